@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def published():
+    """The folder of other people's published data, which is read in place and never copied."""
+    if not SHARED.is_dir():
+        pytest.skip("the published data is not in ../shared/data")
+    return SHARED

@@ -1,0 +1,1 @@
+"""From finished runs to tables, statistics and verdicts on the papers' claims."""

@@ -1,0 +1,1 @@
+"""Datasets: sampled from a grammar, filtered by parsing, stored as Parquet."""

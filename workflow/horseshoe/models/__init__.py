@@ -1,0 +1,1 @@
+"""The Transformer, written once, and the two backends that run it."""

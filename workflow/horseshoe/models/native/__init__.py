@@ -1,0 +1,1 @@
+"""The CPU backend: the model recorded as a tape, which compiled kernels replay."""

@@ -1,0 +1,1 @@
+"""From a config to the datasets, runs and jobs that it asks for."""

@@ -1,0 +1,1 @@
+"""One training loop for the language model, the translator and the acceptor."""
