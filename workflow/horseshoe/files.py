@@ -2,35 +2,106 @@
 
 import codecs
 import json
+import logging
 import os
+import re
 import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from horseshoe.errors import HorseshoeError
 
+MAX_BYTES = 1 << 30
 
-def read_text(path: Path) -> str:
+_MARKS = {  # UTF-32 comes first, since its little-endian mark begins like UTF-16's
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a workbook or ZIP archive. Save it as CSV or plain text",
+    b"\xd0\xcf\x11\xe0": "an Office document. Save it as CSV or plain text",
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"%PDF-": "a PDF. Copy its text into a plain text file",
+    b"{\\rtf": "rich text. Save it as plain text",
+}
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """The text of a user's file: any usual encoding and line ending, accents composed."""
+    return decode(read_bytes(path, limit), str(path))
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limit:
+                raise _too_large(str(path), limit)
+            return read_stream(file, str(path), limit)
     except OSError as error:
         raise HorseshoeError(f"{path}: cannot be read ({error.strerror}).") from None
-    return decode(raw, str(path))
+
+
+def read_stream(stream: BinaryIO, name: str, limit: int = MAX_BYTES) -> bytes:
+    """All of `stream`, which may be a pipe that never ends."""
+    raw = bytearray()
+    while block := stream.read(1 << 20):
+        raw += block
+        if len(raw) > limit:
+            raise _too_large(name, limit)
+    return bytes(raw)
+
+
+def _too_large(name: str, limit: int) -> HorseshoeError:
+    return HorseshoeError(f"{name}: is larger than the limit of {limit >> 20} MB. Cut it down.")
 
 
 def decode(raw: bytes, name: str) -> str:
     """`raw` as text; `name` is what messages call it."""
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    for signature, kind in _NOT_TEXT.items():
+        if raw.startswith(signature):
+            raise HorseshoeError(f"{name}: is {kind}.")
+    marked = next((encoding for mark, encoding in _MARKS.items() if raw.startswith(mark)), None)
+    encoding = marked or _unmarked_encoding(raw)
     try:
-        text = raw.decode(encoding).removeprefix("\ufeff")
+        text = raw.decode(encoding)
     except UnicodeDecodeError as error:
-        line = raw[: error.start].count(b"\n") + 1
-        raise HorseshoeError(f"{name}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
+        if marked or encoding != "utf-8" or not _is_western(raw):
+            line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
+            raise HorseshoeError(
+                f"{name}:{line}: not UTF-8 text. Save the file as UTF-8."
+            ) from None
+        logging.getLogger(__name__).warning("%s: not UTF-8, so read as Windows-1252.", name)
+        text = raw.decode("cp1252")
+    # Joined files have marks in the middle, pasted text has zero-width spaces, DOS ends on Ctrl-Z.
+    text = text.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if control := _CONTROL.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise HorseshoeError(
+            f"{name}:{line}: holds binary data ({control[0]!r}). Give a plain text file."
+        )
+    return unicodedata.normalize("NFC", text)
+
+
+def _unmarked_encoding(raw: bytes) -> str:
+    """In UTF-16, every space and Latin letter has a zero byte, always on the same side."""
+    even, odd = raw[:4096:2].count(0), raw[1:4096:2].count(0)
+    if max(even, odd) > max(min(len(raw), 4096) / 16, 8 * min(even, odd)):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"
+
+
+def _is_western(raw: bytes) -> bool:
+    """Is this Windows-1252? Other scripts have runs of high bytes; damaged UTF-8, good parts."""
+    foreign = re.search(rb"[\x80-\xff]{4}|[\x00\x81\x8d\x8f\x90\x9d]", raw)
+    return not foreign and raw.decode("utf-8", "ignore").isascii()
 
 
 @contextmanager
