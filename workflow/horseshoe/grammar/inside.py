@@ -9,7 +9,9 @@ import numpy as np
 
 from horseshoe.grammar.compiled import compiled
 from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Link
-from horseshoe.grammar.sampler import MAX_FAILURES, MAX_REWRITES
+
+MAX_NODES = 20 * MAX_LENGTH  # in one derivation
+MAX_FAILURES = 1_000  # derivations in a row that outgrow a limit
 
 
 class Tables(NamedTuple):
@@ -111,8 +113,8 @@ def draw_pairs(
     """
     words = np.empty(count * (length + MAX_LENGTH), np.int32)
     ends = np.zeros(2 * count + 1, np.int64)
-    nodes = np.empty((MAX_REWRITES, 4), np.int64)
-    stack = np.empty((MAX_REWRITES, 2), np.int64)
+    nodes = np.empty((MAX_NODES, 4), np.int64)
+    stack = np.empty((MAX_NODES, 2), np.int64)
     done = failures = 0
     while done < count and failures < MAX_FAILURES:
         failures += 1

@@ -16,10 +16,7 @@ BATCH = 1_024  # pairs drawn in one call of the compiled code
 
 def sample_at_length(grammar: Grammar, length: int, seed: int) -> Iterator[Pair]:
     """Endless pairs whose source has `length` words."""
-    sampler = LengthSampler(grammar, length)
-    generator = np.random.default_rng(seed)
-    while True:
-        yield from sampler.sample(length, 64, generator)
+    return LengthSampler(grammar, length).stream(length, np.random.default_rng(seed))
 
 
 class LengthSampler:
@@ -69,6 +66,11 @@ class LengthSampler:
             sentences = [words[start:end] for start, end in pairwise(ends.tolist())]
             pairs += zip(sentences[::2], sentences[1::2], strict=True)
         return pairs
+
+    def stream(self, length: int, generator: np.random.Generator) -> Iterator[Pair]:
+        """Endless draws, as in `sample`."""
+        while True:
+            yield from self.sample(length, 128, generator)
 
     def log_derivations(self, length: int) -> float:
         """The logarithm of the number of derivations, which bounds the cost of `distribution`."""

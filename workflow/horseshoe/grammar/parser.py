@@ -66,6 +66,7 @@ class Parser:
     def accepts(self, source: Sentence, target: Sentence) -> bool:
         forest = self._forest(self._signature(source))
         ends: dict[tuple[Node, int], set[int]] = {}
+        budget = MAX_MATCHES
 
         def match(node: Node, start: int) -> set[int]:
             """Where in the target a translation of `node` can end, begun at `start`."""
@@ -89,7 +90,6 @@ class Parser:
                     raise self._too_ambiguous(len(source))
             return ends[node, start]
 
-        budget = MAX_MATCHES
         return bool(forest) and len(target) in match((self.grammar.start, 0, len(source)), 0)
 
     def trees(self, source: Sentence) -> list[Tree]:

@@ -1,0 +1,137 @@
+"""Datasets of sentence pairs, for a translator or an acceptor."""
+
+from itertools import combinations, count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from horseshoe.data.pair_files import read_pairs
+from horseshoe.data.pair_quotas import Filler, Request, Share
+from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data.store import write_dataset
+from horseshoe.errors import HorseshoeError
+from horseshoe.grammar.load import load_grammar
+from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.rules import Grammar, Pair
+
+UNPAIRED = -1
+LINES_SHOWN = 10
+
+Record = tuple[Pair, bool, int]  # with its label, and the id that ties a near miss to its positive
+
+
+def build(settings: PairSettings, folder: Path) -> None:
+    """Write the dataset. A split that cannot be filled is shorter, and `warnings` says so."""
+    grammar, *others = grammars = [load_grammar(name) for name in settings.grammars()]
+    requests = _requests(settings)
+    warnings: list[str] = []
+    records: dict[str, list[Record]] = {
+        split: _read(Path(path), grammar, settings.negatives != "none", warnings)
+        for split, path in sorted(settings.files.items())
+    }
+    sources = {split: {pair[0] for pair, _, _ in rows} for split, rows in records.items()}
+    for one, other in combinations(sources, 2):
+        if shared := sources[one] & sources[other]:
+            warnings.append(
+                f"The files for {one} and {other} have sources in common ({len(shared):,}), so "
+                "held-out scores may flatter the model. Remove them from one of the files."
+            )
+
+    if to_generate := [request for request in requests if request.name not in records]:
+        longest = max(request.lengths[1] for request in to_generate)
+        filler = Filler(grammar, others[0] if others else None, longest, settings.seed)
+        for split, reserved in sources.items():
+            filler.reserve(reserved, split)
+        for request, shares in filler.fill(to_generate).items():
+            records[request.name] = _records(shares)
+            warnings += _shortfall(request, shares, grammar)
+
+    words = {word for each in grammars for word in each.words}
+    for split in sources:
+        words.update(word for pair, _, _ in records[split] for side in pair for word in side)
+    generator = np.random.default_rng([settings.seed, 1])
+    splits = {request.name: _table(records[request.name], generator) for request in requests}
+    recipe = settings.model_dump(mode="json")
+    write_dataset(
+        folder, splits, {"recipe": recipe, "vocabulary": sorted(words), "warnings": warnings}
+    )
+
+
+def _requests(settings: PairSettings) -> list[Request]:
+    plans = [
+        ("train", settings.train_rows, settings.train_lengths, settings.negatives),
+        ("validation", settings.validation_rows, settings.train_lengths, settings.negatives),
+        ("test", settings.test_rows, settings.test_lengths, settings.negatives),
+        ("near-miss", settings.near_miss_rows, settings.test_lengths, "near-miss"),
+        ("near-miss-short", settings.near_miss_rows, settings.train_lengths, "near-miss"),
+    ]
+    return [
+        Request(name, rows if negatives == "none" else rows // 2, lengths, negatives)
+        for name, rows, lengths, negatives in plans
+        if rows
+    ]
+
+
+def _read(path: Path, grammar: Grammar, has_negatives: bool, warnings: list[str]) -> list[Record]:
+    """A user's rows, without repeats, labelled by the parser."""
+    rows = read_pairs(path)
+    pairs = list(dict.fromkeys((row.source, row.target) for row in rows))
+    if not pairs:
+        raise HorseshoeError(f"{path}: has no pairs. Add some, or leave it out of `files`.")
+    labels = dict(zip(pairs, accepts(grammar, pairs), strict=True))
+    positives = sum(labels.values())
+    if not has_negatives and positives < len(pairs):
+        lines = [str(row.line) for row in rows if not labels[row.source, row.target]]
+        more = f" and {len(lines) - LINES_SHOWN:,} more" if len(lines) > LINES_SHOWN else ""
+        raise HorseshoeError(
+            f"{path}: {grammar.name} rejects line{'s' * (len(lines) > 1)} "
+            f"{', '.join(lines[:LINES_SHOWN])}{more}. Translation data holds only the grammar's "
+            "own pairs: mend or remove the others."
+        )
+    if len(pairs) < len(rows):
+        warnings.append(f"{path}: repeated rows were dropped ({len(rows) - len(pairs):,}).")
+    if has_negatives and 2 * positives != len(pairs):
+        warnings.append(
+            f"{path}: the classes are not balanced, as {grammar.name} accepts {positives:,} of "
+            f"{len(pairs):,} rows. Chance accuracy there is not 50%."
+        )
+    return [(pair, label, UNPAIRED) for pair, label in labels.items()]
+
+
+def _records(shares: list[Share]) -> list[Record]:
+    records: list[Record] = []
+    ids = count()
+    for share in shares:
+        paired = share.request.negatives == "near-miss"
+        ties = [next(ids) if paired else UNPAIRED for _ in share.positives]
+        for label in (True, False):
+            records += [(pair, label, ties[row]) for row, pair in enumerate(share.rows(label))]
+    return records
+
+
+def _shortfall(request: Request, shares: list[Share], grammar: Grammar) -> list[str]:
+    found = sum(len(share.positives) for share in shares)
+    if found == request.positives:
+        return []
+    classes = 1 if request.negatives == "none" else 2
+    negatives = f", each with a negative ({request.negatives})," * (classes - 1)
+    return [
+        f"The split {request.name} has {classes * found:,} of the {classes * request.positives:,} "
+        f"rows asked for. At lengths {request.lengths[0]} to {request.lengths[1]}, no more "
+        f"distinct pairs of {grammar.name}{negatives} were found outside the other splits' "
+        "sources. Widen the lengths or ask for fewer rows."
+    ]
+
+
+def _table(records: list[Record], generator: np.random.Generator) -> pd.DataFrame:
+    records = [records[row] for row in generator.permutation(len(records)).tolist()]
+    return pd.DataFrame(
+        {
+            "source": pd.array([" ".join(pair[0]) for pair, _, _ in records], "string"),
+            "target": pd.array([" ".join(pair[1]) for pair, _, _ in records], "string"),
+            "length": np.array([len(pair[0]) for pair, _, _ in records], np.int64),
+            "label": np.array([label for _, label, _ in records], bool),
+            "pair": np.array([tie for _, _, tie in records], np.int64),
+        }
+    )
