@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from horseshoe.cli import export, grammars
+from horseshoe.cli import export, grammars, sample
 from horseshoe.errors import HorseshoeError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (grammars, export):
+for commands in (grammars, export, sample):
     app.add_typer(commands.app)
 
 

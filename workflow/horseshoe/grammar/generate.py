@@ -1,0 +1,98 @@
+"""Random binary grammars with one-to-one terminals, like G14."""
+
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+from horseshoe.errors import HorseshoeError
+from horseshoe.grammar.rules import Grammar, Link, Rule, Side
+
+MAX_RULES = 100_000  # of each kind
+
+
+class Size(NamedTuple):
+    """The defaults are the size of G14."""
+
+    symbols: int = 6
+    binary_rules: int = 14
+    terminal_rules: int = 10
+    source_words: int = 5
+    target_words: int = 6
+
+
+def random_grammar(size: Size, seed: int) -> Grammar:
+    """A grammar of exactly this size, in which every symbol is reachable and productive.
+
+    As in G14, the start symbol `S` has no terminal rule and may occur on a right side.
+    """
+    _check(size)
+    generator = random.Random(seed)
+    symbols = ["S", *(f"N{n}" for n in range(1, size.symbols))]
+    others = symbols[1:]
+    sources = [f"s{n}" for n in range(1, size.source_words + 1)]
+    targets = [f"t{n}" for n in range(1, size.target_words + 1)]
+    pick = generator.choice
+
+    def binary(left: str, first: str, second: str) -> Rule:
+        if generator.random() < 0.5:
+            first, second = second, first
+        links = (Link(first, 0), Link(second, 1))
+        return Rule(left, links, pick([links, links[::-1]]))
+
+    def filled(needed: list[Rule], count: int, draw: Callable[[], Rule]) -> list[Rule]:
+        rules = dict.fromkeys(needed)
+        while len(rules) < count:
+            rules[draw()] = None
+        rank = {symbol: n for n, symbol in enumerate(symbols)}
+        return sorted(rules, key=lambda rule: rank[rule.left])
+
+    # Reachable: each symbol is the child of an earlier one. Productive: every symbol but S has a
+    # terminal rule, and S's first rule has only such children.
+    spanning = [binary(pick(symbols[:n]), symbols[n], pick(others)) for n in range(1, len(symbols))]
+    columns = [generator.sample(column, len(column)) for column in (others, sources, targets)]
+    covering = []
+    for n in range(max(map(len, columns))):
+        left, source, target = (c[n] if n < len(c) else pick(c) for c in columns)
+        covering.append(Rule(left, (source,), (target,)))
+    rules = filled(
+        spanning, size.binary_rules, lambda: binary(pick(symbols), pick(symbols), pick(symbols))
+    ) + filled(
+        covering,
+        size.terminal_rules,
+        lambda: Rule(pick(others), (pick(sources),), (pick(targets),)),
+    )
+    return Grammar("S", tuple(rules), f"random grammar {seed}")
+
+
+def notation(grammar: Grammar) -> str:
+    """A grammar from `random_grammar` as the text of a grammar file."""
+
+    def spell(side: Side) -> str:
+        return " ".join(
+            f"{item.symbol}{{{item.slot + 1}}}" if isinstance(item, Link) else item for item in side
+        )
+
+    return "".join(f"{r.left} -> {spell(r.source)} // {spell(r.target)}\n" for r in grammar.rules)
+
+
+def _check(size: Size) -> None:
+    if size.symbols < 2 or min(size.source_words, size.target_words) < 1:
+        raise HorseshoeError("a random grammar needs at least 2 symbols and one word a side.")
+    others = size.symbols - 1
+    limits = {
+        "binary": (size.binary_rules, others, 2 * size.symbols**3),
+        "terminal": (
+            size.terminal_rules,
+            max(others, size.source_words, size.target_words),
+            others * size.source_words * size.target_words,
+        ),
+    }
+    for kind, (count, fewest, most) in limits.items():
+        if fewest > MAX_RULES:
+            raise HorseshoeError(f"a random grammar has at most {MAX_RULES:,} symbols or words.")
+        if not fewest <= count <= min(most, MAX_RULES):
+            raise HorseshoeError(
+                f"{size.symbols} symbols with {size.source_words} source and {size.target_words} "
+                f"target words take {fewest:,} to {min(most, MAX_RULES):,} distinct {kind} rules, "
+                f"not {count:,}. Change the number of {kind} rules, or of symbols or words."
+            )
