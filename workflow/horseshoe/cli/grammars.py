@@ -1,35 +1,49 @@
 """Commands on grammars. None of them imports torch."""
 
-from itertools import islice
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from horseshoe.files import read_text
+from horseshoe.data.pair_files import decode_pairs
+from horseshoe.files import read_bytes, read_stream
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.recognise import accepts
-from horseshoe.grammar.sampler import sample_freely
 
 app = typer.Typer()
 GrammarName = Annotated[str, typer.Argument(help="A grammar file, or a built-in name.")]
 
 
 @app.command()
-def sample(
+def parse(
     grammar: GrammarName,
-    count: Annotated[int, typer.Option("-n", min=0, help="How many pairs.")] = 10,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    file: Annotated[str, typer.Argument(help="A file of pairs, or - for standard input.")],
 ) -> None:
-    """Print pairs drawn from a grammar, as source<TAB>target lines."""
-    for source, target in islice(sample_freely(load_grammar(grammar), seed), count):
-        print(" ".join(source), " ".join(target), sep="\t")
+    """Print Y or n for each source<TAB>target line of a file."""
+    from horseshoe.grammar.recognise import accepts
+
+    rules = load_grammar(grammar)
+    name = "standard input" if file == "-" else file
+    raw = read_stream(sys.stdin.buffer, name) if file == "-" else read_bytes(Path(file))
+    pairs = [(row.source, row.target) for row in decode_pairs(raw, name, rules)]
+    sys.stdout.writelines("Y\n" if verdict else "n\n" for verdict in accepts(rules, pairs))
 
 
 @app.command()
-def parse(grammar: GrammarName, file: Path) -> None:
-    """Print Y or n for each source<TAB>target line of a file."""
-    rows = [line.split("\t") for line in read_text(file).splitlines()]
-    pairs = [(tuple(source.split()), tuple(target.split())) for source, target in rows]
-    for verdict in accepts(load_grammar(grammar), pairs):
-        print("Y" if verdict else "n")
+def check(
+    grammar: Annotated[str, typer.Argument(help="A grammar or task file, or a built-in name.")],
+    task: Annotated[bool, typer.Option("--task", help="The name is that of a task.")] = False,
+) -> None:
+    """Describe a grammar and its faults, or a task. The exit status is 1 if there are faults."""
+    if task or grammar.lower().endswith((".yaml", ".yml")):
+        from horseshoe.data.check import describe_task
+
+        print(*describe_task(grammar), sep="\n")
+        return
+
+    from horseshoe.grammar.check import check_grammar
+
+    description, faults = check_grammar(grammar)
+    print(*description, f"Faults: {len(faults) or 'none'}.", *faults, sep="\n")
+    if faults:
+        raise typer.Exit(1)

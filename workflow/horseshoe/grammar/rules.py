@@ -1,12 +1,14 @@
 """What a synchronous grammar is."""
 
 import hashlib
+import heapq
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 MAX_LENGTH = 500  # words in a sentence
+COUNTLESS = 10**9  # where lengths stop being counted, since each rule can double them
 
 Sentence = tuple[str, ...]
 Pair = tuple[Sentence, Sentence]
@@ -57,17 +59,26 @@ class Grammar:
 
     @cached_property
     def shortest(self) -> dict[str, int]:
-        """The fewest source words that each productive symbol yields."""
+        """The fewest source words that each productive symbol yields, up to `COUNTLESS`."""
+        # Knuth's algorithm: a rule joins the queue once all its children's lengths are final.
+        users = defaultdict(list)
+        for number, rule in enumerate(self.rules):
+            for child in rule.children:
+                users[child].append(number)
+        unknown = [len(rule.children) for rule in self.rules]
+        sums = [len(rule.source) - len(rule.children) for rule in self.rules]
+        queue = sorted((len(rule.source), rule.left) for rule in self.rules if not rule.children)
         lengths: dict[str, int] = {}
-        changed = True
-        while changed:
-            changed = False
-            for rule in self.rules:
-                if all(child in lengths for child in rule.children):
-                    length = len(rule.source) + sum(lengths[child] - 1 for child in rule.children)
-                    if length < lengths.get(rule.left, length + 1):
-                        lengths[rule.left] = length
-                        changed = True
+        while queue:
+            length, symbol = heapq.heappop(queue)
+            if symbol in lengths:
+                continue
+            lengths[symbol] = length
+            for number in users[symbol]:
+                sums[number] += length
+                unknown[number] -= 1
+                if not unknown[number]:
+                    heapq.heappush(queue, (min(sums[number], COUNTLESS), self.rules[number].left))
         return lengths
 
     @cached_property

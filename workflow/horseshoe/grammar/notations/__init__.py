@@ -1,0 +1,1 @@
+"""One reader for each way of writing a grammar. Each turns lines into drafts of rules."""

@@ -1,0 +1,141 @@
+"""Rules as a notation wrote them, and what every notation shares: weights, links and limits."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from horseshoe.errors import HorseshoeError
+from horseshoe.grammar.rules import Link, Rule, Side
+
+MAX_RULES = 100_000
+MAX_RULE_LENGTH = 100  # words and symbols on one side
+
+# Typesetting turns the hyphen into dashes and minus signs.
+ARROW = re.compile(
+    r"[-\u2013\u2014\u2212]{1,2}[>\u2192]|=>|::=|[\u2192\u21d2\u21a6\u27f6\u27f9\u2794\u279d]"
+    r"|\\(?:long)?rightarrow\b|\\to\b"
+)
+NUMBER = re.compile(r"[-+]?(?:\d++(?:[.,]\d*+)?|[.,]\d++)(?:[eE][-+]?\d++)?(?:/\d++)?")
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+    text: str
+
+    def fault(self, message: str) -> HorseshoeError:
+        return HorseshoeError(f"{self.file}:{self.number}: {message}")
+
+
+class Symbol(NamedTuple):
+    """A nonterminal. Without a label, it is linked by its name and order of occurrence."""
+
+    name: str
+    label: str | None = None
+
+
+class Bare(NamedTuple):
+    """A token that is a symbol if it has rules, and otherwise a word."""
+
+    text: str
+
+
+Token = str | Symbol | Bare
+
+
+class Draft(NamedTuple):
+    line: Line
+    left: str
+    source: list[Token]
+    target: list[Token]
+    weight: float = 1.0
+
+
+def read_weight(text: str, line: Line) -> float:
+    """A positive number, also with a decimal comma or as a fraction."""
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise line.fault(
+            f"the comma in the weight {text} could mark decimals or thousands. Write "
+            f"{text.replace(',', '.')} or {text.replace(',', '')}."
+        )
+    weight = math.nan
+    if NUMBER.fullmatch(text):
+        above, _, below = text.replace(",", ".").partition("/")
+        weight = float(above) / (float(below or 1) or math.nan)
+    if not 0 < weight < math.inf:
+        raise line.fault(
+            f"the weight '{text:.40}' is not a positive, finite number. Give one such as 2 or "
+            "0.5, or remove the rule."
+        )
+    return weight
+
+
+def collect(drafts: Iterable[Draft]) -> list[Draft]:
+    """All of `drafts`, stopping at the first that passes a limit."""
+    kept: list[Draft] = []
+    for draft in drafts:
+        if len(kept) == MAX_RULES:
+            raise draft.line.fault(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
+        if (length := max(len(draft.source), len(draft.target))) > MAX_RULE_LENGTH:
+            raise draft.line.fault(
+                f"a side has {length} words and symbols; the limit is {MAX_RULE_LENGTH}. "
+                "Split it into shorter rules."
+            )
+        kept.append(draft)
+    return kept
+
+
+def build_rules(drafts: list[Draft]) -> tuple[Rule, ...]:
+    """Rules in order of first appearance. A repeated rule adds its weight to the first."""
+    symbols = {draft.left for draft in drafts}
+    rules: dict[tuple[str, Side, Side], Rule] = {}
+    totals: dict[str, float] = {}
+    for draft in drafts:
+        rule = _link(draft, symbols)
+        totals[rule.left] = totals.get(rule.left, 0) + rule.weight
+        if totals[rule.left] == math.inf:
+            raise draft.line.fault(f"the weights of {rule.left} overflow. Scale them down.")
+        key = (rule.left, rule.source, rule.target)
+        first = rules.get(key)
+        rules[key] = replace(first, weight=first.weight + rule.weight) if first else rule
+    return tuple(rules.values())
+
+
+def _link(draft: Draft, symbols: set[str]) -> Rule:
+    source, target = (_label(side, symbols) for side in (draft.source, draft.target))
+    links = [[item for item in side if isinstance(item, Symbol)] for side in (source, target)]
+    for found, side in zip(links, ("source", "target"), strict=True):
+        if len({link.label for link in found}) < len(found):
+            label = Counter(link.label for link in found).most_common(1)[0][0]
+            raise draft.line.fault(
+                f"link {label} is used twice in the {side}. Give each symbol its own number."
+            )
+    for link in links[0] + links[1]:
+        if link not in links[0] or link not in links[1]:
+            shown = f"{link.name}{{{link.label}}}" if str(link.label).isdigit() else link.name
+            raise draft.line.fault(
+                f"{shown} has no partner in the {'target' if link in links[0] else 'source'}. "
+                "Each symbol must appear on both sides, with the same name and link number."
+            )
+    slots = {link: Link(link.name, slot) for slot, link in enumerate(links[0])}
+    sides = [
+        tuple(slots[item] if isinstance(item, Symbol) else item for item in side)
+        for side in (source, target)
+    ]
+    return Rule(draft.left, sides[0], sides[1], draft.weight, draft.line.number)
+
+
+def _label(side: list[Token], symbols: set[str]) -> list[str | Symbol]:
+    items: list[str | Symbol] = []
+    seen: dict[str, int] = {}
+    for token in side:
+        if isinstance(token, Bare):
+            token = Symbol(token.text) if token.text in symbols else token.text
+        if isinstance(token, Symbol) and token.label is None:
+            seen[token.name] = seen.get(token.name, 0) + 1
+            token = Symbol(token.name, f"{token.name} {seen[token.name]}")
+        items.append(token)
+    return items

@@ -1,0 +1,123 @@
+"""Horseshoe's own notation, `Left -> source // target [weight] | ...`, also as papers print it."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from horseshoe.grammar.notations.draft import (
+    ARROW,
+    NUMBER,
+    Bare,
+    Draft,
+    Line,
+    Symbol,
+    Token,
+    read_weight,
+)
+
+EMPTY = {"\u03b5", "\u03f5", "\U0001d716", "\U0001d700", "<eps>", "\\epsilon", "\\varepsilon"}
+
+_NAME = r"(?:(?!//)[^\s|{}\[\]])++"
+# A quotation holds one word, so that the apostrophes of `'s | dogs'` are not taken for one.
+_QUOTED = "|".join(
+    rf"{opens}[^\s{opens}{closes}]*+{closes}"
+    for opens, closes in ('""', "''", "\u201c\u201d", "\u2018\u2019")
+)
+_TOKEN = re.compile(
+    rf"""
+      (?P<comment>\#.*)
+    | (?P<quoted>{_QUOTED})(?=[\s|\[]|//|$)
+    | (?P<bar>\|)
+    | (?P<slashes>//)
+    | (?P<weight>\[(?:\s*+{NUMBER.pattern}\s*+|[^\s\[\]|]++)\])
+    | (?P<link>(?P<name>{_NAME})\{{\s*(?P<label>[0-9]{{1,6}})\s*\}})
+    | (?P<bare>[^\s|](?:(?!//|\[[-+.\d])[^\s|])*+)
+    """,
+    re.VERBOSE,
+)
+_LEFT = re.compile(rf"(?:(?P<number>\(?\d{{1,9}}[.):]?)\s+)?(?P<left>(?![\"']){_NAME})")
+_SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
+
+
+def read_native(lines: list[Line]) -> Iterator[Draft]:
+    rules = _split_at_arrows(lines)
+    symbols = {left for _, left, _ in rules}
+    for line, left, right in rules:
+        option: list[re.Match[str]] = []
+        for token in _TOKEN.finditer(right):
+            if token.lastgroup == "bar":
+                yield _draft(line, left, option, symbols)
+                option = []
+            elif token.lastgroup != "comment":
+                option.append(token)
+        yield _draft(line, left, option, symbols)
+
+
+def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
+    rules: list[tuple[Line, str, str]] = []
+    numbered: list[tuple[Line, int]] = []
+    for line in lines:
+        if line.text.startswith("|") and rules:
+            rules.append((line, rules[-1][1], line.text[1:]))
+            continue
+        arrow = ARROW.search(line.text)
+        if not arrow:
+            raise line.fault(
+                "no arrow. Write a rule as `Left -> source // target`, start a comment with #, "
+                "and start a line that continues a rule with |."
+            )
+        head = _LEFT.fullmatch(line.text[: arrow.start()].strip())
+        if not head:
+            raise line.fault("expected one symbol before the arrow, without quotes or a link.")
+        if head["number"]:
+            numbered.append((line, int(head["number"].strip("().:"))))
+        rules.append((line, head["left"], line.text[arrow.end() :]))
+    # A paper's line numbers come along when its rules are copied; weights do not count upwards.
+    counts_up = all(after == before + 1 for (_, before), (_, after) in pairwise(numbered))
+    if numbered and (len(numbered) < 3 or not counts_up):
+        raise numbered[0][0].fault(
+            "the number before the rule could be a weight or a line number. Remove it; a weight "
+            "goes at the end, as in [2]."
+        )
+    return rules
+
+
+def _draft(line: Line, left: str, tokens: list[re.Match[str]], symbols: set[str]) -> Draft:
+    weight = 1.0
+    if tokens and tokens[-1].lastgroup == "weight" and not tokens[-1][0][1:-1].isupper():
+        weight = read_weight(tokens.pop()[0][1:-1].strip(), line)
+    if tokens and tokens[0][0][0] in "\u27e8\u3008" and any("," in token[0] for token in tokens):
+        raise line.fault("write the two sides as `source // target`, without angle brackets.")
+    sides: list[list[Token]] = [[]]
+    for token in tokens:
+        if token.lastgroup == "slashes":
+            sides.append([])
+        elif token[0] not in EMPTY and (item := _item(token, symbols, line)):
+            sides[-1].append(item)
+    if len(sides) > 2:
+        raise line.fault("more than one // in a rule. Separate alternatives with |.")
+    return Draft(line, left, sides[0], sides[-1], weight)
+
+
+def _item(token: re.Match[str], symbols: set[str], line: Line) -> Token:
+    text = token[0]
+    if token.lastgroup == "quoted":
+        return text[1:-1]
+    if token.lastgroup == "link":
+        name = token["name"]  # LaTeX writes A_{1}
+        return Symbol(name if name in symbols else name.removesuffix("_"), str(int(token["label"])))
+    if text in symbols:
+        return Bare(text)
+    if (name := text.rstrip(_SUBSCRIPTS)) in symbols:
+        return Symbol(name, "".join(str(_SUBSCRIPTS.index(digit)) for digit in text[len(name) :]))
+    if token.lastgroup == "weight" or re.search(r"\[[-+.\d]|\d\]", text):
+        problem = "looks like a weight, which is one number in brackets at the end of a rule"
+    elif ARROW.search(text):
+        problem = "looks like a second arrow; each rule needs a line of its own"
+    elif len(text) > 1 and re.search("[{}]", text):
+        problem = "looks like a broken link; a link is a symbol and a number, as in Noun{1}"
+    elif len(text) > 1 and '"' in (text[0], text[-1]):
+        problem = "has an unmatched quote; quote each word on its own"
+    else:
+        return Bare(text)
+    raise line.fault(f"`{text:.40}` {problem}. If it is a word, put it in quotes.")

@@ -1,0 +1,71 @@
+"""NLTK's CFG and PCFG text, in which every word is quoted and every bare token is a symbol."""
+
+import re
+from collections.abc import Iterator
+
+from horseshoe.grammar.notations.draft import ARROW, Draft, Line, Symbol, Token, read_weight
+
+_NAME = r"[\w/](?:(?!-?->)[\w/^<>-])*+"
+_LEFT = re.compile(rf"(?P<left>{_NAME})\s*+(?:{ARROW.pattern})|\|")
+_TOKEN = re.compile(
+    rf"""(?P<comment>\#.*)|(?P<words>"[^"]*+"|'[^']*+')|(?P<bar>\|)|(?P<weight>\[[^][]*+\])"""
+    rf"|(?P<symbol>{_NAME})|(?P<other>\S+)"
+)
+
+
+def is_nltk(lines: list[Line]) -> bool:
+    """Horseshoe's notation has the same arrows, so the test is whether quoting is the habit."""
+    quoted: set[str] = set()
+    bare: set[str] = set()
+    for line in lines:
+        head = _LEFT.match(line.text)
+        for token in _TOKEN.finditer(line.text, head.end() if head else 0):
+            if token.lastgroup == "words":
+                if line.text[token.start() - 1].isalnum() or token[0][1:].startswith("s "):
+                    return False  # apostrophes, as in `don't | doesn't`
+                quoted.add(token[0])
+            elif token.lastgroup in ("symbol", "other"):
+                if token[0].startswith(("//", "{")):
+                    return False
+                bare.add(token[0])
+    bare -= {head["left"] for line in lines if (head := _LEFT.match(line.text))}
+    unquoted = [token for token in bare if not token[0].isupper() and token != "\\"]
+    return len(quoted) > len(unquoted)
+
+
+def read_nltk(lines: list[Line]) -> Iterator[Draft]:
+    left = ""
+    for line in _joined(lines):
+        head = _LEFT.match(line.text)
+        if not head or not (left := head["left"] or left):
+            raise line.fault("expected a rule such as `NP -> Det 'word' | Name`.")
+        right: list[Token] = []
+        weight = None
+        for token in _TOKEN.finditer(line.text, head.end()):
+            if token.lastgroup == "comment":
+                break
+            if token.lastgroup == "bar":
+                yield Draft(line, left, right, right, weight or 1.0)
+                right, weight = [], None
+            elif token.lastgroup == "other" or weight:
+                raise line.fault(
+                    f"`{token[0]:.40}` is out of place in NLTK's notation. Put each word between "
+                    "matching quotes, and a probability last, as in `N -> 'dog' [0.5]`."
+                )
+            elif token.lastgroup == "weight":
+                weight = read_weight(token[0][1:-1].strip(), line)
+            elif token.lastgroup == "words":
+                right += token[0][1:-1].split()
+            elif token[0] != "\u03b5":
+                right.append(Symbol(token[0]))
+        yield Draft(line, left, right, right, weight or 1.0)
+
+
+def _joined(lines: list[Line]) -> Iterator[Line]:
+    """A line that ends with a backslash continues on the next."""
+    parts: list[Line] = []
+    for line in lines:
+        parts.append(line)
+        if not line.text.endswith("\\") or line is lines[-1]:
+            yield parts[0]._replace(text=" ".join(part.text.removesuffix("\\") for part in parts))
+            parts = []
