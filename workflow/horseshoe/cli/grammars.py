@@ -38,12 +38,18 @@ def check(
     if task or grammar.lower().endswith((".yaml", ".yml")):
         from horseshoe.data.check import describe_task
 
-        print(*describe_task(grammar), sep="\n")
+        _show(describe_task(grammar))
         return
 
     from horseshoe.grammar.check import check_grammar
 
     description, faults = check_grammar(grammar)
-    print(*description, f"Faults: {len(faults) or 'none'}.", *faults, sep="\n")
+    _show([*description, f"Faults: {len(faults) or 'none'}.", *faults])
     if faults:
         raise typer.Exit(1)
+
+
+def _show(lines: list[str]) -> None:
+    """A grammar's words may lie outside the terminal's encoding."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

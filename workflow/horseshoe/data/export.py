@@ -39,8 +39,9 @@ def _tab_separated(rows: pd.DataFrame) -> Files:
 
 
 def _cell(text: str) -> str:
-    """Quoted only where a reader would otherwise strip the sentence's own quotation marks."""
-    return '"' + text.replace('"', '""') + '"' if QUOTED_CELL.fullmatch(text) else text
+    """Quoted only where a reader would otherwise miss the sentence or strip its own quotes."""
+    needs_quotes = not text or QUOTED_CELL.fullmatch(text)
+    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
 
 def _json_lines(rows: pd.DataFrame) -> Files:

@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,8 +17,8 @@ COLUMNS = {"source": ("source", "src", "input"), "target": ("target", "tgt", "tr
 # A cell as a spreadsheet quotes it. A quotation mark that is a word has a space after it.
 QUOTED_CELL = re.compile(r'"(?! )(?:[^"]|"")*+"')
 
-_JSON_START = re.compile(r'(?:\s|#.*\n)*+(?:\[\s*)?\{\s*"')
-_BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]]|#.*)*+")
+_JSON_START = re.compile(r'(?:\s|(?:#|//).*\n)*+(?:\[\s*)?\{\s*"')
+_BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*+")
 
 
 class Row(NamedTuple):
@@ -45,7 +46,21 @@ def decode_pairs(raw: bytes, name: str, grammar: Grammar | None = None) -> list[
     lines = text.split("\n")
     if header := tables.find_header(lines, _names_both_sides):
         return list(_with_header(lines, header, name))
-    return list(_as_published(lines, name, grammar))
+    rows = list(_as_published(lines, name, grammar))
+    if grammar is None:
+        _refuse_title(rows, lines, name)
+    return rows
+
+
+def _refuse_title(rows: list[Row], lines: list[str], name: str) -> None:
+    """A spreadsheet pads a title with tabs, which makes it look like a pair without a target."""
+    below = list(dropwhile(lambda row: not row.target, rows))
+    stands_out = below and len(below) < len(rows) and all(row.target for row in below)
+    if stands_out and not lines[rows[0].line - 1].endswith('\t""'):
+        raise HorseshoeError(
+            f"{name}:{rows[0].line}: could be a title or a pair with an empty target. Start a "
+            'title with #, or write an empty target as "".'
+        )
 
 
 def _names_both_sides(cells: list[str]) -> bool:

@@ -99,7 +99,7 @@ def _has_symbols(draft: Draft, grammar: Grammar) -> bool:
 def _ending(grammar: Grammar) -> str:
     chance = ending_probability(grammar)
     if chance is None:
-        return "Whether derivations end is unknown: too many symbols are mutually recursive."
+        return "Whether derivations end is unknown: the recursion is too large or uneven."
     if chance == 1:
         return "Derivations end with probability 1."
     if grammar.start not in grammar.shortest:

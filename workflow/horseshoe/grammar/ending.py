@@ -20,7 +20,7 @@ Terms = dict[tuple[int, ...], float]  # a symbol's rules: their probability, by 
 
 
 def ending_probability(grammar: Grammar) -> float | None:
-    """None if too many symbols are mutually recursive to work it out quickly.
+    """None if too many symbols are mutually recursive, or weights too uneven, to work it out.
 
     A symbol's chance is the sum, over its rules, of the rule's probability times the product of
     its children's chances. The answer is the least solution of these equations.
@@ -39,7 +39,7 @@ def ending_probability(grammar: Grammar) -> float | None:
         if len(group) > MAX_RECURSIVE_SYMBOLS:
             return None
         _solve(group, equations, chances)
-    return chances[numbers[grammar.start]]
+    return chances[numbers[grammar.start]] or None  # zero can only be rounding by now
 
 
 def _recursive_groups(equations: list[Terms]) -> list[list[int]]:

@@ -85,9 +85,8 @@ def _are_percentages(sheet: Sheet, values: list[tuple[Cell, float]]) -> bool:
         )
     sheet.note(f"Values reach {highest:g}, so they were read as percentages and divided by 100.")
     if low := {cell.run for cell, _ in values} - {cell.run for cell, _ in above}:
-        sheet.note(
-            f"These runs never pass 1%; check that they are not fractions: {', '.join(sorted(low))}."
-        )
+        names = ", ".join(sorted(low))
+        sheet.note(f"These runs never pass 1%; check that they are not fractions: {names}.")
     return True
 
 

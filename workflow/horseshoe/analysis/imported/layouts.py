@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from horseshoe.analysis.imported.sheet import STEP_NAMES, Sheet, is_gap, is_number, steps_across
@@ -21,6 +22,10 @@ _METRIC_WORD = re.compile(
     r"(?<![a-z])(acc|accuracy|loss|ood|val|valid|validation|test|dev|gen|score|value|lr|f1)(?![a-z])"
 )
 _RUN_WORD = re.compile(r"(?<![a-z])(seed|run|trial)[\s_=#-]?\d+")
+
+_SUMMARY = re.compile(
+    r"mean|average|avg|median|std|sd|stdev|sem|min|max|total|index|(wall_?|run)?time|timestamp"
+)
 
 
 class Cell(NamedTuple):
@@ -133,18 +138,22 @@ def _wide(sheet: Sheet, metric: str, step: int, others: list[int]) -> list[Cell]
     exact = any(_same(name, metric) for name in numeric.values())
     pattern = re.compile(rf"(.+?)[\s_/.:-]+{re.escape(metric)}|{re.escape(metric)}[\s_/.:-]+(.+)")
     affixed = {at: m[1] or m[2] for at, name in numeric.items() if (m := pattern.fullmatch(name))}
+    affixed = {at: run for at, run in affixed.items() if not _SUMMARY.fullmatch(plain_name(run))}
     if not exact and len(affixed) > 1 and not any(map(_is_metric, affixed.values())):
         sheet.note(f"Each column with '{metric}' in its name was read as one run.")
         return _by_column(sheet, step, affixed)
-    if exact or len(numeric) == 1 or any(map(_is_metric, numeric.values())):
+    runs = {at: name for at, name in numeric.items() if not _SUMMARY.fullmatch(plain_name(name))}
+    several = len(runs) > 1 or any(_RUN_WORD.search(name.casefold()) for name in runs.values())
+    misspelt = get_close_matches(metric, numeric.values())
+    if exact or misspelt or not several or any(map(_is_metric, runs.values())):
         stems = {_RUN_WORD.sub("", name).strip(" _/.:-") for name in numeric.values()}
         chosen = _choose(sheet, metric, set(numeric.values()), offered=stems - {""})
         _only_one(sheet, chosen)
         return _by_row(sheet, sheet.rows, texts, step, sheet.columns.index(chosen))
     sheet.note(f"No column is named '{metric}', so each column of numbers was read as one run.")
-    if skipped := [sheet.columns[at] for at in others if at not in numeric]:
-        sheet.note(f"Columns without numbers were ignored: {', '.join(skipped)}.")
-    return _by_column(sheet, step, numeric)
+    if skipped := [sheet.columns[at] for at in others if at not in runs]:
+        sheet.note(f"Columns of text, times or summaries were ignored: {', '.join(skipped)}.")
+    return _by_column(sheet, step, runs)
 
 
 def _by_column(sheet: Sheet, step: int, runs: dict[int, str]) -> list[Cell]:

@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from horseshoe.cli.grammars import app
+from horseshoe.errors import HorseshoeError
+
+
+@pytest.fixture
+def run(tmp_path):
+    def invoke(command, grammar, *arguments, text=None):
+        (tmp_path / "my grammar").write_text(grammar)
+        arguments = [command, str(tmp_path / "my grammar"), *arguments]
+        return CliRunner().invoke(app, arguments, input=text, catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.mark.parametrize(
+    ("grammar", "text", "verdicts"),
+    [
+        ("S -> a // b", "a\tb\n\n# note\nb\ta\r\nzzz\tb\na\t\n", "Ynnn"),
+        ("S -> a // b", "", ""),
+        ("S -> a S | b", "a b\n# note\nb a\na b\tb\n", "Ynn"),
+        ("S -> a S | ε", "\t\na\ta\n", "YY"),
+        ('S -> "#" S | b', "# b\n# # b\t# # b\n", "YY"),
+    ],
+)
+def test_parse_prints_one_verdict_a_pair(run, grammar, text, verdicts):
+    assert run("parse", grammar, "-", text=text).stdout.splitlines() == list(verdicts)
+
+
+def test_a_lone_sentence_needs_a_one_language_grammar(run):
+    with pytest.raises(HorseshoeError, match="standard input:1: no tab"):
+        run("parse", "S -> a // b", "-", text="a\n")
+
+
+def test_check_exits_with_1_on_faults(run):
+    assert run("check", "S -> a").exit_code == 0
+    result = run("check", "S -> a | B{1}")
+    assert result.exit_code == 1
+    assert "B is undefined" in result.stdout
+
+
+def test_commands_stay_light_and_survive_an_ascii_terminal(tmp_path):
+    (tmp_path / "g").write_text("S -> café")
+    (tmp_path / "pairs").write_text("café\tcafé\n")
+    script = (
+        "import sys; from horseshoe.cli.grammars import app\n"
+        "app(['parse', 'g', 'pairs'], standalone_mode=False)\n"
+        "app(['check', 'g'], standalone_mode=False)\n"
+        "print({'torch', 'pandas', 'pyarrow'} & set(sys.modules))"
+    )
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    shown = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
+    ).splitlines()
+    assert (shown[0], shown[-1]) == ("Y", "set()")
+    assert "  caf\\xe9\tcaf\\xe9" in shown

@@ -1,0 +1,90 @@
+import pytest
+
+from horseshoe.grammar.check import check_grammar
+from horseshoe.grammar.ending import ending_probability
+from horseshoe.grammar.load import BUILTIN, load_grammar
+from horseshoe.grammar.notation import read_unchecked
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(text):
+        (tmp_path / "g").write_text(text)
+        report = check_grammar("g", tmp_path)
+        faults = [fault.removeprefix(f"{tmp_path}/") for fault in report.faults]
+        return "\n".join(report.description), faults
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("text", "chance"),
+    [
+        ("S -> a | b", 1),
+        ("S -> S S | a", 1),
+        ("S -> S S | A\nA -> A A | B\nB -> B B | b", 1),
+        ("S -> S S [3] | a", 1 / 3),
+        ("S -> S S [501] | a [499]", 499 / 501),
+        ("S -> A A\nA -> A A [2] | a", 1 / 4),
+        ("S -> S a [1e9] | a", 1),
+        ("S -> S a [1e30] | a", None),
+        ("S -> A | a\nA -> a A", 1 / 2),
+        ("S -> a S", 0),
+    ],
+)
+def test_ending_probability_matches_the_closed_form(text, chance):
+    assert ending_probability(read_unchecked(text, "g").grammar) == pytest.approx(chance)
+
+
+def test_g14_seldom_ends(published):
+    assert round(ending_probability(load_grammar(published / "scfg" / "G14.scfg")), 2) == 0.17
+
+
+def test_all_faults_are_listed_at_once(check):
+    _, faults = check("S -> a | U{1} | V{1} | Loop\nLoop -> b Loop\nIsland -> c\nC -> C | c")
+    expected = [
+        "g:1: U is undefined",
+        "g:1: V is undefined",
+        "g:4: C derives itself",
+        "g:2: Loop is unproductive",
+        "g:3: Island is unreachable",
+        "g:4: C is unreachable",
+    ]
+    assert [f[: len(start)] for f, start in zip(faults, expected, strict=True)] == expected
+
+
+@pytest.mark.parametrize(
+    ("side", "cure"),
+    [
+        ("Nuon", "Did you mean Noun?"),
+        ("Noun noun", "Did you mean Noun?"),
+        ("Noun Predicate .", "give it rules"),
+        ("Noun Predicate", "give it rules"),
+    ],
+)
+def test_bare_words_that_look_like_symbols(check, side, cure):
+    _, faults = check(f"S -> Noun | {side}\nNoun -> cat")
+    assert len(faults) == 1
+    assert cure in faults[0]
+
+
+def test_quoted_words_names_and_markers_are_not_doubted(check):
+    assert check('S -> Noun "Nuon" PAST // Noun\nNoun -> noun | John')[1] == []
+
+
+def test_lengths_and_samples(check):
+    description, _ = check("S -> A A // A A x\nA -> a | a a a")
+    assert "Source lengths: from 2 to 6." in description
+    assert "shortest 3, median 5" in description
+    assert "  a a\ta a x" in description
+    assert "1 or more, without bound" in check("S -> a | a S")[0]
+
+
+def test_a_grammar_that_hardly_ever_ends_is_a_fault(check):
+    _, faults = check("S -> S S S S S S S S S S [1e12] | a")
+    assert "did not end within 500 words" in faults[0]
+
+
+@pytest.mark.parametrize("path", sorted(BUILTIN.glob("*.scfg")), ids=lambda path: path.stem)
+def test_built_in_grammars_have_no_faults(path):
+    assert check_grammar(path.stem).faults == []
