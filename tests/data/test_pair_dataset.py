@@ -82,7 +82,7 @@ def test_splits_keep_every_promise(make, write, grammar, negatives, lengths):
         for _, tied in split[split.pair >= 0].groupby("pair"):
             one, other = pairs_of(tied)
             assert one[0] == other[0] and Counter(one[1]) == Counter(other[1])
-            assert sorted(tied.label) == [False, True]
+            assert tied.label.tolist() == [True, False] and tied.index[1] == tied.index[0] + 1
 
 
 def test_short_lengths_give_all_they_have_and_longer_ones_share_the_rest(make):
@@ -129,7 +129,7 @@ def test_an_anti_grammar_with_no_negatives_is_reported(make, write):
 
 
 def test_lengths_that_the_grammar_lacks_are_an_error(make):
-    with pytest.raises(HorseshoeError, match="question: no source has length 2 to 3.* give: 6"):
+    with pytest.raises(HorseshoeError, match=r"question: no source has length 2 to 3.* give: 6"):
         make(grammar="question", train_lengths=(2, 3))
 
 

@@ -125,13 +125,17 @@ def _shortfall(request: Request, shares: list[Share], grammar: Grammar) -> list[
 
 
 def _table(records: list[Record], generator: np.random.Generator) -> pd.DataFrame:
-    records = [records[row] for row in generator.permutation(len(records)).tolist()]
+    """The rows shuffled, each near miss next to its positive so that a prefix holds both."""
+    ties = np.array([tie for _, _, tie in records], np.int64)
+    groups = np.where(ties == UNPAIRED, np.arange(len(records)), ties)
+    order = np.argsort(generator.permutation(len(records))[groups], kind="stable")
+    records = [records[row] for row in order.tolist()]
     return pd.DataFrame(
         {
             "source": pd.array([" ".join(pair[0]) for pair, _, _ in records], "string"),
             "target": pd.array([" ".join(pair[1]) for pair, _, _ in records], "string"),
             "length": np.array([len(pair[0]) for pair, _, _ in records], np.int64),
             "label": np.array([label for _, label, _ in records], bool),
-            "pair": np.array([tie for _, _, tie in records], np.int64),
+            "pair": ties[order],
         }
     )
