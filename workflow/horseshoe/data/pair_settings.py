@@ -19,13 +19,13 @@ class PairSettings(Settings):
     frequencies and lengths), `near-miss` (positives with two adjacent target words swapped), or
     the name or path of an anti-grammar."""
 
-    train_rows: int = Field(2_000, ge=1)
+    train_rows: int = Field(default=2_000, ge=1)
     """Rows in the training split. With negatives, half the rows of each split are positives."""
 
-    validation_rows: int = Field(200, ge=1)
+    validation_rows: int = Field(default=200, ge=1)
     """Rows in the validation split."""
 
-    test_rows: int = Field(400, ge=1)
+    test_rows: int = Field(default=400, ge=1)
     """Rows in the test split."""
 
     train_lengths: tuple[int, int] = (2, 14)
@@ -34,12 +34,12 @@ class PairSettings(Settings):
     test_lengths: tuple[int, int] = (2, 14)
     """The fewest and the most source words in the test split."""
 
-    near_miss_rows: int = Field(0, ge=0)
+    near_miss_rows: int = Field(default=0, ge=0)
     """Rows in each of an acceptor's two further held-out splits, in which every positive comes
     with its near miss: `near-miss` at the test lengths and `near-miss-short` at the training
     lengths. 0 leaves them out."""
 
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """The seed of the data, which is separate from the seeds of the runs."""
 
     files: dict[Literal["train", "validation", "test"], Name] = Field(default={})
