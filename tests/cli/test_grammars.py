@@ -60,3 +60,12 @@ def test_commands_stay_light_and_survive_an_ascii_terminal(tmp_path):
     ).splitlines()
     assert (shown[0], shown[-1]) == ("Y", "set()")
     assert "  caf\\xe9\tcaf\\xe9" in shown
+
+
+def test_a_parse_too_deep_for_the_stack_is_refused_in_words(run, monkeypatch):
+    def overflow(grammar, pairs):
+        raise RecursionError
+
+    monkeypatch.setattr("horseshoe.grammar.recognise.accepts", overflow)
+    with pytest.raises(HorseshoeError, match="nests too deeply"):
+        run("parse", "S -> a", "-", text="a\n")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from horseshoe.data.pair_files import decode_pairs
+from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_bytes, read_stream
 from horseshoe.grammar.load import load_grammar
 
@@ -26,7 +27,14 @@ def parse(
     name = "standard input" if file == "-" else file
     raw = read_stream(sys.stdin.buffer, name) if file == "-" else read_bytes(Path(file))
     pairs = [(row.source, row.target) for row in decode_pairs(raw, name, rules)]
-    sys.stdout.writelines("Y\n" if verdict else "n\n" for verdict in accepts(rules, pairs))
+    try:
+        verdicts = accepts(rules, pairs)
+    except RecursionError:
+        raise HorseshoeError(
+            f"{name}: a sentence nests too deeply in {rules.name} to be parsed. Use shorter "
+            "sentences, or merge the rules that only rename a symbol."
+        ) from None
+    sys.stdout.writelines("Y\n" if verdict else "n\n" for verdict in verdicts)
 
 
 @app.command()
