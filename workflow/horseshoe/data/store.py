@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic, check_format, read_json, write_json
+from horseshoe.grammar.rules import Grammar, Link, Rule, Side
 
 FORMAT = 1
 DESCRIPTION = "dataset.json"
@@ -42,3 +43,18 @@ def read_split(folder: Path, name: str, columns: list[str] | None = None) -> pd.
         raise HorseshoeError(
             f"{path}: missing or damaged. Delete {folder} and run again to rebuild it."
         ) from None
+
+
+def grammar_record(grammar: Grammar) -> dict[str, Any]:
+    """As the fact `grammar`, this lets later stages parse without the grammar's own file."""
+    rules = [[rule.left, rule.source, rule.target, rule.weight] for rule in grammar.rules]
+    return {"name": grammar.name, "start": grammar.start, "rules": rules}
+
+
+def read_grammar(folder: Path) -> Grammar:
+    def side(items: list[Any]) -> Side:
+        return tuple(item if isinstance(item, str) else Link(*item) for item in items)
+
+    record = read_description(folder)["grammar"]
+    rules = (Rule(left, side(a), side(b), weight) for left, a, b, weight in record["rules"])
+    return Grammar(record["start"], tuple(rules), record["name"])

@@ -1,0 +1,210 @@
+// The six operations of transformer.py, each with its backward pass. `w` is the flat weights and
+// `dw` their gradient, which every backward pass adds to.
+#pragma once
+#include "attention.h"
+#include "tape.h"
+
+INLINE void add_to(real* to, Vec value, int count) { store(to, load(to, count) + value, count); }
+
+// `bias` holds learned positions here.
+inline void embed(Node& out, const real* w) {
+  const int width = out.width;
+  const real scale = std::sqrt(real(width));
+  const real* positions = out.bias >= 0 ? w + out.bias : out.table;
+  for (int t = 0; t < out.rows; t++) {
+    Stream::Token token = out.at->tokens[t];
+    uint32_t key = out.token_key(t);
+    along(width, EACH(c, n) {
+      Vec x = load(w + out.weight + int64_t(token.number) * width + c, n) * scale;
+      if (positions) x += load(positions + token.position * width + c, n);
+      store(out.value[t] + c, out.dropout.apply(x, key, c));
+    });
+  }
+}
+
+inline void embed_backward(Node& out, real* dw) {
+  const int width = out.width;
+  const real scale = std::sqrt(real(width));
+  for (int t = 0; t < out.rows; t++) {
+    Stream::Token token = out.at->tokens[t];
+    uint32_t key = out.token_key(t);
+    along(width, EACH(c, n) {
+      Vec d = out.dropout.apply(load(out.gradient[t] + c), key, c);
+      add_to(dw + out.weight + int64_t(token.number) * width + c, d * scale, n);
+      if (out.bias >= 0) add_to(dw + out.bias + token.position * width + c, d, n);
+    });
+  }
+}
+
+inline void linear(Node& out, Node& x, real* w) {
+  const Matrix y = out.value, bias{out.bias >= 0 ? w + out.bias : nullptr, 0};
+  const int rows = out.rows, width = out.width;
+  multiply(plain(x.value), transposed({w + out.weight, x.width}), bias, y, rows, width, x.width);
+  if (!out.relu) return;
+  const Dropout dropout = out.dropout;
+  for (int t = 0; t < rows; t++) {
+    uint32_t key = out.token_key(t);
+    for (int c = 0; c < width; c += LANES) {
+      store(y[t] + c, dropout.apply(maximum(Vec{}, load(y[t] + c)), key, c));
+    }
+  }
+}
+
+inline void linear_backward(Node& out, Node& x, real* w, real* dw) {
+  const Matrix y = out.value, dy = out.gradient, d_weight{dw + out.weight, x.width};
+  const int rows = out.rows, width = out.width;
+  const real gain = out.dropout.gain;
+  // The output is positive exactly where both ReLU and dropout let the input through.
+  for (int t = 0; out.relu && t < rows; t++) {
+    for (int c = 0; c < width; c += LANES) {
+      store(dy[t] + c, load(y[t] + c) > 0 ? load(dy[t] + c) * gain : Vec{});
+    }
+  }
+  if (out.bias >= 0) {
+    along(width, EACH(c, n) {
+      Vec total = {};
+      for (int t = 0; t < rows; t++) total += load(dy[t] + c);
+      add_to(dw + out.bias + c, total, n);
+    });
+  }
+  multiply(transposed(dy), plain(x.value), d_weight, d_weight, width, x.width, rows);
+  multiply(plain(dy), plain({w + out.weight, x.width}), x.gradient_so_far(), x.gradient, rows,
+           x.width, width);
+}
+
+// Turns each pair of channels by its angle, or with direction -1 turns a gradient back.
+inline void rotate(const Node& out, Matrix from, Matrix to, real direction) {
+  const int head_width = out.width / out.heads;
+  for (int t = 0; t < out.rows; t++) {
+    const real* waves = out.table + out.at->tokens[t].position * head_width;
+    for (int head = 0; head < out.width; head += head_width) {
+      for (int c = 0; c < head_width; c += 2) {
+        real sin = direction * waves[c], cos = waves[c + 1];
+        real even = from[t][head + c], odd = from[t][head + c + 1];
+        to[t][head + c] = even * cos - odd * sin;
+        to[t][head + c + 1] = even * sin + odd * cos;
+      }
+    }
+  }
+}
+
+inline void attend(Node& out, Node& query, Node& key, Node& value, Buffer& scratch, bool backward) {
+  size_t used = 0;
+  for (size_t s = 0; s < out.at->spans.size(); s++) {
+    Stream::Span asks = out.at->spans[s], keys = key.at->spans[s];
+    Attention attention{query.value.from(asks.start), key.value.from(keys.start),
+                        value.value.from(keys.start), asks.length, keys.length,
+                        asks.first_position, asks.row, int(out.width), int(out.heads),
+                        bool(out.causal), out.table, out.dropout};
+    Vec* saved = out.saved.reserve(used + attention.saved_size()) + used;
+    Vec* space = scratch.reserve(attention.scratch_size());
+    used += attention.saved_size();
+    if (backward) {
+      attention.backward(out.gradient.from(asks.start), query.gradient.from(asks.start),
+                         key.gradient.from(keys.start), value.gradient.from(keys.start), saved, space);
+    } else {
+      attention.forward(out.value.from(asks.start), saved, space);
+    }
+  }
+}
+
+// Saves each token's normalised vector, followed by the reciprocal of its deviation. Each pass
+// covers all tokens, so that one token's sums do not hold up the next.
+inline void add_norm(Node& out, Node& x, Node& branch, const real* w) {
+  const int width = out.width, rows = out.rows, end = vectors_for(width) * LANES;
+  const Matrix normal = out.saved.shape(rows, end + 1), a = x.value, b = branch.value, y = out.value;
+  const real *gain = w + out.weight, *bias = w + out.bias, share = real(1) / width;
+  const Dropout dropout = out.dropout;
+  for (int t = 0; t < rows; t++) {
+    uint32_t key = out.token_key(t);
+    Vec total = {};
+    along(width, EACH(c, n) {
+      Vec z = load(a[t] + c, n) + dropout.apply(load(b[t] + c, n), key, c);
+      store(normal[t] + c, z);
+      total += z;
+    });
+    normal[t][end] = sum(total) * share;
+  }
+  for (int t = 0; t < rows; t++) {
+    Vec squares = {}, mean = splat(normal[t][end]);
+    along(width, EACH(c, n) {
+      Vec centred = load(normal[t] + c) - mean;
+      if (n < LANES) centred = lane_numbers<Ints>() < n ? centred : Vec{};
+      store(normal[t] + c, centred);
+      squares += centred * centred;
+    });
+    normal[t][end] = 1 / std::sqrt(sum(squares) * share + real(1e-5));
+  }
+  for (int t = 0; t < rows; t++) {
+    real spread = normal[t][end];
+    along(width, EACH(c, n) {
+      Vec z = load(normal[t] + c) * spread;
+      store(normal[t] + c, z);
+      store(y[t] + c, z * load(gain + c, n) + load(bias + c, n));
+    });
+  }
+}
+
+inline void add_norm_backward(Node& out, Node& x, Node& branch, const real* w, real* dw) {
+  const int width = out.width, rows = out.rows, end = vectors_for(width) * LANES;
+  const Matrix normal = out.saved.shape(rows, end + 1), dy = out.gradient;
+  const Matrix before = x.gradient_so_far(), dx = x.gradient, d_branch = branch.gradient;
+  const real *gain = w + out.weight, share = real(1) / width;
+  const Dropout dropout = out.dropout;
+  along(width, EACH(c, n) {
+    Vec d_gain = {}, d_bias = {}, gains = load(gain + c, n);
+    for (int t = 0; t < rows; t++) {
+      Vec d = load(dy[t] + c, n);
+      d_gain += d * load(normal[t] + c);
+      d_bias += d;
+      store(dy[t] + c, d * gains);
+    }
+    add_to(dw + out.weight + c, d_gain, n);
+    add_to(dw + out.bias + c, d_bias, n);
+  });
+  for (int t = 0; t < rows; t++) {
+    Vec total = {}, along_normal = {};
+    for (int c = 0; c < width; c += LANES) {
+      total += load(dy[t] + c);
+      along_normal += load(dy[t] + c) * load(normal[t] + c);
+    }
+    real mean = sum(total) * share, slope = sum(along_normal) * share, spread = normal[t][end];
+    uint32_t key = out.token_key(t);
+    for (int c = 0; c < width; c += LANES) {
+      Vec d = (load(dy[t] + c) - mean - load(normal[t] + c) * slope) * spread;
+      store(dx[t] + c, before.data ? d + load(before[t] + c) : d);
+      store(d_branch[t] + c, dropout.apply(d, key, c));
+    }
+  }
+}
+
+inline void last(Node& out, Node& x, bool backward) {
+  for (int s = 0; s < out.rows; s++) {
+    int t = x.at->spans[s].start + x.at->spans[s].length - 1;
+    along(out.width, EACH(c, n) {
+      if (backward) add_to(x.zeroed_gradient()[t] + c, load(out.gradient[s] + c), n);
+      else store(out.value[s] + c, load(x.value[t] + c));
+    });
+  }
+}
+
+// One token's smoothed cross-entropy. Its gradient, times `share`, goes to `d_logits`.
+inline double cross_entropy(const real* logits, real* d_logits, int size, int label,
+                            real smoothing, real share) {
+  real highest = logits[0];
+  for (int c = 1; c < size; c++) highest = std::max(highest, logits[c]);
+  Vec totals = {}, logit_totals = {};
+  for (int c = 0; c < size; c += LANES) {
+    Ints inside = lane_numbers<Ints>() < size - c;
+    Vec lowered = load(logits + c) - highest, odds = inside ? exponential(lowered) : Vec{};
+    store(d_logits + c, odds);
+    totals += odds;
+    logit_totals += inside ? lowered : Vec{};
+  }
+  real total = sum(totals), floor = smoothing / size;
+  for (int c = 0; c < size; c += LANES) {
+    store(d_logits + c, (load(d_logits + c) / total - floor) * share);
+  }
+  d_logits[label] -= (1 - smoothing) * share;
+  return std::log(total) - (1 - smoothing) * (logits[label] - highest) - floor * sum(logit_totals);
+}

@@ -1,0 +1,178 @@
+// Replays a tape for one seed: forwards for logits, or forwards, backwards and Adam for training.
+#include <new>
+
+#include "layers.h"
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+// A larger batch goes through in parts of about this many tokens, which keeps it in the cache.
+constexpr size_t PART_TOKENS = 384;
+
+struct Optimiser {
+  double beta1, beta2, epsilon, weight_decay, clip, smoothing;
+};
+
+// Numbers below 1e-38 make x86 processors crawl, and count as zero while this object lives.
+struct FlushTinyNumbers {
+#ifdef __SSE__
+  unsigned before = _mm_getcsr();
+  FlushTinyNumbers() { _mm_setcsr(before | 0x8040); }
+  ~FlushTinyNumbers() { _mm_setcsr(before); }
+#endif
+};
+
+class Replay {
+ public:
+  Replay(const Operation* tape, int64_t length, const Examples& examples, real* weights)
+      : nodes(length), examples(examples), w(weights) {
+    for (int64_t i = 0; i < length; i++) static_cast<Operation&>(nodes[i]) = tape[i];
+  }
+
+  Node& logits() { return nodes.back(); }
+
+  // Takes rows of the batch from `row` on, as many as make a part, and returns the next row.
+  int64_t gather(const int32_t* batch, int64_t row, int64_t rows) {
+    for (Stream& stream : streams) stream.spans.clear(), stream.tokens.clear();
+    for (; row < rows && streams[MAIN_STREAM].tokens.size() < PART_TOKENS; row++) {
+      streams[MAIN_STREAM].add(examples.tokens, batch[row], row, false);
+      streams[LAST_STREAM].add(examples.tokens, batch[row], row, true);
+      if (examples.source.values) streams[SOURCE_STREAM].add(examples.source, batch[row], row, false);
+    }
+    return row;
+  }
+
+  void forward(uint32_t key) {
+    for (Node& node : nodes) {
+      node.at = &streams[node.stream];
+      node.rows = node.at->tokens.size();
+      node.value = node.values.shape(node.rows, node.width);
+      node.dropout = {mix(mix(key) + uint32_t(node.site)), whole(node.threshold),
+                      real(1 / (1 - node.rate))};
+      Node &x = nodes[node.x], &y = nodes[node.y];
+      switch (node.kind) {
+        case EMBED: embed(node, w); break;
+        case LINEAR: linear(node, x, w); break;
+        case ROTATE: rotate(node, x.value, node.value, 1); break;
+        case ATTEND: attend(node, x, y, nodes[node.z], scratch, false); break;
+        case ADD_NORM: add_norm(node, x, y, w); break;
+        case LAST: last(node, x, false); break;
+      }
+    }
+  }
+
+  // Adds this part's gradient to `dw` and returns its loss, both times `share`. The inputs of
+  // ROTATE and ATTEND, and the branch of ADD_NORM, have no other reader and are overwritten.
+  double backward(const int32_t* batch, real smoothing, real share, real* dw) {
+    for (Node& node : nodes) {
+      node.gradient = node.gradients.shape(node.rows, node.width);
+      node.has_gradient = false;
+    }
+    double loss = 0;
+    Node& out = logits();
+    for (Stream::Span span : out.at->spans) {
+      const int32_t* labels = examples.labels.values + batch[span.row] * examples.labels.longest;
+      for (int i = 0, t = span.start; i < span.length; i++, t++) {
+        loss += cross_entropy(out.value[t], out.gradient[t], out.width, labels[i], smoothing, share);
+      }
+    }
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      Node &x = nodes[node->x], &y = nodes[node->y];
+      switch (node->kind) {
+        case EMBED: embed_backward(*node, dw); break;
+        case LINEAR: linear_backward(*node, x, w, dw); break;
+        case ROTATE: rotate(*node, node->gradient, x.gradient, -1); break;
+        case ATTEND: attend(*node, x, y, nodes[node->z], scratch, true); break;
+        case ADD_NORM: add_norm_backward(*node, x, y, w, dw); break;
+        case LAST: last(*node, x, true); break;
+      }
+    }
+    return loss * share;
+  }
+
+ private:
+  FlushTinyNumbers flush;
+  std::vector<Node> nodes;
+  Stream streams[3];
+  Buffer scratch;
+  const Examples& examples;
+  real* w;
+};
+
+static double norm(const Vec* gradient, int64_t vectors) {
+  double total = 0;
+  for (int64_t start = 0; start < vectors; start += 64) {
+    Vec squares = {};
+    for (int64_t i = start; i < std::min(start + 64, vectors); i++) {
+      squares += gradient[i] * gradient[i];
+    }
+    total += sum(squares);
+  }
+  return std::sqrt(total);
+}
+
+// `factors` are the rate and Adam's two bias corrections. Leaves the gradient zeroed.
+static void adam(real* __restrict w, real* __restrict dw, real* __restrict mean,
+                 real* __restrict square, int64_t size, const Optimiser& optimiser,
+                 const double* factors, real clipping) {
+  const real keep = 1 - factors[0] * optimiser.weight_decay, rate = factors[0] * factors[1];
+  const real fresh1 = 1 - optimiser.beta1, beta2 = optimiser.beta2, fresh2 = 1 - optimiser.beta2;
+  const real correction = factors[2], epsilon = optimiser.epsilon;
+  for (int64_t i = 0; i < size; i++) {
+    real gradient = dw[i] * clipping;
+    dw[i] = 0;
+    mean[i] += fresh1 * (gradient - mean[i]);
+    square[i] = beta2 * square[i] + fresh2 * gradient * gradient;
+    w[i] = keep * w[i] - rate * mean[i] / (std::sqrt(square[i]) * correction + epsilon);
+  }
+}
+
+// Both entry points return 1 when memory runs out.
+// state: [3, size], the weights and Adam's moments. batches: [steps, rows]. keys: [steps].
+// factors: [steps, 3]. report: [steps, 2], the loss and the gradient's norm before clipping.
+extern "C" int train(const Operation* tape, int64_t length, const Examples* examples, real* state,
+                     int64_t size, const Optimiser* optimiser, const int32_t* batches,
+                     int64_t steps, int64_t rows, const uint32_t* keys, const double* factors,
+                     double* report) try {
+  Replay replay(tape, length, *examples, state);
+  std::vector<Vec> gradient((size + LANES - 1) / LANES);
+  real* dw = (real*)gradient.data();
+  for (int64_t step = 0; step < steps; step++) {
+    const int32_t* batch = batches + step * rows;
+    double labelled = 0, loss = 0;
+    for (int64_t row = 0; row < rows; row++) labelled += examples->labels.lengths[batch[row]];
+    for (int64_t row = 0; row < rows;) {
+      row = replay.gather(batch, row, rows);
+      replay.forward(keys[step]);
+      loss += replay.backward(batch, optimiser->smoothing, 1 / labelled, dw);
+    }
+    double length = norm(gradient.data(), gradient.size());
+    real clipping = std::min(optimiser->clip / (length + 1e-6), 1.0);
+    adam(state, dw, state + size, state + 2 * size, size, *optimiser, factors + 3 * step, clipping);
+    report[2 * step] = loss;
+    report[2 * step + 1] = length;
+  }
+  return 0;
+} catch (const std::bad_alloc&) {
+  return 1;
+}
+
+// out: [rows, the labels' longest, vocabulary], left alone past each row's end.
+extern "C" int predict(const Operation* tape, int64_t length, const Examples* examples,
+                       real* weights, const int32_t* batch, int64_t rows, real* out) try {
+  Replay replay(tape, length, *examples, weights);
+  for (int64_t row = 0; row < rows;) {
+    row = replay.gather(batch, row, rows);
+    replay.forward(0);
+    Node& logits = replay.logits();
+    for (Stream::Span span : logits.at->spans) {
+      real* to = out + span.row * examples->labels.longest * logits.width;
+      for (int i = 0; i < span.length; i++) {
+        std::copy_n(logits.value[span.start + i], logits.width, to + i * logits.width);
+      }
+    }
+  }
+  return 0;
+} catch (const std::bad_alloc&) {
+  return 1;
+}

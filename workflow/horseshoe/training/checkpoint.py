@@ -1,0 +1,82 @@
+"""A seed's progress, and its checkpoints. The last two are kept, in case one is damaged."""
+
+import json
+import sys
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from horseshoe.files import atomic, check_format
+
+FORMAT = 1
+
+
+@dataclass
+class Progress:
+    """All of a run but its weights and moments. With them, enough to go on to the same bits."""
+
+    seed: int
+    group: list[int]
+    step: int = 0
+    curves: list[dict[str, Any]] = field(default_factory=list)
+    recent: list[list[float]] = field(default_factory=list)  # loss and norm since the last point
+    chosen_step: int | None = None
+    diverged_at: int | None = None
+    seconds: dict[str, float] = field(default_factory=lambda: {"training": 0, "evaluation": 0})
+    stretches: list[dict[str, Any]] = field(default_factory=list)  # where each part was computed
+    chosen: np.ndarray | None = None  # the weights at `chosen_step`
+
+
+def write_checkpoint(folder: Path, progress: Progress, state: np.ndarray) -> None:
+    arrays = {"state": state} | ({} if progress.chosen is None else {"chosen": progress.chosen})
+    record = json.dumps(vars(progress) | {"chosen": None})
+    metadata = {"format": str(FORMAT), "progress": record, "checksum": _checksum(arrays, record)}
+    with atomic(_path(folder, progress.step)) as scratch:
+        scratch.write_bytes(save(arrays, metadata))
+
+
+def read_checkpoint(folder: Path, step: int) -> tuple[Progress, np.ndarray] | None:
+    """None if it is damaged, in which case it is set aside."""
+    path = _path(folder, step)
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata, names = file.metadata(), file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+        check_format(path, int(metadata["format"]), FORMAT)
+        if metadata["checksum"] == _checksum(arrays, metadata["progress"]):
+            record = json.loads(metadata["progress"]) | {"chosen": arrays.get("chosen")}
+            return Progress(**record), arrays["state"]
+    except (SafetensorError, KeyError, TypeError, ValueError):
+        pass
+    print(f"Warning: {path} is damaged, so training goes back before it.", file=sys.stderr)
+    path.replace(path.with_suffix(".damaged"))
+    return None
+
+
+def checkpoint_steps(folder: Path) -> list[int]:
+    """Latest first."""
+    paths = folder.glob("checkpoint-*.safetensors")
+    return sorted((int(path.stem.partition("-")[2]) for path in paths), reverse=True)
+
+
+def remove_checkpoints(folder: Path, but: list[int]) -> None:
+    kept = [_path(folder, step) for step in but]
+    for path in [*folder.glob("checkpoint-*"), *folder.glob(".partial-*")]:
+        if path not in kept:
+            path.unlink()
+
+
+def _path(folder: Path, step: int) -> Path:
+    return folder / f"checkpoint-{step}.safetensors"
+
+
+def _checksum(arrays: dict[str, np.ndarray], record: str) -> str:
+    checksum = zlib.crc32(record.encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(np.ascontiguousarray(arrays[name]).data, checksum)
+    return str(checksum)

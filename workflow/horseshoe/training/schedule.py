@@ -1,0 +1,84 @@
+"""What each step gets: its rows, dropout key and rate. All follow from the seed and step alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from horseshoe.models.examples import Examples
+from horseshoe.models.settings import Architecture
+from horseshoe.models.weights import initial_weights
+from horseshoe.training.settings import TrainingSettings
+
+WEIGHTS, ORDER, DROPOUT = range(3)  # independent random streams
+
+
+class Block(NamedTuple):
+    """Consecutive steps."""
+
+    batches: np.ndarray  # [seeds, steps, rows], int32
+    keys: np.ndarray  # [seeds, steps], int32
+    factors: np.ndarray  # [steps, 3]: the rate and Adam's two bias corrections
+
+
+class Schedule:
+    def __init__(self, settings: TrainingSettings, examples: Examples) -> None:
+        self.settings = settings
+        self.rows = len(examples)
+        self.batch_size = settings.batch_size
+        if settings.batch_tokens:
+            self.batch_size = max(1, round(settings.batch_tokens / examples.tokens.lengths.mean()))
+        self.epoch = math.ceil(self.rows / self.batch_size)
+        self.steps = settings.epochs * self.epoch if settings.epochs else settings.steps
+
+    def generator(self, seed: int, stream: int, *more: int) -> np.random.Generator:
+        settings = self.settings
+        fixed = (settings.weights_seed, settings.order_seed, settings.dropout_seed)[stream]
+        return np.random.default_rng([stream, seed if fixed is None else fixed, *more])
+
+    def initial_state(self, architecture: Architecture, seed: int) -> np.ndarray:
+        """The weights and Adam's two moments: [3, parameters]."""
+        weights = initial_weights(architecture, self.generator(seed, WEIGHTS))
+        state = np.zeros((3, len(weights)), self.settings.dtype)
+        state[0] = weights
+        return state
+
+    def rates(self, steps: np.ndarray) -> np.ndarray:
+        """The rate of the update that follows each of these step counts."""
+        settings = self.settings
+        warmup = settings.warmup_steps
+        done = (steps - warmup) / max(self.steps - warmup, 1)
+        after = {
+            "linear": 1 - done,
+            "cosine": (1 + np.cos(np.pi * done)) / 2,
+            "inverse-sqrt": np.sqrt(max(warmup, 1) / np.maximum(steps, 1)),
+            "constant": 1.0,
+        }[settings.schedule]
+        return settings.learning_rate * np.where(steps < warmup, steps / max(warmup, 1), after)
+
+    def block(self, seeds: list[int], start: int, stop: int) -> Block:
+        settings = self.settings
+        # Scalar arithmetic: NumPy's vector loops may round differently at a block's edges.
+        factors = [
+            (
+                1 / (1 - settings.beta1 ** (step + 1)),
+                1 / math.sqrt(1 - settings.beta2 ** (step + 1)),
+            )
+            for step in range(start, stop)
+        ]
+        rates = self.rates(np.arange(start, stop))
+        batches = np.stack([self._batches(seed, start, stop) for seed in seeds])
+        bases = np.array([self.generator(seed, DROPOUT).integers(2**32) for seed in seeds])
+        strides = np.arange(start, stop) * 0x9E3779B9
+        keys = (bases[:, None] + strides).astype(np.uint32).view(np.int32)
+        return Block(batches, keys, np.column_stack([rates, factors]))
+
+    def _batches(self, seed: int, start: int, stop: int) -> np.ndarray:
+        """Shuffled epochs follow one another, and a batch may span two."""
+        first, last = start * self.batch_size, stop * self.batch_size
+        epochs = range(first // self.rows, (last - 1) // self.rows + 1)
+        order = np.concatenate(
+            [self.generator(seed, ORDER, n).permutation(self.rows) for n in epochs]
+        )
+        skipped = epochs[0] * self.rows
+        return order[first - skipped : last - skipped].astype(np.int32).reshape(stop - start, -1)
