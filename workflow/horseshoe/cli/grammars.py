@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from horseshoe.data.pair_files import decode_pairs
-from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_bytes, read_stream
 from horseshoe.grammar.load import load_grammar
 
@@ -27,14 +26,7 @@ def parse(
     name = "standard input" if file == "-" else file
     raw = read_stream(sys.stdin.buffer, name) if file == "-" else read_bytes(Path(file))
     pairs = [(row.source, row.target) for row in decode_pairs(raw, name, rules)]
-    try:
-        verdicts = accepts(rules, pairs)
-    except RecursionError:
-        raise HorseshoeError(
-            f"{name}: a sentence nests too deeply in {rules.name} to be parsed. Use shorter "
-            "sentences, or merge the rules that only rename a symbol."
-        ) from None
-    sys.stdout.writelines("Y\n" if verdict else "n\n" for verdict in verdicts)
+    sys.stdout.writelines("Y\n" if verdict else "n\n" for verdict in accepts(rules, pairs))
 
 
 @app.command()
@@ -46,18 +38,12 @@ def check(
     if task or grammar.lower().endswith((".yaml", ".yml")):
         from horseshoe.data.check import describe_task
 
-        _show(describe_task(grammar))
+        print(*describe_task(grammar), sep="\n")
         return
 
     from horseshoe.grammar.check import check_grammar
 
     description, faults = check_grammar(grammar)
-    _show([*description, f"Faults: {len(faults) or 'none'}.", *faults])
+    print(*description, f"Faults: {len(faults) or 'none'}.", *faults, sep="\n")
     if faults:
         raise typer.Exit(1)
-
-
-def _show(lines: list[str]) -> None:
-    """A grammar's words may lie outside the terminal's encoding."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

@@ -1,11 +1,12 @@
 """The entry point. Each command imports what it needs when called, so that start-up is quick."""
 
+import io
 import os
 import sys
 
 import typer
 
-from horseshoe.cli import export, grammars, sample
+from horseshoe.cli import bench, curves, export, grammars, project, sample, studies
 from horseshoe.errors import HorseshoeError
 
 app = typer.Typer(
@@ -15,11 +16,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (grammars, export, sample):
+for commands in (project, studies, sample, grammars, export, curves, bench):
     app.add_typer(commands.app)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' words may lie outside its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except HorseshoeError as error:

@@ -9,7 +9,7 @@ import pandas as pd
 from horseshoe.data.pair_files import read_pairs
 from horseshoe.data.pair_quotas import Filler, Request, Share
 from horseshoe.data.pair_settings import PairSettings
-from horseshoe.data.store import write_dataset
+from horseshoe.data.store import grammar_record, write_dataset
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.recognise import accepts
@@ -40,7 +40,7 @@ def build(settings: PairSettings, folder: Path) -> None:
 
     if to_generate := [request for request in requests if request.name not in records]:
         longest = max(request.lengths[1] for request in to_generate)
-        filler = Filler(grammar, others[0] if others else None, longest, settings.seed)
+        filler = Filler(grammar, others[0] if others else None, longest, settings.seed or 0)
         for split, reserved in sources.items():
             filler.reserve(reserved, split)
         for request, shares in filler.fill(to_generate).items():
@@ -50,12 +50,21 @@ def build(settings: PairSettings, folder: Path) -> None:
     words = {word for each in grammars for word in each.words}
     for split in sources:
         words.update(word for pair, _, _ in records[split] for side in pair for word in side)
-    generator = np.random.default_rng([settings.seed, 1])
+    generator = np.random.default_rng([settings.seed or 0, 1])
     splits = {request.name: _table(records[request.name], generator) for request in requests}
-    recipe = settings.model_dump(mode="json")
-    write_dataset(
-        folder, splits, {"recipe": recipe, "vocabulary": sorted(words), "warnings": warnings}
-    )
+    for name, rows in splits.items():
+        if rows.empty:
+            raise HorseshoeError(
+                f"{grammar.name}: gives no rows for the {name} split. Widen its lengths, or ask "
+                "for fewer rows in the others."
+            )
+    facts = {
+        "recipe": settings.model_dump(mode="json"),
+        "vocabulary": sorted(words),
+        "grammar": grammar_record(grammar),
+        "warnings": warnings,
+    }
+    write_dataset(folder, splits, facts)
 
 
 def _requests(settings: PairSettings) -> list[Request]:

@@ -156,7 +156,8 @@ class _Builder:
         if len(chosen) < diversity or rows < len(weights):
             raise HorseshoeError(
                 f"data.diversity: {diversity} templates were asked for, but this mix has {rows} "
-                f"{name} rows and {len(order)} such templates. Ask for {min(rows, len(order))} or fewer."
+                f"{name} rows and {len(order)} such templates. "
+                f"Ask for {min(rows, len(order))} or fewer."
             )
         extra = apportion(weights, rows - len(weights))
         scored = {f: w for f, w in weights.items() if f.cell.marker == self.task.description.marker}

@@ -90,7 +90,10 @@ class Parser:
                     raise self._too_ambiguous(len(source))
             return ends[node, start]
 
-        return bool(forest) and len(target) in match((self.grammar.start, 0, len(source)), 0)
+        try:
+            return bool(forest) and len(target) in match((self.grammar.start, 0, len(source)), 0)
+        except RecursionError:
+            raise self._too_deep() from None
 
     def trees(self, source: Sentence) -> list[Tree]:
         """Every derivation of `source`."""
@@ -135,7 +138,10 @@ class Parser:
                             raise self._too_ambiguous(len(signature))
             return known[node]
 
-        return expand((self.grammar.start, 0, len(signature))) if forest else []
+        try:
+            return expand((self.grammar.start, 0, len(signature))) if forest else []
+        except RecursionError:
+            raise self._too_deep() from None
 
     def _parse(self, signature: tuple[int, ...]) -> Forest:
         """The derivations of the whole source, packed; empty if there are none."""
@@ -221,6 +227,12 @@ class Parser:
                 if symbol in symbols:
                     finish((symbol, place, place + 1), None)
         return chart, complete
+
+    def _too_deep(self) -> HorseshoeError:
+        return HorseshoeError(
+            f"{self.grammar.name}: a sentence nests too deeply to be parsed. Use shorter "
+            "sentences, or merge the rules that only rename a symbol."
+        )
 
     def _too_ambiguous(self, length: int) -> HorseshoeError:
         return HorseshoeError(

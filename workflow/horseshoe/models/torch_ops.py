@@ -51,7 +51,7 @@ class TorchOperations:
         self.inputs = inputs  # by stream
 
     def embed(self, stream: Stream, learned_positions: str, dropout: Dropout) -> Activations:
-        tokens, lengths, first = self.inputs[stream]
+        tokens, lengths, first = self.inputs[stream.value]
         embedding, stop = self.weights["embedding"], first + tokens.shape[2]
         one_hot = _one_hot(tokens, embedding.shape[1]).to(embedding.dtype)
         x = (one_hot.flatten(1, 2) @ embedding).unflatten(1, tokens.shape[1:])

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_json
+from horseshoe.models.trained import write_weights
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import (
     Progress,
@@ -27,7 +28,7 @@ from horseshoe.training.devices import claim_device, describe_machine, make_engi
 from horseshoe.training.engine import Engine
 from horseshoe.training.loop import train
 from horseshoe.training.objective import Objective
-from horseshoe.training.outputs import finish_run, write_weights
+from horseshoe.training.outputs import finish_run
 from horseshoe.training.schedule import Schedule
 from horseshoe.training.settings import RunSettings
 
@@ -119,7 +120,7 @@ class Job:
             if step in settings.keep_steps:
                 for member, seed in enumerate(seeds):
                     path = self._folder(seed) / f"weights-{step}.safetensors"
-                    write_weights(path, engine.model(member), objective)
+                    write_weights(path, engine.model(member), objective.vocabulary)
             # A group that has been saved is saved at the end too: a kill between one seed's
             # outputs and the next one's must not leave the second to go on alone.
             ending = step == schedule.steps and len(seeds) > 1
@@ -128,8 +129,10 @@ class Job:
                 self._save(engine, group, keeping=saved_step)
                 saved_at, saved_step = time.monotonic(), step
             if step > first_step and now - reported_at >= REPORT_SECONDS:
-                left = (now - began) / (step - first_step) * (schedule.steps - step)
-                self._report(seeds, {"step": step, "steps": schedule.steps, "seconds_left": left})
+                whole = (now - began) / (step - first_step) * schedule.steps
+                news = {"step": step, "steps": schedule.steps, "run_seconds": whole / len(seeds)}
+                self._report(seeds, news)
+                left = whole * (1 - step / schedule.steps)
                 self._say(seeds, f"step {step:,} of {schedule.steps:,}, {left / 60:.1f} min left")
                 reported_at = now
         stretch |= describe_machine(engine, device)

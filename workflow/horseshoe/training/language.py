@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from horseshoe.data.parts import ood_parts
 from horseshoe.models.examples import UNLABELLED, Examples, Padded
 from horseshoe.models.model import Model
 from horseshoe.training.objective import Measure, Objective
@@ -23,15 +24,12 @@ class LanguageObjective(Objective):
         self.held_out = {name: rows[rows.scored >= 0] for name, rows in self.held_out.items()}
         watched = {name: self.watched(rows, name) for name, rows in self.held_out.items()}
         self.questions = {name: self._questions(rows) for name, rows in watched.items()}
-        self.parts = {name: {name: np.ones(len(rows), bool)} for name, rows in watched.items()}
-        ood, known = self.held_out["ood"], [np.ones(len(self.held_out["ood"]), bool)]
-        for column in ("construction", "subtype"):
-            for label in sorted(ood[column].unique()):
-                among = (ood[column] == label).to_numpy()
-                shown = among[: len(watched["ood"])]
-                if shown.any() and not any(np.array_equal(among, other) for other in known):
-                    known.append(among)
-                    self.parts["ood"][f"ood-{label}"] = shown
+        parts = ood_parts(self.held_out["ood"])
+        shown = {name: among[: len(watched["ood"])] for name, among in parts.items()}
+        self.parts = {
+            "validation": {"validation": np.ones(len(watched["validation"]), bool)},
+            "ood": {name: among for name, among in shown.items() if among.any()},
+        }
 
     def evaluate(self, model: Model) -> dict[str, Measure]:
         measures = {}

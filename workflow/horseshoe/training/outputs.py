@@ -1,17 +1,15 @@
 """What a finished run leaves behind."""
 
-import json
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import torch
-from safetensors.numpy import save
 
 from horseshoe.files import atomic, write_json
 from horseshoe.models.model import Model
-from horseshoe.models.torch_ops import by_name
+from horseshoe.models.trained import WEIGHTS, write_weights
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import Progress
 from horseshoe.training.objective import Objective
@@ -27,25 +25,10 @@ CURVE_COLUMNS = [
 ]
 
 
-def write_weights(path: Path, model: Model, objective: Objective) -> None:
-    """With all that it takes to use them, so that the file stands alone."""
-    architecture = model.architecture
-    about = {
-        "format": runs.FORMAT,
-        "kind": architecture.kind,
-        "model": architecture.settings.model_dump(mode="json"),
-        "longest": architecture.longest,
-        "vocabulary": objective.vocabulary.tokens,
-    }
-    arrays = {name: t.numpy() for name, t in by_name(architecture, model.weights.cpu()).items()}
-    with atomic(path) as scratch:
-        scratch.write_bytes(save(arrays, {"horseshoe": json.dumps(about)}))
-
-
 def finish_run(folder: Path, progress: Progress, model: Model, objective: Objective) -> None:
     if progress.chosen is not None:
         model = replace(model, weights=torch.from_numpy(progress.chosen).to(model.weights.device))
-    write_weights(folder / runs.WEIGHTS, model, objective)
+    write_weights(folder / WEIGHTS, model, objective.vocabulary)
     tables = {runs.CURVES: pd.DataFrame(progress.curves, columns=CURVE_COLUMNS)}
     began = time.perf_counter()
     if progress.diverged_at is None:

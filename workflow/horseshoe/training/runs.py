@@ -11,7 +11,6 @@ FORMAT = 1
 RECORD = "run.json"  # written last: a run is finished when it has one
 CURVES = "curves.parquet"
 PREDICTIONS = "predictions.parquet"
-WEIGHTS = "weights.safetensors"
 HEARTBEAT = "progress.json"
 LOCK = ".lock"
 

@@ -32,7 +32,9 @@ class _Padded(ctypes.Structure):
 class Tape:
     """An activation is the number of the operation that gives it."""
 
-    def __init__(self, architecture: Architecture, dtype: str, training: bool, last_only: bool):
+    def __init__(
+        self, architecture: Architecture, dtype: str, training: bool, last_only: bool
+    ) -> None:
         self._kernels = load_kernels(dtype)
         self._dtype = dtype
         self._settings = architecture.settings

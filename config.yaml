@@ -1,0 +1,23 @@
+# Every key is in docs/config.md. A preset from workflow/presets is laid over this file.
+
+studies: [composition] # built-in names (docs/studies.md), or your own under `define`
+seeds: 8 # a count, or a list such as [0, 1, 7]
+
+model: # 104K parameters; the paper's has 18.9M
+  layers: 3
+  width: 64
+  heads: 8
+  feed_forward: 128
+  dropout: 0.1
+
+training:
+  steps: 15000
+  batch_size: 8
+  learning_rate: 1e-3
+  warmup_steps: 500
+  seeds_per_job: 2 # never changes what is computed
+
+evaluation: # along the way; final predictions cover the whole sets
+  every: 250
+  validation_rows: 200
+  ood_rows: 500

@@ -1,0 +1,22 @@
+# Qin et al., Figure 3 (left).
+question: Which declarations lead to the hierarchical rule?
+conditions:
+  - {name: questions-only, data: {drop: [decl]}}
+  - {name: center-embedded, data: {drop: [decl/right-branching]}}
+  - {name: right-branching, data: {drop: [decl/center-embedded]}}
+claims:
+  - claim: Center embedding gives the hierarchical rule
+    paper: a strong preference
+    of: [center-embedded]
+    above: 0.75
+  - claim: Without it, runs stay under 75%
+    paper: none above 75%
+    of: [questions-only, right-branching]
+    each: true
+    below: 0.75
+  - claim: Center embedding does better than the other two
+    paper: a significant difference
+    statistic: mean
+    of: [center-embedded]
+    minus: [questions-only, right-branching]
+    above: 0

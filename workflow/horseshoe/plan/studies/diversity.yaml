@@ -1,0 +1,51 @@
+# Qin et al., Figure 6.
+question: How does the number of center-embedded templates bear on stability and commitment?
+data:
+  shares: {decl: 50}
+grid:
+  data.shares.decl/right-branching: [0, 99]
+  data.diversity: [1, 2, 5, 10, 20, 50, null]
+figures: [diversity]
+claims:
+  - claim: At 0% right-branching, middling diversity is less stable than low
+    paper: an inverted U
+    statistic: mean
+    measure: total_variation
+    of: &middling0 [right-branching-0_diversity-5, right-branching-0_diversity-10, right-branching-0_diversity-20]
+    minus: &low0 [right-branching-0_diversity-1, right-branching-0_diversity-2]
+    above: 0
+  - claim: At 0% right-branching, middling diversity is less stable than high
+    paper: an inverted U
+    statistic: mean
+    measure: total_variation
+    of: *middling0
+    minus: &high0 [right-branching-0_diversity-50, right-branching-0_diversity-all]
+    above: 0
+  - claim: At 0% right-branching, commitment rises with diversity
+    paper: rises
+    statistic: share
+    measure: committed
+    of: *high0
+    minus: *low0
+    above: 0
+  - claim: At 99% right-branching, middling diversity is less stable than low
+    paper: an inverted U
+    statistic: mean
+    measure: total_variation
+    of: &middling99 [right-branching-99_diversity-5, right-branching-99_diversity-10, right-branching-99_diversity-20]
+    minus: &low99 [right-branching-99_diversity-1, right-branching-99_diversity-2]
+    above: 0
+  - claim: At 99% right-branching, middling diversity is less stable than high
+    paper: an inverted U
+    statistic: mean
+    measure: total_variation
+    of: *middling99
+    minus: &high99 [right-branching-99_diversity-50, right-branching-99_diversity-all]
+    above: 0
+  - claim: At 99% right-branching, commitment rises with diversity
+    paper: rises
+    statistic: share
+    measure: committed
+    of: *high99
+    minus: *low99
+    above: 0
