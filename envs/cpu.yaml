@@ -1,0 +1,24 @@
+# What the jobs need on a CPU, for `snakemake --sdm conda`. The pins are those of constraints.txt.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - cxx-compiler
+  - pytorch-cpu=2.13.0
+  - pip
+  - pip:
+      - diptest==0.12.0
+      - filelock==4.7.0
+      - matplotlib==3.11.2
+      - numba==0.68.1
+      - numpy==2.4.6
+      - pandas==3.1.2
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - PyYAML==6.0.5
+      - RapidFuzz==4.0.1
+      - sacrebleu==2.6.0
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - seaborn==0.13.2
+      - zss==1.2.0

@@ -1,6 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
+
+# One thread, as in a job: tests run side by side, and some of them fork.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 

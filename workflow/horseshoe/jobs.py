@@ -82,7 +82,7 @@ def _clear(folder: Path, *patterns: str) -> None:
 
 def main(stage: str, *arguments: str) -> None:
     try:
-        {job.__name__: job for job in (dataset, train, tables, figures)}[stage](*arguments)  # type: ignore[operator]
+        {job.__name__: job for job in (dataset, train, tables, figures)}[stage](*arguments)
     except HorseshoeError as error:
         sys.exit(f"horseshoe: {error}")
     except KeyboardInterrupt:

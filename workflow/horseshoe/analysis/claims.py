@@ -36,7 +36,7 @@ def judge_claims(claims: list[Claim], runs: pd.DataFrame, focus: str) -> pd.Data
 
 
 def verdict(estimate: Estimate, above: float | None, below: float | None) -> str:
-    """Supported if the whole interval lies where the claim says, contradicted if none of it does."""
+    """Supported if all the interval lies where the claim says, contradicted if none does."""
     lowest = -math.inf if above is None else above
     highest = math.inf if below is None else below
     if lowest < estimate.low and estimate.high < highest:

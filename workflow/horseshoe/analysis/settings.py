@@ -28,7 +28,7 @@ class Claim(Settings):
     paper: str = ""
     """The published result, in words."""
     statistic: Literal["mean", "median", "share", "spread", "correlation"] = "median"
-    """What is computed over runs. `spread` is the standard deviation; `correlation` is Spearman's."""
+    """Computed over runs. `spread` is the standard deviation; `correlation` is Spearman's."""
     measure: str = "final_accuracy"
     """A column of `runs.csv`."""
     against: str | None = None

@@ -19,13 +19,13 @@ class ModelSettings(Settings):
     """Attention heads; they must divide the width."""
     feed_forward: PositiveInt | None = None
     """Width of the feed-forward hidden layer; 4 x width if null."""
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     """Dropout on the embedded input, the attention output and the feed-forward output."""
-    inner_dropout: float | None = Field(None, ge=0, lt=1)
+    inner_dropout: float | None = Field(default=None, ge=0, lt=1)
     """Dropout on attention weights and the feed-forward hidden layer; as `dropout` if null."""
     positions: Literal["sinusoidal", "learned", "rotary", "alibi", "none"] = "sinusoidal"
     """How the model is told where a token stands."""
-    position_scale: float = Field(1.0, ge=0)
+    position_scale: float = Field(default=1.0, ge=0)
     """Factor on sinusoidal positions."""
 
     @model_validator(mode="after")

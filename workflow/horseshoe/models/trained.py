@@ -101,6 +101,6 @@ def load_model(path: str | Path) -> TrainedModel:
             weights = torch.cat([file.get_tensor(name).flatten() for name in layout(architecture)])
     except (OSError, SafetensorError, KeyError, TypeError, ValueError):
         raise HorseshoeError(
-            f"{path}: not the weights of a horseshoe run. The `folder` column of runs.csv names them."
+            f"{path}: not a horseshoe run or its weights. See the `folder` column of runs.csv."
         ) from None
     return TrainedModel(Model(architecture, weights), Vocabulary(tokens))

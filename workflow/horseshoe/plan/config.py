@@ -117,11 +117,11 @@ class Resources(Settings):
 class Config(Sections):
     studies: list[StudyName] = Field(default_factory=lambda: ["composition"], min_length=1)
     """The studies to run: built-in ones, or those under `define`."""
-    seeds: Seeds = Field(default=8, validate_default=True)  # type: ignore[assignment]
+    seeds: Seeds = Field(default=8, validate_default=True)
     """A count (seeds from 0) or a list."""
     define: dict[StudyName, Overrides] = Field(default_factory=dict)
     """New studies, and changes to built-in ones, by name."""
-    stable_below: float | None = Field(None, ge=0)
+    stable_below: float | None = Field(default=None, ge=0)
     """The most total variation that a stable run has; each study's lowest third if null."""
     keep_finished_runs: bool = False
     """Count runs that earlier code finished with the same settings. The tables mark them."""

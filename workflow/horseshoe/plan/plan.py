@@ -130,7 +130,7 @@ class Plan:
         return self.datasets[key]
 
     def _named(self, order: AnyOrder, parent: Path, readable: str) -> AnyOrder:
-        """The hashes alone identify a folder; the first condition to ask gives the readable part."""
+        """The hashes alone identify a folder; the first condition to ask names it."""
         hashes = order.hashes()
         slug = re.sub(r"[^A-Za-z0-9_]+", "-", readable).strip("-")[:60] or "condition"
         name = self._names[parent].setdefault(hashes, "-".join([slug, *hashes]))
@@ -145,7 +145,7 @@ class Plan:
         for run in (run for study in self.studies.values() for run in study.runs):
             if not runs.is_finished(Path(run.folder)):
                 waiting[Path(run.folder).parent.name][run.seed] = run.folder
-        job_of = {}
+        job_of: dict[str, TrainingJob] = {}
         for name, folders in waiting.items():
             seeds, size = sorted(folders), self.experiments[name].settings.training.seeds_per_job
             for start in range(0, len(seeds), size):

@@ -4,11 +4,11 @@ import os
 import platform
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ def _free_gpu(count: int) -> Iterator[int]:
             finally:
                 lock.release()
             return
-        time.sleep(1)
+        sleep(1)
 
 
 def make_engine(objective: Objective, states: list[np.ndarray], device: torch.device) -> Engine:

@@ -15,7 +15,9 @@ from horseshoe.training.settings import TrainingSettings
 
 
 class Engine(Protocol):
-    name: str
+    @property
+    def name(self) -> str:
+        """The backend, as a run records it."""
 
     def advance(self, block: Block) -> np.ndarray:
         """Takes the block's steps. Returns each one's loss and gradient norm: [seeds, steps, 2]."""

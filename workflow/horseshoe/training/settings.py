@@ -26,17 +26,17 @@ class TrainingSettings(Settings):
     """Steps over which the rate rises from 0."""
     schedule: Literal["linear", "cosine", "inverse-sqrt", "constant"] = "linear"
     """How the rate falls after the warm-up; `linear` and `cosine` end at 0."""
-    beta1: float = Field(0.9, ge=0, lt=1)
+    beta1: float = Field(default=0.9, ge=0, lt=1)
     """Adam's decay of the mean."""
-    beta2: float = Field(0.999, ge=0, lt=1)
+    beta2: float = Field(default=0.999, ge=0, lt=1)
     """Adam's decay of the square."""
     epsilon: PositiveFloat = 1e-7
     """Adam's epsilon."""
-    weight_decay: float = Field(0.0, ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     """Decoupled decay of every weight, as in AdamW."""
     clip: PositiveFloat | None = 1.0
     """The largest gradient norm, for each seed on its own; no clipping if null."""
-    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     """Probability spread over the whole vocabulary in the training loss."""
     precision: Literal["float32", "float64", "tf32", "bf16"] = "float32"
     """`tf32` (on a GPU) and `bf16` round the inputs of training's matrix products."""
@@ -52,7 +52,7 @@ class TrainingSettings(Settings):
     """`auto` takes a GPU when the profile grants the job one, and the CPU otherwise."""
     backend: Literal["auto", "torch"] = "auto"
     """`auto` takes the compiled kernels on a CPU; `torch` always takes PyTorch."""
-    checkpoint_minutes: float = Field(5.0, ge=0)
+    checkpoint_minutes: float = Field(default=5.0, ge=0)
     """Time between checkpoints."""
     keep_steps: list[NonNegativeInt] = Field(default_factory=list)
     """Steps whose weights are kept. Runs that have already passed them are not retrained."""

@@ -1,0 +1,246 @@
+import json
+from collections import Counter
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from horseshoe.data.check import describe_task
+from horseshoe.data.labelling import label_file
+from horseshoe.data.mix import apportion, check_recipe
+from horseshoe.data.pair_files import read_pairs
+from horseshoe.data.store import read_description, read_split
+from horseshoe.data.task import load_task
+from horseshoe.data.task_dataset import build
+from horseshoe.data.task_settings import DataSettings
+from horseshoe.errors import HorseshoeError
+from horseshoe.grammar.load import load_grammar
+from horseshoe.grammar.recognise import accepts
+
+SPLITS = ["train", "validation", "ood"]
+TINY = """
+S -> Subject{1} Verb{2} . ask // Verb{2} Subject{1} ?
+Subject -> Noun | Noun Clause
+Clause -> who Verb
+Noun -> cats | dogs | élans
+Verb -> run | swim
+"""
+TINY_RIVAL = """
+S -> Noun{1} Verb{2} . ask // Verb{2} Noun{1} ?
+S -> Noun{1} who Verb{2} Verb{3} . ask // Verb{2} Noun{1} who Verb{3} ?
+Noun -> cats | dogs | élans
+Verb -> run | swim
+"""
+
+
+@pytest.fixture
+def make(tmp_path_factory):
+    def make(**recipe):
+        folder = tmp_path_factory.mktemp("dataset")
+        sizes = {"train_rows": 4000, "validation_rows": 200, "ood_rows": 300}
+        build(DataSettings(**sizes | recipe), folder)
+        return folder, *(read_split(folder, name) for name in SPLITS)
+
+    return make
+
+
+@pytest.fixture
+def tiny_task(tmp_path):
+    def write(grammar=TINY, rival=TINY_RIVAL, extra=""):
+        (tmp_path / "own.scfg").write_text(grammar)
+        (tmp_path / "rival.scfg").write_text(rival)
+        path = tmp_path / "task.yaml"
+        path.write_text(f"grammar: own.scfg\nrival: rival.scfg\nmarker: ask\nscore: Verb\n{extra}")
+        return str(path)
+
+    return write
+
+
+def pairs(rows):
+    return [
+        (tuple(s.split()), tuple(t.split())) for s, t in zip(rows.source, rows.target, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("task", "stem", "marker"),
+    [
+        ("question", "mccoy2020/question", "quest"),
+        ("tense", "mccoy2020/tense", "PRESENT"),
+        ("passive", "mueller2022/passiv_en_nps", "passiv"),
+    ],
+)
+def test_grammar_and_rival_on_the_published_files(published, task, stem, marker):
+    for path in published.glob(f"{stem}.[dgt]e*"):
+        rows = [(row.source, row.target) for row in read_pairs(path)]
+        assert all(accepts(load_grammar(task), rows)), path.name
+        verdicts = accepts(load_grammar(f"{task}-linear"), [r for r in rows if r[0][-1] == marker])
+        assert set(verdicts) == {path.suffix != ".gen"}, path.name
+
+
+@pytest.mark.parametrize("task", ["question", "tense"])
+def test_original_mix_and_ood_match_the_published_shares(published, make, task):
+    _, train, _, ood = make(task=task, ood_rows=10_000)
+    for ours, suffix in ((train, "test"), (ood, "gen")):
+        rows = label_file(load_task(task), published / "mccoy2020" / f"{task}.{suffix}")
+        theirs = Counter(row[2:5] for row in rows)
+        shares = ours.value_counts(["marker", "construction", "subtype"], normalize=True)
+        assert set(shares.index) == set(theirs)
+        for cell, share in shares.items():
+            assert share == pytest.approx(theirs[cell] / len(rows), abs=0.002)
+    assert set(ood.template) == {row.template for row in rows}
+    assert task != "question" or ood.template.nunique() == 56
+
+
+@pytest.mark.parametrize("task", ["question", "tense", "passive"])
+def test_rows_are_distinct_grammatical_and_filtered(make, task):
+    folder, train, validation, ood = make(task=task)
+    assert [len(train), len(validation), len(ood)] == [4000, 200, 300]
+    assert len({*train.source, *validation.source, *ood.source}) == 4500
+    grammar, rival = load_grammar(task), load_grammar(f"{task}-linear")
+    for rows, agrees in ((train, True), (validation, True), (ood, False)):
+        assert all(accepts(grammar, pairs(rows)))
+        scored = rows[rows.scored >= 0]
+        assert set(accepts(rival, pairs(scored))) == {agrees}
+        words = [t.split()[at] for t, at in zip(scored.target, scored.scored, strict=True)]
+        assert set(scored.rival == words) == {agrees}
+    stamp = json.loads(pq.read_schema(folder / "train.parquet").metadata[b"horseshoe"])
+    assert (stamp["format"], stamp["recipe"]["task"]) == (1, task)
+
+
+def test_the_scored_token_is_the_main_verb(tmp_path):
+    path = tmp_path / "pairs.tsv"
+    source = "my yak who amused our newts read . PRESENT"
+    path.write_text(f"{source}\tmy yak who amuses our newts reads .\n")
+    (row,) = label_file(load_task("tense"), path)
+    assert (row.scored, row.rival, row.subtype) == (6, "read", "subject-type")
+
+
+def test_counts_follow_the_recipe_exactly(make):
+    shares = {"decl": 50, "decl/right-branching": 1, "decl/center-embedded/object-type": 10}
+    train = make(shares=shares)[1]
+    declarations = train[train.marker == "decl"]
+    assert len(declarations) == 2000
+    assert (declarations.construction == "right-branching").sum() == 20
+    assert (declarations.subtype == "object-type").sum() == 198
+
+
+def test_mixes_share_their_questions_and_held_out_rows(make):
+    one, other = (make(shares={"decl": 50, "decl/right-branching": n})[1:] for n in (0, 99))
+    assert one[1].equals(other[1]) and one[2].equals(other[2])
+    assert set(one[0].query("marker == 'quest'").source) == set(
+        other[0].query("marker == 'quest'").source
+    )
+
+
+def test_dropping_gives_a_subset_and_the_seed_decides_the_rows(make):
+    whole, again, other = make()[1], make()[1], make(seed=1)[1]
+    assert whole.equals(again) and set(whole.source) != set(other.source)
+    kept = whole[(whole.marker != "decl") | (whole.construction != "center-embedded")]
+    assert set(make(drop=["decl/center-embedded"])[1].source) == set(kept.source)
+
+
+@pytest.mark.parametrize("share", [0, 90])
+def test_template_sets_are_exact_nested_and_start_in_the_ood_set(make, share):
+    before = set()
+    for count in (1, 5, 170):
+        shares = {"decl": 50, "decl/right-branching": share}
+        folder, train, _, ood = make(shares=shares, diversity=count, ood_rows=3000)
+        embedded = train[train.construction == "center-embedded"]
+        templates = set(embedded.template)
+        assert len(embedded) == 20 * (100 - share)
+        assert len(templates) == read_description(folder)["diversity"] == count
+        assert before <= templates and templates & set(ood.template)
+        before = templates
+    with pytest.raises(HorseshoeError, match="Ask for 170 or fewer"):
+        make(shares=shares, diversity=171)
+
+
+def test_a_request_beyond_the_grammar_says_so_and_gives_all_there_is(make, tiny_task):
+    folder, train, validation, ood = make(task=tiny_task(), train_rows=30, validation_rows=10)
+    # 6 plain sentences and 6 that repeat their verb are ambiguous; 6 more are not.
+    assert (len(train), len(validation), len(ood)) == (9, 3, 6)
+    first, second = read_description(folder)["warnings"]
+    assert "40 ambiguous ask/all rows" in first and "only 12" in first and "only 6" in second
+
+
+def test_a_recursive_task_needs_a_length_and_keeps_to_it(make, tiny_task):
+    nested = TINY + "Noun -> Noun and Noun\n"
+    rival = TINY_RIVAL + "Noun -> Noun and Noun\n"
+    with pytest.raises(HorseshoeError, match=r"Set `max_length: \d+`"):
+        make(task=tiny_task(nested, rival))
+    train = make(task=tiny_task(nested, rival, "max_length: 8"), train_rows=60, validation_rows=9)[
+        1
+    ]
+    assert train.source.str.split().str.len().max() == 8
+
+
+def test_published_files_stand_in_for_splits(published, make):
+    stem = published / "mccoy2020" / "question"
+    files = {"train": f"{stem}.test", "validation": f"{stem}.dev"}
+    _, train, validation, ood = make(files=files, drop=["decl/right-branching"])
+    assert (len(train), len(validation), len(ood)) == (10_000 - 2701 - 1433, 1000, 300)
+    assert (validation.scored >= 0).sum() == 406
+
+
+def test_a_file_is_reported_by_line_and_leaks_are_named(make, tiny_task, tmp_path):
+    path = tmp_path / "my pairs.tsv"
+    good = "cats run . ask\trun cats ?\n"
+    path.write_text(good + "\ncats run . ask\tcats run ?\n")
+    with pytest.raises(HorseshoeError, match=r"my pairs.tsv:3: .* rejects 1"):
+        make(task=tiny_task(), files={"train": str(path)})
+    path.write_text(good)
+    folder = make(task=tiny_task(), files=dict.fromkeys(SPLITS, str(path)))[0]
+    warnings = " ".join(read_description(folder)["warnings"])
+    assert "are also in training" in warnings and "are not disambiguating" in warnings
+
+
+@pytest.mark.parametrize(
+    ("recipe", "message"),
+    [
+        ({"shares": {"decl/right-branchng": 5}}, "Did you mean 'right-branching'"),
+        ({"drop": ["declaration"]}, "no marker or construction 'declaration'"),
+        ({"shares": {"quest/center-embedded": 5}}, "no quest/center-embedded rows"),
+        ({"shares": {"decl": 70, "quest": 50}}, "add up to 120%"),
+        ({"shares": {"quest/right-branching": 50}}, "add up to 50%"),
+    ],
+)
+def test_impossible_recipes_are_refused_before_sampling(recipe, message):
+    with pytest.raises(HorseshoeError, match=message):
+        check_recipe(load_task("question"), DataSettings(**recipe))
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ("ood_without: [Clase]", "Did you mean 'Clause'"),
+        ("among: [Subject]", "lists no words"),
+        ("marker: asks", "Did you mean 'ask'"),
+        ("rivals: x", "Did you mean 'rival'"),
+        ("constructions: [", r"task.yaml:\d+: not valid YAML"),
+    ],
+)
+def test_faulty_descriptions_are_named(tiny_task, extra, message):
+    with pytest.raises(HorseshoeError, match=message):
+        load_task(tiny_task(extra=extra))
+
+
+def test_check_counts_ambiguous_examples_and_warns_of_a_useless_rival(tiny_task):
+    report = "\n".join(describe_task(tiny_task()))
+    assert "Warning" not in report
+    share = next(line for line in report.splitlines() if "are ambiguous" in line)
+    assert float(share.split("(")[1].split("%")[0]) == pytest.approx(75, abs=2)
+    assert "always agrees" in describe_task(tiny_task(rival=TINY))[-1]
+    backwards = TINY.replace("// Verb{2} Subject{1}", "// Subject{1} Verb{2}")
+    assert "never agrees" in describe_task(tiny_task(rival=backwards))[-1]
+
+
+def test_apportioning_adds_up_and_stays_within_one():
+    generator = np.random.default_rng(0)
+    for total in generator.integers(0, 1000, 50):
+        weights = dict(enumerate(generator.random(7)))
+        counts = apportion(weights, int(total))
+        assert sum(counts.values()) == total
+        assert all(
+            abs(counts[k] - total * w / sum(weights.values())) < 1 for k, w in weights.items()
+        )

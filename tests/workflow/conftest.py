@@ -1,0 +1,85 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+from horseshoe.plan.config import merge
+
+ROOT = Path(__file__).parents[2]
+SMALL = {
+    "studies": ["composition"],
+    "seeds": 2,
+    "data": {"train_rows": 400, "validation_rows": 20, "ood_rows": 30},
+    "model": {"layers": 1, "width": 16, "heads": 2},
+    "training": {"steps": 20, "warmup_steps": 5, "seeds_per_job": 2},
+    "evaluation": {"every": 10},
+    "define": {"composition": {"grid": {"data.shares.decl/right-branching": [0, 99]}}},
+}
+
+
+class Project:
+    """A copy of the checkout, code included, in which the real workflow runs."""
+
+    def __init__(self, folder, source=None):
+        self.folder = folder
+        if source:  # as `cp -r` does, without the files' times
+            shutil.copytree(source.folder, folder, copy_function=shutil.copy)
+            return
+        for name in ("workflow", "profiles", "envs"):
+            shutil.copytree(ROOT / name, folder / name)
+        for name in ("Snakefile", "config.yaml"):
+            shutil.copy(ROOT / name, folder)
+
+    def shrink(self, **changes):
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(merge(SMALL, changes)))
+        return self
+
+    def edit(self, name, old, new):
+        path = self.folder / name
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new, 1))
+
+    def start(self, program, *arguments):
+        # The copy's own code, and no bytecode, which an edit within the second would not outdate.
+        code = {"PYTHONPATH": str(self.folder / "workflow"), "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.Popen(
+            [Path(sys.executable).parent / program, *arguments],
+            cwd=self.folder,
+            env=os.environ | code,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def run(self, program, *arguments, fails=False):
+        process = self.start(program, *arguments)
+        output = process.communicate(timeout=900)[0]
+        assert (process.returncode != 0) == fails, output
+        return output
+
+    def snakemake(self, *arguments, fails=False):
+        return self.run("snakemake", "--cores", "2", *arguments, fails=fails)
+
+    def pending(self, *arguments):
+        """How many jobs of each stage a dry run lists."""
+        listed = re.findall(
+            r"^(?:local)?rule ([a-z]+)", self.snakemake("-n", "--quiet", "host", *arguments), re.M
+        )
+        return dict(Counter(stage for stage in listed if stage != "all"))
+
+    def finished(self):
+        """Every file of every finished run, with its content."""
+        folders = (path.parent for path in self.folder.glob("results/runs/*/*/run.json"))
+        files = (path for folder in folders for path in folder.glob("[!.]*"))
+        return {str(path.relative_to(self.folder)): path.read_bytes() for path in files}
+
+
+@pytest.fixture(scope="session")
+def new_project(tmp_path_factory):
+    return lambda source=None: Project(tmp_path_factory.mktemp("project") / "my lab", source)
