@@ -149,7 +149,10 @@ def test_a_full_disk_is_named_and_keeps_the_last_state(make_job, unbroken, tmp_p
         return write(path, raw)
 
     work = make_job(tmp_path, checkpoint_minutes=0)
-    with monkeypatch.context() as patch, pytest.raises(HorseshoeError, match="No space.*Free some"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(HorseshoeError, match=r"No space.*Free some"),
+    ):
         patch.setattr(Path, "write_bytes", fill_up)
         work.run()
     assert checkpoint.checkpoint_steps(tmp_path / "seed-0") == [19, 18]

@@ -14,8 +14,9 @@ QUICK = ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-st
 
 
 def queue(states):
-    """Each job's id, partition and GPUs, by the rule that it runs."""
-    command = ["squeue", "--noheader", f"--states={states}", "--format=%k %i %P %b %l"]
+    """Each job's rule, id, partition, GPUs and time limit."""
+    fields = "Comment:200,JobID,Partition,tres-per-job,TimeLimit"
+    command = ["squeue", "--noheader", f"--states={states}", f"--Format={fields}"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return [line.split() for line in lines]
 
@@ -36,6 +37,10 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
             assert time.monotonic() < deadline
             time.sleep(0.05)
         (victim,) = [job[1] for job in queue("running") if job[0].endswith("0-1")]
+        granted = subprocess.check_output(
+            ["scontrol", "--details", "show", "job", victim], text=True
+        )
+        assert "GRES=gpu:fake:1(IDX:" in granted
         subprocess.run(["scancel", victim], check=True)
         # Queued and retried jobs must not care what happens to the config meanwhile.
         cluster.edit("config.yaml", "steps: 25000", "setps: 25000")

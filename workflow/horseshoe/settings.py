@@ -1,7 +1,8 @@
 """The base of every group of settings, and plain messages for their faults."""
 
+import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -20,13 +21,27 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, values: Any) -> Any:
-        for key, value in values.items() if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
-            # YAML reads `yes` and `on` as true, which would pass for the number 1.
-            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
-                raise ValueError(f"'{key}' cannot be true or false. Give it a value.")
-        return values
+        if not isinstance(values, dict):
+            return values
+        for key in values.keys() - cls.model_fields.keys():
+            raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+        return {k: _as_meant(k, v, cls.model_fields[k].annotation) for k, v in values.items()}
+
+
+def _as_meant(key: str, value: Any, annotation: Any) -> Any:
+    """Undoes YAML's surprises: `3e5` loads as text, as does all of `--config`; `on` as true."""
+    if isinstance(value, bool) and annotation is not bool:
+        raise ValueError(f"'{key}' cannot be true or false. Give it a value.")
+    if isinstance(value, str):
+        if value == "null" and _allows(annotation, type(None)):
+            return None
+        if re.fullmatch(r"\d+\.?\d*[eE]\+?\d{1,2}", value) and _allows(annotation, int):
+            return float(value)
+    return value
+
+
+def _allows(annotation: Any, wanted: type) -> bool:
+    return annotation is wanted or any(_allows(part, wanted) for part in get_args(annotation))
 
 
 S = TypeVar("S", bound=Settings)

@@ -1,0 +1,21 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from horseshoe.analysis.measures import mark_stable, measure_curve
+
+
+@pytest.fixture
+def runs_of():
+    """A runs table from constructed curves: a list of them for each condition."""
+
+    def build(curves, learned=True):
+        rows = [
+            {"condition": name, "seed": seed, "eval_set": "ood", "learned": learned}
+            | measure_curve(np.arange(len(curve)), np.array(curve, float))
+            for name, group in curves.items()
+            for seed, curve in enumerate(group)
+        ]
+        return mark_stable(pd.DataFrame(rows), None)
+
+    return build
