@@ -9,12 +9,13 @@ model: # 104K parameters; the paper's has 18.9M
   heads: 8
   feed_forward: 128
   dropout: 0.1
+  inner_dropout: 0 # the paper has 0.1 here too, with which small models commit less often
 
 training:
   steps: 15000
   batch_size: 8
-  learning_rate: 1e-3
-  warmup_steps: 500
+  learning_rate: 2e-3
+  warmup_steps: 3000
   seeds_per_job: 2 # never changes what is computed
 
 evaluation: # along the way; final predictions cover the whole sets

@@ -34,7 +34,7 @@ def test_curves_of_twenty_published_runs(published, tmp_path):
 def test_init_starts_a_project_and_overwrites_nothing(tmp_path, monkeypatch):
     run("init", tmp_path / "my lab")
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(HorseshoeError, match="There is no config.yaml here"):
+    with pytest.raises(HorseshoeError, match=r"There is no config\.yaml here"):
         run("status")
     monkeypatch.chdir(tmp_path / "my lab")
     assert run("status").splitlines()[1].split()[:5] == ["composition", "0", "0", "0", "48"]

@@ -165,7 +165,8 @@ def test_planning_and_the_grammar_commands_never_import_torch():
         "from horseshoe.cli.main import app\n"
         "from horseshoe.plan.plan import Plan\n"
         "Plan({'studies': ['composition', 'acceptor']}).stamp('acceptor', 'figures')\n"
-        "for words in ('sample question', 'check tense'): app(words.split(), standalone_mode=False)\n"
+        "app(['sample', 'question'], standalone_mode=False)\n"
+        "app(['check', '--task', 'tense'], standalone_mode=False)\n"
         "sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

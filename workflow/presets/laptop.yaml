@@ -1,4 +1,4 @@
-# Every study at toy size: a check that everything runs. Its numbers mean nothing.
+# Every study on a CPU, with the language model of config.yaml: see docs/replication.md.
 studies:
   - original
   - ablation
@@ -11,32 +11,12 @@ studies:
   - past-copying
   - translation
   - acceptor
-seeds: 2
-data: {train_rows: 2000, validation_rows: 40, ood_rows: 100}
-model: {layers: 1, width: 16, heads: 2, feed_forward: 32}
-training: {steps: 40, warmup_steps: 5, seeds_per_job: 2}
-evaluation: {every: 10, validation_rows: 20, ood_rows: 50}
+seeds: 8
 
 define:
-  composition:
-    grid: {data.shares.decl/right-branching: [0, 50, 99]}
-  diversity:
-    grid: {data.shares.decl/right-branching: [0], data.diversity: [1, 5, null]}
-  question-subtypes:
-    grid: {data.shares.decl/center-embedded/object-type: [10, 90]}
-  tense-composition:
-    grid: {data.shares.PRESENT/right-branching: [1, 99]}
-  tense-subtypes:
-    grid: {data.shares.PRESENT/center-embedded/object-type: [10, 90]}
-  translation:
-    pairs: {train_rows: 300, validation_rows: 30, test_rows: 60, train_lengths: [2, 8], test_lengths: [2, 8]}
-    model: {width: 16, heads: 2}
-    training: {epochs: 2, batch_tokens: 128, warmup_steps: 5}
-    conditions:
-      - {name: 1-layer, model: {layers: 1}}
-      - {name: 3-layer, model: {layers: 3}}
+  composition: {seeds: 16}
+  translation: {seeds: 3, training: {seeds_per_job: 1}}
   acceptor:
-    pairs: {train_rows: 400, validation_rows: 60, test_rows: 60, test_lengths: [15, 20], near_miss_rows: 40}
-    model: {heads: 2}
-    training: {epochs: 2, batch_size: 32}
-    grid: {model.width: [16]}
+    seeds: 3
+    training: {seeds_per_job: 1}
+    highlight: ["*_layers-3_width-64"] # the largest

@@ -19,6 +19,7 @@ model:
   heads: 8
   feed_forward: 2048
   dropout: 0.1
+  inner_dropout: null
   positions: sinusoidal
   position_scale: 1
 training:

@@ -67,17 +67,18 @@ def lengths(sheet: Sheet) -> Figure:
 def acceptance(sheet: Sheet) -> Figure:
     """Every run on every held-out set, beside the baselines."""
     sets = [name for name in sheet.tables["runs"].eval_set.unique() if name != "train"]
-    figure, axes = panels(len(sets), 2, size=(2.2 + 0.3 * len(sheet.names), 3.9))
+    figure, axes = panels(len(sets), 4, size=(2.9, 1 + 0.26 * len(sheet.names)), sharey=True)
     for axis, eval_set in zip(axes, sets, strict=True):
-        groups = sheet.rows("runs", eval_set)
-        for place, runs in enumerate(groups.values()):
-            dots(axis, sheet, runs, np.add(place, jitter(len(runs))), runs.full_accuracy)
+        for name, runs in sheet.rows("runs", eval_set).items():
+            place = sheet.names.index(name)
+            dots(axis, sheet, runs, 100 * runs.full_accuracy, np.add(place, jitter(len(runs))))
             for column, style in BASELINES.items():
-                axis.plot([place - 0.5, place + 0.5], [runs[column].mean()] * 2, **style)
-        labels = [name.replace("_", ", ") for name in groups]
-        axis.set_xticks(range(len(groups)), labels, rotation=50, ha="right", rotation_mode="anchor")
-        percent_axis(axis, "Accuracy")
+                axis.plot([100 * runs[column].mean()] * 2, [place - 0.5, place + 0.5], **style)
+        axis.set(xlabel="Accuracy (%)", xlim=(min(45, axis.get_xlim()[0]), 102))
+        axis.tick_params(labelleft=axis is axes[0])
         title(axis, eval_set)
+    axes[0].set_yticks(range(len(sheet.names)), [name.replace("_", ", ") for name in sheet.names])
+    axes[0].invert_yaxis()
     legend(figure, BASELINE_KEY)
     return figure
 
@@ -140,7 +141,7 @@ def scaling(sheet: Sheet) -> Figure:
 
 
 def _by_length(sheet: Sheet, columns: list[str]) -> tuple[Figure, list[Axes]]:
-    figure, axes = panels(len(columns), 2, size=(3.9, 2.8))
+    figure, axes = panels(len(columns), 2, size=(3.9, 2.8), sharex=True)
     for axis, column in zip(axes, columns, strict=True):
         for name, rows in sheet.rows("by_length").items():
             seed_lines(axis, sheet, rows, "length", column, lw=0.5, alpha=0.35)

@@ -78,7 +78,7 @@ class Sheet:
         seeds = str(counts.min()) if counts.nunique() == 1 else f"{counts.min()} to {counts.max()}"
         text = f"{seeds} seed{'s' * (seeds != '1')}" + " a condition" * (len(counts) > 1) + "."
         if self.unlearned:
-            text += " Crosses and dotted lines: runs that did not learn the task."
+            text += " Crosses or dotted lines: runs that did not learn the task."
         notes = [note for note in self.tables["notes"].note if "never learned" not in note]
         more = [f"{len(notes) - 2} more warnings are in notes.csv."] * (len(notes) > 2)
         return " ".join([text, *notes[:2], *more])
@@ -148,7 +148,7 @@ def dots(axis: Axes, sheet: Sheet, runs: pd.DataFrame, x: Any, y: Any) -> None:
     """One mark for each run of one condition."""
     name, learned = runs.condition.iloc[0], runs.learned.to_numpy()
     x, y = np.asarray(x, float), np.asarray(y, float)
-    style = {"color": sheet.colour(name), "s": 26, "alpha": 0.8, "zorder": 3}
+    style = {"color": sheet.colour(name), "s": 26, "alpha": 0.8, "zorder": 3, "clip_on": False}
     axis.scatter(x[learned], y[learned], marker=sheet.marker(name), ec="white", lw=0.4, **style)
     axis.scatter(x[~learned], y[~learned], marker="x", **style)
 

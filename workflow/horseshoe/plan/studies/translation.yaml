@@ -18,7 +18,7 @@ conditions:
   - {name: 1-layer, model: {layers: 1}}
   - {name: 3-layer, model: {layers: 3}}
   - {name: 6-layer, model: {layers: 6}}
-  # As many parameters as the 1-layer and the 3-layer model.
+  # About as many parameters as the 1-layer and the 3-layer model.
   - {name: 6-layer-v1, model: {layers: 6, width: 24}}
   - {name: 6-layer-v2, model: {layers: 6, width: 48}}
 claims:
