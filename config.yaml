@@ -9,7 +9,7 @@ model: # 104K parameters; the paper's has 18.9M
   heads: 8
   feed_forward: 128
   dropout: 0.1
-  inner_dropout: 0 # the paper has 0.1 here too, with which small models commit less often
+  inner_dropout: 0 # inside attention and the feed-forward layer; the paper has 0.1
 
 training:
   steps: 15000

@@ -234,7 +234,7 @@ def test_failed_capture_falls_back_with_a_warning(monkeypatch, capsys):
     monkeypatch.setattr(torch, "compile", lambda step, **_: lambda widths: step(widths))
     monkeypatch.setattr(torch.cuda, "CUDAGraph", refuse)
     taken = []
-    step = capture.CapturedStep(taken.append)
+    step = capture.CapturedStep(taken.append, "test")
     for widths in [(4,), (4,), (8,), (4,)]:
         step(widths)
     assert taken == [(4,), (4,), (8,), (4,)]

@@ -11,7 +11,7 @@ studies:
   - past-copying
   - translation
   - acceptor
-seeds: 8
+seeds: 6
 
 define:
   composition: {seeds: 16}

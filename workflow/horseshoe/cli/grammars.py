@@ -41,9 +41,14 @@ def check(
         print(*describe_task(grammar), sep="\n")
         return
 
+    from horseshoe.data.task import BUILTIN
     from horseshoe.grammar.check import check_grammar
 
     description, faults = check_grammar(grammar)
     print(*description, f"Faults: {len(faults) or 'none'}.", *faults, sep="\n")
+    if (BUILTIN / f"{grammar}.yaml").is_file() and not Path(grammar).exists():
+        print(
+            f"\n{grammar} is a task too: see `horseshoe check --task {grammar}`.", file=sys.stderr
+        )
     if faults:
         raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """Compiles a GPU step and replays it as a CUDA graph, one for each padded shape."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Callable
@@ -15,8 +16,11 @@ Step = Callable[[tuple[int, ...]], None]
 class CapturedStep:
     """A shape's first step runs as usual, which warms it up; its second is captured."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step, identity: str) -> None:
+        """`identity` is the same for jobs that would compile the same graphs."""
+        self._identity = identity
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache_folder() / "inductor"))
+        torch.compiler.reset()  # an earlier group's graphs would count against the limit
         self._plain = step
         # Timing-based tuning could pick kernels that round differently after a restart.
         self._step: Step = torch.compile(
@@ -44,9 +48,10 @@ class CapturedStep:
             self._step(widths)
 
     def _first_step(self, widths: tuple[int, ...]) -> None:
+        graph = hashlib.sha256(repr((self._identity, widths)).encode()).hexdigest()[:16]
         try:
-            # One job compiles a graph while the others wait, and then find it in the cache.
-            with FileLock(cache_folder() / "inductor.lock"):
+            # One job compiles a graph while its twins wait, and then find it in the cache.
+            with FileLock(cache_folder() / f"graph-{graph}.lock"):
                 self._step(widths)
         except torch._dynamo.exc.TorchDynamoException as error:  # raised before anything ran
             _warn("compiled", error)

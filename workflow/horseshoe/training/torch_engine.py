@@ -53,7 +53,9 @@ class TorchEngine:
         self._queue: list[Tensor] = []  # rows, keys and factors, each [QUEUE, ...]
         self._report = torch.zeros(QUEUE, len(states), 2, dtype=self._dtype, device=device)
         self._cursor = torch.zeros(1, dtype=torch.int64, device=device)
-        self._run: Step = CapturedStep(self.step) if device.type == "cuda" else self.step
+        self._run: Step = self.step
+        if device.type == "cuda":
+            self._run = CapturedStep(self.step, repr((architecture, len(states), len(examples))))
 
     @property
     def name(self) -> str:

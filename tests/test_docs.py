@@ -1,0 +1,57 @@
+"""The manual against the product."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+import yaml
+
+from horseshoe import jobs
+from horseshoe.data.check import describe_task
+from horseshoe.data.store import read_description
+from horseshoe.grammar.check import check_grammar
+from horseshoe.plan.plan import Plan
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+@pytest.mark.parametrize("page", ["config.md", "replication.md"])
+def test_generated_pages_are_current(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write = runpy.run_path(str(DOCS / "generate.py"))["PAGES"][page]
+    assert (DOCS / page).read_text() == write(), "run `make docs`"
+
+
+def test_links_lead_somewhere():
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page, target)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.M)
+                assert anchor in [re.sub(r"[^\w-]", "", t.replace(" ", "-")) for t in titles]
+
+
+def test_the_tutorials_files_make_a_full_dataset(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = re.findall(
+        r"`([\w.-]+)`:\n\n```\w*\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.S
+    )
+    for name, text in files:
+        Path(name).write_text(text)
+    assert not check_grammar("passive.scfg").faults and not check_grammar("second-noun.scfg").faults
+    assert not any("Warning" in line or "unused" in line for line in describe_task("passive.yaml"))
+    plan = Plan(yaml.safe_load(Path("study.yaml").read_text()))
+    plan.write_orders()
+    for order in plan.datasets.values():
+        jobs.dataset(order.name)
+        assert read_description(order.description.parent)["warnings"] == []
+    assert len(plan.datasets) == 2
+
+
+def test_the_example_study_plans(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = re.findall(r"```yaml\n(.*?)```", (DOCS / "studies.md").read_text(), re.S)
+    (study,) = Plan(yaml.safe_load(example)).studies.values()
+    assert [condition.name for condition in study.conditions] == ["layers-2", "layers-4"]
