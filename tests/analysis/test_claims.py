@@ -80,3 +80,25 @@ def test_each_tests_every_condition_and_a_misspelt_measure_is_named(runs_of):
     assert list(table.verdict) == ["supported", "contradicted"]
     with pytest.raises(HorseshoeError, match="Did you mean 'total_variation'"):
         judge_claims([Claim(claim="x", measure="total_varation", above=0)], runs, "ood")
+
+
+def test_a_claim_about_all_runs_is_not_settled_by_the_median(runs_of):
+    mixed = curves(0.2, 0, 35) + curves(1, 0, 15)
+    runs = runs_of({"center-embedded": curves(1, 0), "questions-only": mixed})
+    table = judge_claims(define(Config(), "ablation", "").claims, runs, "ood")
+    assert list(table.verdict[1:3]) == ["contradicted", "supported"]
+    assert table.note[1] == "no runs of right-branching"
+
+
+def test_runs_without_a_value_are_counted_and_withhold_the_verdict(runs_of):
+    runs = runs_of({"a": curves(1, 0, 10) + curves(0.5, 0, 10)})
+    table = judge_claims([Claim(claim="early", measure="commit_step", below=5)], runs, "ood")
+    assert (table.verdict[0], table.note[0]) == ("inconclusive", "10 have no value")
+
+
+@pytest.mark.parametrize(
+    ("claim", "message"), [({"statistic": "share"}, "Add `over"), ({"measure": "outcome"}, "text")]
+)
+def test_a_measure_of_the_wrong_type_is_refused(runs_of, claim, message):
+    with pytest.raises(HorseshoeError, match=message):
+        judge_claims([Claim(claim="x", above=0, **claim)], runs_of({"a": curves(1, 0)}), "ood")

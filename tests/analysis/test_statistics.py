@@ -86,3 +86,8 @@ def test_tree_distance():
     assert horseshoe.tree_distance(plain, "(S Det N V)") == 1
     assert horseshoe.tree_distance(longer, plain) == 3
     assert least_distance(plain, [longer, "(S Det N V)"]) == 1
+
+
+def test_a_run_that_is_right_everywhere_has_no_trend():
+    assert statistics.trend(np.arange(5), np.ones(5)) == 0
+    assert statistics.trend(np.arange(5), -(np.arange(5) ** 2)) == pytest.approx(-1)

@@ -164,6 +164,11 @@ def test_a_request_beyond_the_grammar_says_so_and_gives_all_there_is(make, tiny_
     assert "40 ambiguous ask/all rows" in first and "only 12" in first and "only 6" in second
 
 
+def test_choices_must_hold_every_right_answer(make, tiny_task):
+    with pytest.raises(HorseshoeError, match="among: 'run' is a right answer"):
+        make(task=tiny_task(extra="among: [Noun]"), train_rows=8, validation_rows=2, ood_rows=2)
+
+
 def test_a_recursive_task_needs_a_length_and_keeps_to_it(make, tiny_task):
     nested = TINY + "Noun -> Noun and Noun\n"
     rival = TINY_RIVAL + "Noun -> Noun and Noun\n"
@@ -202,6 +207,7 @@ def test_a_file_is_reported_by_line_and_leaks_are_named(make, tiny_task, tmp_pat
         ({"drop": ["declaration"]}, "no marker or construction 'declaration'"),
         ({"shares": {"quest/center-embedded": 5}}, "no quest/center-embedded rows"),
         ({"shares": {"decl": 70, "quest": 50}}, "add up to 120%"),
+        ({"shares": {"decl": 50, "center-embedded": 20}}, "would come to 70%, not 50%"),
         ({"shares": {"quest/right-branching": 50}}, "add up to 50%"),
     ],
 )
@@ -215,7 +221,8 @@ def test_impossible_recipes_are_refused_before_sampling(recipe, message):
     [
         ("ood_without: [Clase]", "Did you mean 'Clause'"),
         ("among: [Subject]", "lists no words"),
-        ("marker: asks", "Did you mean 'ask'"),
+        ("marker: asks", "task.yaml:5: 'marker' is set twice"),
+        ("constructions: [{name: a, train: {asks: 1}}]", "Did you mean 'ask'"),
         ("rivals: x", "Did you mean 'rival'"),
         ("constructions: [", r"task.yaml:\d+: not valid YAML"),
     ],

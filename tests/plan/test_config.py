@@ -1,3 +1,4 @@
+import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import yaml
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.config import read_configs
 from horseshoe.plan.costs import request_memory, request_minutes
+from horseshoe.plan.fingerprints import _outline, digest
 from horseshoe.plan.orders import TrainingJob, seeds_in
 from horseshoe.plan.plan import Plan
 
@@ -57,6 +59,7 @@ def experiments(plan, study):
             "condition 'depth-1': model: unknown key",
         ),
         ("define: {composition: {grid: {model.layers: [1, 1]}}}", "two conditions are called"),
+        ("define: {composition: {grid: {training.backend: [auto, torch]}}}", "count twice"),
         ("define: {other: {like: compose}}", "define.other.like"),
         ("define: {composition: {claims: [{claim: x}]}}", "needs `above`"),
         ("define: {composition: {kind: acceptor}}", "an acceptor needs"),
@@ -71,6 +74,19 @@ def test_faults_name_the_key_and_the_cure(text, message):
 def test_numbers_that_yaml_reads_as_text_are_numbers():
     text = "seeds: '2'\ntraining: {learning_rate: 1e-3, steps: 1.5e4}\nmodel: {layers: '3'}"
     assert Plan(yaml.safe_load(text)).studies == Plan({"seeds": [0, 1]}).studies
+
+
+def test_a_warm_up_that_never_ends_draws_a_warning():
+    assert "never reach its peak" in Plan({"training": {"steps": 100}}).warnings()[0]
+    assert Plan({}).warnings() == []
+
+
+def test_hashes_stay_the_same_across_releases_and_versions_of_python():
+    """If these change, users' finished runs are no longer found."""
+    name = experiments(Plan({}), "composition")["right-branching-0"].name
+    assert name.split("-")[-2] == "c742ba0a7a"
+    code = 'def f(a, *, b=1.0):\n    "Words."\n    return f"{a:>{b}} {a[\'x\']!r}", ""\n'
+    assert digest(repr(_outline(ast.parse(code)))) == "066ae392fa"
 
 
 def test_a_condition_overrides_its_study_which_overrides_the_config():

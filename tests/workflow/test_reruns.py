@@ -120,6 +120,7 @@ def test_two_studies_share_a_condition(project):
 def test_a_deleted_run_is_trained_again_to_the_same_table(project):
     old = table(project)
     shutil.rmtree(project.folder / old.folder[0])
+    shutil.rmtree(project.folder / "results" / "datasets")
     assert project.snakemake().count(": done;") == 1
     assert table(project).equals(old) and project.pending() == {}
 
@@ -140,8 +141,17 @@ def test_a_failed_job_blocks_nothing_and_shows_in_status_and_partial_figures(pro
     log = status.splitlines()[-1].partition("(log: ")[2].rstrip(")")
     assert "asked for a GPU" in (project.folder / log).read_text()
     assert "3 of 6 runs" in project.run("horseshoe", "partial")
+    assert "PARTIAL" in (project.folder / "results/composition/partial/summary.txt").read_text()
+    # The study's tables still rest on runs that neither this config nor this start uses.
+    assert "finished runs" not in project.run("horseshoe", "clean")
     assert set(table(project, study="composition/partial").seed) == {0, 1, 2}
     assert (project.folder / "results/composition/partial/figures/horseshoe.png").exists()
+
+
+def test_a_failed_dataset_shows_in_status(project):
+    study = {"grid": {"data.diversity": [9999]}}
+    project.shrink(define={"composition": study}).snakemake(fails=True)
+    assert "Failed: dataset diversity-9999" in project.run("horseshoe", "status")
 
 
 def test_a_job_refuses_code_that_changed_after_it_was_planned(project):

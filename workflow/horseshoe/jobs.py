@@ -1,6 +1,7 @@
 """What each rule of the workflow runs. Each stage reads files and writes files."""
 
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from horseshoe.analysis.settings import Study
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_text
 from horseshoe.plan.orders import (
+    FAILURES,
+    LOGS,
     RESULTS,
     RUNS,
     DatasetOrder,
@@ -51,12 +54,15 @@ def figures(name: str, stamp: str) -> None:
     write_text(Path(stamp), "")
 
 
-def write_study_tables(study: Study, folder: Path) -> None:
+def write_study_tables(study: Study, folder: Path, partial: str = "") -> None:
     from horseshoe.analysis.study import analyse
     from horseshoe.analysis.summary import html_summary, text_summary
     from horseshoe.analysis.tables import TABLES, write_tables
 
     found = analyse(study)
+    if partial:
+        notes = found["notes"]
+        notes.loc[len(notes)] = f"PARTIAL: only {partial} have finished."
     _clear(folder, *(f"{name}.*" for name in TABLES if name not in found))
     write_tables(folder, found)
     write_text(folder / "summary.txt", text_summary(study, found))
@@ -83,7 +89,16 @@ def _clear(folder: Path, *patterns: str) -> None:
 def main(stage: str, *arguments: str) -> None:
     try:
         {job.__name__: job for job in (dataset, train, tables, figures)}[stage](*arguments)
-    except HorseshoeError as error:
-        sys.exit(f"horseshoe: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    except Exception as error:
+        if stage != "train":  # whose failures lie with its runs
+            name = arguments[0]
+            log = f"datasets/{name}.log" if stage == "dataset" else f"studies/{name}/{stage}.log"
+            with suppress(HorseshoeError):
+                write_text(
+                    FAILURES / f"{stage}-{name}.txt", f"{stage} {name}: {error} (log: {LOGS / log})"
+                )
+        if not isinstance(error, HorseshoeError):
+            raise
+        sys.exit(f"horseshoe: {error}")

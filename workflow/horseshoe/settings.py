@@ -64,9 +64,29 @@ def validate(model: type[S], values: Any, where: str) -> S:
         raise HorseshoeError("\n".join(faults)) from None
 
 
+class _StrictLoader(yaml.SafeLoader):
+    """A repeated key would silently drop all that the first one held."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise _RepeatedKeyError(key.start_mark.line + 1, key.value)
+                seen.add(key.value)
+        return node
+
+
+class _RepeatedKeyError(Exception):
+    pass
+
+
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.safe_load(read_text(path))
+        return yaml.load(read_text(path), _StrictLoader)
+    except _RepeatedKeyError as error:
+        line, key = error.args
+        raise HorseshoeError(f"{path}:{line}: '{key}' is set twice. Merge the two.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else str(path)

@@ -5,6 +5,7 @@ for study in jobs.studies:
             jobs.rule_name(study, "tables")
         input:
             jobs.markers(study),
+            ancient(jobs.datasets(study)),
         output:
             jobs.tables(study),
             report(

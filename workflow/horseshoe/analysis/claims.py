@@ -4,6 +4,7 @@ import math
 from fnmatch import fnmatchcase
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from horseshoe.analysis import statistics
@@ -12,7 +13,7 @@ from horseshoe.analysis.statistics import Estimate
 from horseshoe.errors import HorseshoeError, suggest
 
 COLUMNS = ["claim", "paper", "test", "value", "low", "high", "runs", "verdict", "note"]
-MOST_UNLEARNED = 0.2  # beyond this share, OOD accuracy says little about rules
+MOST_DOUBTFUL = 0.2  # of a group's runs, unlearned or without a value, for a verdict
 
 
 def judge_claims(claims: list[Claim], runs: pd.DataFrame, focus: str) -> pd.DataFrame:
@@ -26,12 +27,13 @@ def judge_claims(claims: list[Claim], runs: pd.DataFrame, focus: str) -> pd.Data
         claim = claim.model_copy(update={"eval_set": claim.eval_set or focus})
         scored = runs[runs.eval_set == claim.eval_set]
         groups = [_matching(scored, claim.of)]
+        absent = [name for name in claim.of + claim.minus if _matching(scored, [name]).empty]
         if claim.each and len(groups[0]):
             groups = [group for _, group in groups[0].groupby("condition", sort=False)]
         for group in groups:
             names = [group.condition.iloc[0]] if claim.each and len(group) else claim.of
             sides = [group, _matching(scored, claim.minus)] if claim.minus else [group]
-            rows.append(_judge(claim, sides) | {"test": _describe(claim, names)})
+            rows.append(_judge(claim, sides, absent) | {"test": _describe(claim, names)})
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -44,26 +46,48 @@ def verdict(estimate: Estimate, above: float | None, below: float | None) -> str
     return "contradicted" if estimate.high < lowest or estimate.low > highest else "inconclusive"
 
 
-def _judge(claim: Claim, sides: list[pd.DataFrame]) -> dict[str, Any]:
+def _judge(claim: Claim, sides: list[pd.DataFrame], absent: list[str]) -> dict[str, Any]:
     row = {"claim": claim.claim, "paper": claim.paper, "verdict": "inconclusive", "runs": 0}
     if claim.among:
-        sides = [side[side[claim.among].eq(True)] for side in sides]
+        sides = [side[side.reindex(columns=[claim.among]).eq(True).all(axis=1)] for side in sides]
     columns = [column for column in (claim.measure, claim.against) if column]
-    values = [side.reindex(columns=columns).dropna().to_numpy(float) for side in sides]
-    if not all(map(len, values)):
+    measured = [side.reindex(columns=columns).notna().all(axis=1) for side in sides]
+    if not all(has.any() for has in measured):
         return row | {"note": "the study has no such runs"}
+    values = [_numbers(claim, s.loc[has, columns]) for s, has in zip(sides, measured, strict=True)]
     if claim.statistic == "correlation":
         estimate = statistics.correlation(*values[0].T)
     else:
         estimate = getattr(statistics, claim.statistic)(*(side[:, 0] for side in values))
     row |= estimate._asdict() | {"runs": sum(map(len, values))}
-    unlearned = sum(int((~side.learned).sum()) for side in sides)
-    notes = [f"{unlearned} never learned the task"] if unlearned else []
-    if math.isnan(estimate.low):
-        notes.append("too few runs for an interval")
-    if all((~side.learned).mean() <= MOST_UNLEARNED for side in sides):
+    counts = {
+        "never learned the task": sum((~side.learned).sum() for side in sides),
+        "have no value": sum((~has).sum() for has in measured),
+    }
+    notes = [f"{count} {what}" for what, count in counts.items() if count]
+    notes += [f"no runs of {', '.join(absent)}"] * bool(absent)
+    notes += ["too few runs for an interval"] * math.isnan(estimate.low)
+    doubtful = [(~side.learned | ~has).mean() for side, has in zip(sides, measured, strict=True)]
+    if max(doubtful) <= MOST_DOUBTFUL:
         row["verdict"] = verdict(estimate, claim.above, claim.below)
     return row | {"note": "; ".join(notes)}
+
+
+def _numbers(claim: Claim, columns: pd.DataFrame) -> np.ndarray:
+    """[runs, columns]"""
+    try:
+        values = columns.to_numpy(float)
+    except ValueError:
+        raise HorseshoeError(
+            f"claim '{claim.claim}': measures text. Use a number, such as final_accuracy."
+        ) from None
+    if claim.over is not None:
+        return values > claim.over
+    if claim.statistic == "share" and columns.iloc[:, 0].infer_objects().dtype != bool:
+        raise HorseshoeError(
+            f"claim '{claim.claim}': {claim.measure} is not true or false. Add `over: NUMBER`."
+        )
+    return values
 
 
 def _matching(runs: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
@@ -74,6 +98,7 @@ def _matching(runs: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
 
 def _describe(claim: Claim, names: list[str]) -> str:
     text = f"{claim.statistic} of {claim.measure}"
+    text += "" if claim.over is None else f" over {claim.over:g}"
     text += f" with {claim.against}" if claim.against else ""
     text += f" on {claim.eval_set}"
     text += f" among {claim.among} runs" if claim.among else ""

@@ -31,8 +31,8 @@ class LanguageExaminer(Examiner):
         if "distance" in self.study.figures:
             answered = self.distances(dataset).loc[ood.row].assign(accuracy=ood.correct.to_numpy())
             templates = answered.groupby("template", as_index=False).mean()
-            estimate = statistics.correlation(*templates[["distance", "accuracy"]].to_numpy().T)
-            measures["ood"]["distance_correlation"] = estimate.value
+            trend = statistics.trend(templates.distance.to_numpy(), templates.accuracy.to_numpy())
+            measures["ood"]["distance_correlation"] = trend
             self.note("templates", run, templates)
         return measures
 

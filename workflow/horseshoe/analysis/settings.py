@@ -31,6 +31,8 @@ class Claim(Settings):
     """Computed over runs. `spread` is the standard deviation; `correlation` is Spearman's."""
     measure: str = "final_accuracy"
     """A column of `runs.csv`."""
+    over: float | None = None
+    """For the share of a measure that is a number: the runs above this count."""
     against: str | None = None
     """The other column of a correlation."""
     eval_set: str | None = None
@@ -54,6 +56,8 @@ class Claim(Settings):
             raise ValueError("a claim needs `above`, `below` or both.")
         if (self.statistic == "correlation") != (self.against is not None):
             raise ValueError("`against` goes with `statistic: correlation`, and only with it.")
+        if self.over is not None and self.statistic != "share":
+            raise ValueError("`over` goes with `statistic: share`.")
         if self.against and self.minus:
             raise ValueError("correlations cannot be subtracted. Remove `minus`.")
         return self

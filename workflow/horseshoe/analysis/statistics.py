@@ -65,6 +65,12 @@ def correlation(first: np.ndarray, second: np.ndarray) -> Estimate:
     return Estimate(rho, math.tanh(centre - reach), math.tanh(centre + reach))
 
 
+def trend(places: np.ndarray, values: np.ndarray) -> float:
+    """Spearman's correlation within one run. Values that never change have no trend, not an
+    unknown one: otherwise the very runs that are right everywhere would drop out."""
+    return 0.0 if np.ptp(values) == 0 else correlation(places, values).value
+
+
 def bimodality_p(values: np.ndarray) -> float:
     """The p-value of Hartigan's dip test, whose null is a single mode. It needs four runs."""
     return float(diptest(np.array(values))[1]) if len(values) >= 4 else math.nan

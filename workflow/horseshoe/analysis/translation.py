@@ -32,8 +32,8 @@ class TranslationExaminer(Examiner):
                     {"length": length, "rows": len(group), **measure_translations(group)}
                     for length, group in rows.groupby("length")
                 )
-                trend = statistics.correlation(lengths.length.to_numpy(), lengths.valid.to_numpy())
-                measures[name]["length_correlation"] = trend.value
+                trend = statistics.trend(lengths.length.to_numpy(), lengths.valid.to_numpy())
+                measures[name]["length_correlation"] = trend
                 self.note("by_length", run, lengths)
         return measures
 

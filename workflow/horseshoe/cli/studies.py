@@ -1,6 +1,7 @@
 """Commands for living with a long study. They work in the project's folder."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +22,7 @@ MOST_FAILURES = 50
 @app.command()
 def status(configfile: ConfigFiles = None) -> None:
     """Show runs done, under way, failed and left, for the studies as they were last started."""
-    from horseshoe.plan.orders import ExperimentOrder, started_studies
+    from horseshoe.plan.orders import FAILURES, ExperimentOrder, started_studies
     from horseshoe.plan.status import study_status
 
     studies, order_of = started_studies(), ExperimentOrder.read
@@ -38,9 +39,11 @@ def status(configfile: ConfigFiles = None) -> None:
     _print_table(["study", *states, "device time to go"], rows)
     if left := sum(each.seconds_left for each in found.values()):
         print(f"About {_duration(left / at_once)} to go, training {at_once} at a time.")
-    failures = [(name, *failure) for name, each in found.items() for failure in each.failures]
-    for name, run, reason in failures[:MOST_FAILURES]:
-        print(f"Failed: {name}, {run.condition}, seed {run.seed}: {reason}")
+    failures = [path.read_text(encoding="utf-8") for path in sorted(FAILURES.glob("[!.]*"))]
+    for name, each in found.items():
+        failures += [f"{name}, {r.condition}, seed {r.seed}: {why}" for r, why in each.failures]
+    for failure in failures[:MOST_FAILURES]:
+        print(f"Failed: {failure}")
     if len(failures) > MOST_FAILURES:
         print(f"{len(failures) - MOST_FAILURES} more have failed; their logs are in results/logs.")
 
@@ -88,7 +91,7 @@ def partial(configfile: ConfigFiles = None) -> None:
         )
         if finished:
             so_far = study.model_copy(update={"runs": finished})
-            write_study_tables(so_far, folder)
+            write_study_tables(so_far, folder, partial=share)
             draw_study(so_far, folder, partial=share)
         print(f"{study.name}: {share}" + (f", in {folder}" if finished else ""))
 
@@ -100,12 +103,14 @@ def clean(
     ] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
 ) -> None:
-    """List the runs and datasets that config.yaml, the presets and the last studies do not use."""
+    """List the runs and datasets that no config, preset or study's tables use."""
     from horseshoe.plan.orders import started_studies
     from horseshoe.plan.status import superseded
 
-    configs = [*sorted(Path("workflow/presets").glob("*.yaml")), *(configfile or [])]
-    plans = [_plan(None), *(_plan([path]) for path in configs)]
+    plans = [_plan(None), *(_plan([path]) for path in configfile or [])]
+    for preset in sorted(Path("workflow/presets").glob("*.yaml")):
+        with suppress(HorseshoeError):  # a preset need not suit a project's own task
+            plans.append(_plan([preset]))
     folders, total = superseded(plans, started_studies()), 0
     for folder in folders:
         size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

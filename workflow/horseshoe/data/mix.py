@@ -1,5 +1,6 @@
 """From a recipe's shares to an exact number of rows for each cell."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import TypeVar
@@ -54,6 +55,17 @@ def apply_shares(mix: dict[Cell, float], shares: dict[str, float]) -> dict[Cell,
                 f"{100 - left:g}%, and nothing else can make up the difference. Make them 100."
             )
         _scale(mix, rest, total * max(left, 0) / 100)
+    for path, percent in shares.items():
+        labels_of = path.split("/")
+        part, whole = (
+            sum(weight for cell, weight in mix.items() if cell.has(each))
+            for each in (labels_of, labels_of[:-1])
+        )
+        if not math.isclose(100 * part, percent * whole, abs_tol=1e-9):
+            raise HorseshoeError(
+                f"data.shares: '{path}' overlaps another share, and would come to "
+                f"{100 * part / whole:.0f}%, not {percent:g}%. Nest them, as in 'marker/construction'."
+            )
     return mix
 
 

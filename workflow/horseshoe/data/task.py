@@ -86,7 +86,7 @@ class Task:
     def identity(self) -> dict[str, object]:
         """All that the task contributes to a dataset, whatever its files are called."""
         grammars = {"grammar": self.grammar.fingerprint, "rival": self.rival.fingerprint}
-        return self.description.model_dump(mode="json") | grammars
+        return self.description.model_dump(mode="json", exclude_defaults=True) | grammars
 
     @property
     def choices(self) -> list[str]:

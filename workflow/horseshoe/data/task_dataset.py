@@ -39,6 +39,14 @@ def build(recipe: DataSettings, folder: Path) -> None:
                 f"{task.name}: the {name} set would have no '{task.description.marker}' rows. "
                 f"Look at data.shares and data.drop, and run `horseshoe check --task {task.name}`."
             )
+    answers = {
+        r.target.split()[r.scored] for rows in splits.values() for r in rows if r.scored >= 0
+    }
+    if task.choices and (left_out := sorted(answers - set(task.choices))):
+        raise HorseshoeError(
+            f"{task.name}: among: '{left_out[0]}' is a right answer, but none of these symbols "
+            "gives it. Add its symbol, or remove `among`."
+        )
     varied = task.description.constructions[0].name
     facts = {
         "recipe": recipe.model_dump(mode="json"),

@@ -1,5 +1,6 @@
 """One look for every figure."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ from horseshoe.files import atomic
 PALETTE = [sns.color_palette("colorblind")[n] for n in (0, 1, 2, 3, 4, 9, 5, 7, 6, 8)]
 MARKERS = "osD^vP"  # once the colours run out
 MOST_PANELS = 24
+_SHOWN_ELSEWHERE = "never learned|^PARTIAL"
 INK = "0.25"
 BASELINES: dict[str, dict[str, Any]] = {
     column: {"color": INK, "lw": 0.9, "ls": dashes}
@@ -79,7 +81,9 @@ class Sheet:
         text = f"{seeds} seed{'s' * (seeds != '1')}" + " a condition" * (len(counts) > 1) + "."
         if self.unlearned:
             text += " Crosses or dotted lines: runs that did not learn the task."
-        notes = [note for note in self.tables["notes"].note if "never learned" not in note]
+        notes = [
+            note for note in self.tables["notes"].note if not re.search(_SHOWN_ELSEWHERE, note)
+        ]
         more = [f"{len(notes) - 2} more warnings are in notes.csv."] * (len(notes) > 2)
         return " ".join([text, *notes[:2], *more])
 

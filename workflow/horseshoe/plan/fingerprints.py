@@ -1,4 +1,7 @@
-"""Hashes of settings and of code. They name the folders of datasets and runs."""
+"""Hashes of settings and of code. They name the folders of datasets and runs.
+
+Settings at their defaults are left out, so that adding a setting changes no hash of settings.
+"""
 
 import ast
 import hashlib
@@ -28,7 +31,7 @@ def digest(*values: Any, length: int = 10) -> str:
 
 def recipe_digest(recipe: DataSettings | PairSettings) -> str:
     """Files count by what they say, and not by what they are called."""
-    values = recipe.model_dump(mode="json")
+    values = recipe.model_dump(mode="json", exclude_defaults=True)
     values["files"] = {split: _file_digest(path) for split, path in recipe.files.items()}
     if isinstance(recipe, DataSettings):
         values["task"] = task_named(recipe.task).identity
@@ -69,9 +72,7 @@ def _read_module(path: Path) -> tuple[str, list[str]]:
             names += [node.module or "", *(f"{node.module}.{each.name}" for each in node.names)]
         elif isinstance(node, ast.Import):
             names += [each.name for each in node.names]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [line for line in node.body if not _is_docstring(line)]
-    text = ast.unparse(tree)
+    text = repr(_outline(tree))
     for source in sorted([*path.parent.glob("*.h"), *path.parent.glob("*.cpp")]):
         code = re.sub(r"//.*|/\*(?s:.*?)\*/", "", source.read_text(encoding="utf-8"))
         text += " ".join(re.findall(r"\w+|\S", code))
@@ -80,5 +81,18 @@ def _read_module(path: Path) -> tuple[str, list[str]]:
     ]
 
 
-def _is_docstring(line: ast.stmt) -> bool:
-    return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)
+def _outline(node: object) -> object:
+    """A syntax tree without docstrings, and without the empty parts in which versions of Python
+    differ. `ast.dump` and `ast.unparse` both change from one version to the next."""
+    if isinstance(node, list):
+        return [part for part in map(_outline, node) if part != ()]
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        return ()
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):
+        return ["f", *(part for part in map(_outline, node.values) if part != "''")]
+    if isinstance(node, ast.AST):
+        fields = ((name, _outline(value)) for name, value in ast.iter_fields(node))
+        return type(node).__name__, sorted(field for field in fields if field[1] not in (None, []))
+    return node

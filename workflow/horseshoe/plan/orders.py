@@ -20,7 +20,7 @@ from horseshoe.training.settings import OPERATIONAL, RunSettings
 
 RESULTS = Path("results")
 DATASETS, RUNS, LOGS, PLAN = (RESULTS / name for name in ("datasets", "runs", "logs", ".plan"))
-STUDIES = PLAN / "studies"
+STUDIES, FAILURES = PLAN / "studies", PLAN / "failures"
 
 
 class Order(Settings):
@@ -87,8 +87,11 @@ class ExperimentOrder(Order):
         _, data, data_code = self.dataset.name.rsplit("-", 2)
         unused = {"beams"} if self.settings.kind != "translator" else set()
         exclude = {"training": OPERATIONAL, "evaluation": unused}
-        settings = self.settings.model_dump(mode="json", exclude=exclude)
-        settings["model"]["feed_forward"] = self.settings.model.hidden_width
+        settings = self.settings.model_dump(mode="json", exclude=exclude, exclude_defaults=True)
+        settings["model"] = settings.get("model", {}) | {
+            "feed_forward": self.settings.model.hidden_width
+        }
+        settings = {key: value for key, value in settings.items() if value}
         code = code_digest("training.job", f"training.{self.settings.kind}")
         return digest(data, settings), digest(data_code, code, length=6)
 

@@ -50,6 +50,7 @@ class Plan:
             conditions, kind = resolve(config, name, definition, where), definition.kind
             try:
                 planned = [run for each in conditions for run in self._runs(kind, each)]
+                _check_distinct(planned)
             except HorseshoeError as error:
                 raise HorseshoeError(f"{where}: study '{name}': {error}") from None
             self.studies[name] = Study(
@@ -70,6 +71,16 @@ class Plan:
         """The training that is still to do, for one study or for all."""
         folders = self._job_of if study is None else (r.folder for r in self.studies[study].runs)
         return list(dict.fromkeys(self._job_of[f] for f in folders if f in self._job_of))
+
+    def warnings(self) -> list[str]:
+        trainings = (self.experiments[job.experiment].settings.training for job in self.jobs())
+        cut_short = {(t.warmup_steps, t.steps) for t in trainings if not t.epochs}
+        return [
+            f"training.warmup_steps ({warmup:,}) is not below training.steps ({steps:,}), so the "
+            "rate will never reach its peak."
+            for warmup, steps in sorted(cut_short)
+            if warmup >= steps
+        ]
 
     def stamp(self, study: str, stage: str) -> Path:
         """A file that exists while the study's `tables` or `figures` are up to date."""
@@ -137,8 +148,10 @@ class Plan:
         return order.model_copy(update={"name": name})
 
     def _kept(self, experiment: ExperimentOrder, seed: int) -> Path | None:
+        """The latest run with these settings, whatever its code."""
         folders = self._earlier[experiment.name.rsplit("-", 2)[1]]
-        return next(filter(runs.is_finished, (runs.seed_folder(f, seed) for f in folders)), None)
+        finished = filter(runs.is_finished, (runs.seed_folder(f, seed) for f in folders))
+        return max(finished, key=lambda run: runs.read_record(run)["finished_at"], default=None)
 
     def _group_unfinished(self) -> dict[str, TrainingJob]:
         waiting: dict[str, dict[int, str]] = defaultdict(dict)
@@ -152,6 +165,16 @@ class Plan:
                 job = TrainingJob(name, tuple(seeds[start : start + size]))
                 job_of |= {folders[seed]: job for seed in job.seeds}
         return job_of
+
+
+def _check_distinct(planned: list[Run]) -> None:
+    owners: dict[str, str] = {}
+    for run in planned:
+        if (owner := owners.setdefault(run.folder, run.condition)) != run.condition:
+            raise HorseshoeError(
+                f"the conditions '{owner}' and '{run.condition}' compute the same thing, so each "
+                "run would count twice. Remove one."
+            )
 
 
 def _names_by_hashes(parent: Path) -> dict[tuple[str, str], str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from horseshoe.analysis.settings import Run, Study
-from horseshoe.plan.orders import DATASETS, RUNS, ExperimentOrder
+from horseshoe.plan.orders import DATASETS, RESULTS, RUNS, ExperimentOrder
 from horseshoe.plan.plan import Plan
 from horseshoe.training import runs
 
@@ -67,6 +67,8 @@ def superseded(plans: list[Plan], started: list[Study]) -> list[Path]:
     """Folders of runs, then of datasets, that none of these studies uses, whatever its seeds."""
     studies = [*started, *(study for plan in plans for study in plan.studies.values())]
     used = {Path(run.folder).parent for study in studies for run in study.runs}
+    for path in RESULTS.glob("*/runs.parquet"):
+        used |= {Path(folder).parent for folder in _folders_in(path)}
     data = {order.name for plan in plans for order in plan.datasets.values()}
     stale = []
     for folder in sorted(RUNS.glob("*-*-*")):
@@ -80,6 +82,12 @@ def superseded(plans: list[Plan], started: list[Study]) -> list[Path]:
         ExperimentOrder.read(f.name).dataset.name for f in used if ExperimentOrder.exists(f.name)
     }
     return stale + [folder for folder in sorted(DATASETS.glob("*-*-*")) if folder.name not in data]
+
+
+def _folders_in(table: Path) -> list[str]:
+    import pyarrow.parquet as pq  # only `clean` needs it
+
+    return pq.read_table(table).to_pydict().get("folder", [])
 
 
 def _heartbeat(folder: Path) -> dict[str, Any]:

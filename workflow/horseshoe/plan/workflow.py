@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +13,9 @@ from horseshoe.analysis.settings import Study
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.costs import request_memory, request_minutes
 from horseshoe.plan.fingerprints import PACKAGE
-from horseshoe.plan.orders import RESULTS, ExperimentOrder, seeds_in
+from horseshoe.plan.orders import FAILURES, RESULTS, ExperimentOrder, seeds_in
 from horseshoe.plan.plan import Plan
+from horseshoe.settings import read_yaml
 
 
 class Jobs:
@@ -25,9 +27,13 @@ class Jobs:
         if workflow.is_main_process:
             where = " + ".join(dict.fromkeys(Path(path).name for path in workflow.configfiles))
             try:
+                for path in workflow.configfiles:
+                    read_yaml(Path(path))  # Snakemake lets a repeated key through
                 self.plan = Plan(config, where or "config")
             except HorseshoeError as error:
                 sys.exit(f"horseshoe: {error}")
+            for warning in self.plan.warnings():
+                print(f"Warning: {warning}", file=sys.stderr)
             # A marker can outlive its runs, if they were deleted after an interrupted workflow.
             for job in self.plan.jobs():
                 job.marker.unlink(missing_ok=True)
@@ -45,6 +51,11 @@ class Jobs:
 
     def markers(self, study: Study) -> list[str]:
         return [str(job.marker) for job in self.plan.jobs(study.name)] if self.plan else []
+
+    def datasets(self, study: Study) -> list[str]:
+        assert self.plan is not None
+        names = {Path(run.folder).parent.name for run in study.runs if not run.earlier_code}
+        return sorted({str(self.plan.experiments[name].dataset.description) for name in names})
 
     def stamp(self, study: Study, stage: str) -> str:
         assert self.plan is not None
@@ -65,6 +76,7 @@ class Jobs:
     def targets(self) -> list[str]:
         paths = []
         for study in self.studies:
+            paths += self.markers(study)
             paths += [
                 *self.tables(study),
                 self.stamp(study, "tables"),
@@ -103,6 +115,7 @@ class Jobs:
     def start(self) -> None:
         if self.plan:
             self.plan.write_orders()
+            shutil.rmtree(FAILURES, ignore_errors=True)
 
     def succeed(self) -> None:
         for study in self.studies:

@@ -45,14 +45,9 @@ class LanguageObjective(Objective):
         questions = self._questions(rows)
         scores, gold = model.score(questions, self.allowed), questions.labels.values[:, 0]
         answers = np.array(self.vocabulary.tokens)[scores.chosen]
-        # Greedy decoding writes the whole target exactly when each of its tokens is the best one
-        # given those before it, so one pass over the gold pair settles it.
-        whole = self.examples(rows)
-        in_source = (
-            np.arange(whole.labels.values.shape[1])
-            <= rows.source.str.count(" ").to_numpy()[:, None]
-        )
-        labels = Padded(np.where(in_source, UNLABELLED, whole.labels.values), whole.labels.lengths)
+        exact = scores.best == gold  # no other row can be exactly right
+        if exact.any():
+            exact[exact.copy()] = self._writes_target(model, rows[exact])
         return pd.DataFrame(
             {
                 "row": rows.index,
@@ -60,9 +55,18 @@ class LanguageObjective(Objective):
                 "correct": scores.chosen == gold,
                 "linear": answers == rows.rival.to_numpy(),
                 "correct_in_vocabulary": scores.best == gold,
-                "exact_match": model.score(replace(whole, labels=labels)).exact,
+                "exact_match": exact,
             }
         )
+
+    def _writes_target(self, model: Model, rows: pd.DataFrame) -> np.ndarray:
+        """Greedy decoding writes the whole target exactly when each of its tokens is the best one
+        given those before it, so one pass over the gold pair settles it."""
+        whole = self.examples(rows)
+        labels, source_lengths = whole.labels, rows.source.str.count(" ").to_numpy() + 1
+        in_source = np.arange(labels.values.shape[1]) < source_lengths[:, None]
+        of_target = Padded(np.where(in_source, UNLABELLED, labels.values), labels.lengths)
+        return model.score(replace(whole, labels=of_target)).exact
 
     def _questions(self, rows: pd.DataFrame) -> Examples:
         """Each row up to its scored token, which is the label."""

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -48,6 +49,7 @@ def finish_run(folder: Path, progress: Progress, model: Model, objective: Object
         "steps": progress.step,
         "chosen_step": progress.chosen_step,
         "diverged_at": progress.diverged_at,
+        "finished_at": datetime.now(UTC).isoformat(),
         "seconds": progress.seconds | {"prediction": predicting},
         "computed": progress.stretches,
     }

@@ -9,7 +9,13 @@ claims:
     paper: a strong preference
     of: [center-embedded]
     above: 0.75
-  - claim: Without it, runs stay under 75%
+  - claim: Without it, hardly any run ends above 75%
+    paper: none above 75%
+    statistic: share
+    over: 0.75
+    of: [questions-only, right-branching]
+    below: 0.1
+  - claim: Without it, the median run ends under 75%
     paper: none above 75%
     of: [questions-only, right-branching]
     each: true

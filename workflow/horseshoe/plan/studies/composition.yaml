@@ -18,17 +18,19 @@ claims:
     measure: total_variation
     against: distance_from_half
     below: 0
-  - claim: Stable runs end at 0 or 100%
+  - &committed
+    claim: Most stable runs end at 0 or 100%
     paper: all of them
     statistic: share
     measure: committed
     among: stable
     above: 0.5
-  - claim: 0% right-branching gives the hierarchical rule
+  - {<<: *committed, claim: Nearly all stable runs end at 0 or 100%, above: 0.9}
+  - claim: At 0% right-branching, the median run leans hierarchical
     paper: a strong preference
     of: [right-branching-0]
     above: 0.75
-  - claim: 99% right-branching gives the linear rule
+  - claim: At 99% right-branching, the median run is linear
     paper: consistently 0%
     of: [right-branching-99]
     below: 0.05
@@ -38,7 +40,7 @@ claims:
     of: [right-branching-0]
     minus: [right-branching-99]
     above: 0
-  - claim: 100% right-branching gives chance
+  - claim: At 100% right-branching, the median run is near chance
     paper: about 25%
     of: [right-branching-100]
     above: 0.1

@@ -8,7 +8,13 @@ claims:
     measure: late_variation
     eval_set: validation
     below: 0.01
-  - claim: OOD accuracy first falls to 0
+  - claim: In hardly any run does OOD accuracy stay above 5% throughout
+    paper: all runs reach 0%
+    statistic: share
+    measure: lowest_accuracy
+    over: 0.05
+    below: 0.1
+  - claim: In the median run, OOD accuracy falls to 0
     paper: all runs reach 0%
     measure: lowest_accuracy
     below: 0.05
