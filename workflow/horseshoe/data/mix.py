@@ -64,7 +64,7 @@ def apply_shares(mix: dict[Cell, float], shares: dict[str, float]) -> dict[Cell,
         if not math.isclose(100 * part, percent * whole, abs_tol=1e-9):
             raise HorseshoeError(
                 f"data.shares: '{path}' overlaps another share, and would come to "
-                f"{100 * part / whole:.0f}%, not {percent:g}%. Nest them, as in 'marker/construction'."
+                f"{100 * part / whole:.0f}%, not {percent:g}%. Nest them: marker/construction."
             )
     return mix
 
