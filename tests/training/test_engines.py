@@ -1,6 +1,8 @@
 """Both engines against plain torch.nn models, and against each other."""
 
 import math
+import platform
+import shutil
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from torch import nn
 
 from horseshoe.bench.baseline import PlainLanguageModel, plain_step
 from horseshoe.models.examples import Examples, Padded
+from horseshoe.models.native import build, tape
 from horseshoe.models.settings import Architecture, ModelSettings
 from horseshoe.models.torch_ops import by_name
 from horseshoe.models.transformer import position_table
@@ -175,6 +178,18 @@ def test_float32_kernels_match_float64_pytorch_at_awkward_sizes(width, heads, hi
     native, ours = Case(training={"precision": "float32"}, **sizes).trained("native", [0], 1)
     plain, theirs = Case(**sizes).trained("cpu", [0], 1)
     np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+    np.testing.assert_allclose(native.state(0)[1], plain.state(0)[1], atol=2e-8)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 features")
+@pytest.mark.parametrize("compiler", ["c++ -mno-avx512f", "c++ -mno-avx", "clang++"])
+def test_kernels_for_other_processors_and_compilers_agree(compiler, monkeypatch):
+    if not shutil.which(compiler.split()[0]):
+        pytest.skip(f"no {compiler}")
+    monkeypatch.setenv("CXX", compiler)
+    monkeypatch.setattr(tape, "load_kernels", build.load_kernels.__wrapped__)
+    native = Case("translator", {"precision": "float32"}).trained("native", [0], 1)[0]
+    plain = Case("translator").trained("cpu", [0], 1)[0]
     np.testing.assert_allclose(native.state(0)[1], plain.state(0)[1], atol=2e-8)
 
 
