@@ -3,6 +3,10 @@
 studies: [composition] # built-in names (docs/studies.md), or your own under `define`
 seeds: 8 # a count, or a list such as [0, 1, 7]
 
+define:
+  composition: # percent of right-branching declarations; the paper also has 1 and 100
+    grid: {data.shares.decl/right-branching: [0, 10, 50, 99]}
+
 model: # 104K parameters; the paper's has 18.9M
   layers: 3
   width: 64

@@ -14,7 +14,9 @@ studies:
 seeds: 6
 
 define:
-  composition: {seeds: 16}
+  composition:
+    seeds: 16
+    grid: {data.shares.decl/right-branching: [0, 1, 10, 50, 99, 100]}
   translation: {seeds: 3, training: {seeds_per_job: 1}}
   acceptor:
     seeds: 3
