@@ -1,6 +1,6 @@
 """Writes docs/config.md from the typed settings, and docs/replication.md from the laptop tables.
 
-With --collect, it first copies those tables and figures from results/.
+Given studies' folders, such as results/acceptor, it first copies their tables and figures.
 """
 
 import json
@@ -61,13 +61,16 @@ def config_page() -> str:
 
 def replication_page() -> str:
     plan = Plan(read_configs([DOCS.parent / "config.yaml", DOCS.parent / PRESET]))
-    claims = {name: pd.read_csv(KEPT / name / "claims.csv") for name in FIGURES}
+    kept = [name for name in FIGURES if (KEPT / name).exists()]
+    claims = {name: pd.read_csv(KEPT / name / "claims.csv") for name in kept}
     verdicts = ["supported", "contradicted", "inconclusive"]
     tally = [
         [f"[{name}](#{name})", *(str((rows.verdict == each).sum()) for each in verdicts)]
         for name, rows in claims.items()
     ]
     parts = [(KEPT / "findings.md").read_text().strip(), _table(["Study", *verdicts], tally)]
+    if missing := [f"`{name}`" for name in FIGURES if name not in kept]:
+        parts.append(f"Not run: {', '.join(missing)}.")
     for name, rows in claims.items():
         runs = pd.read_csv(KEPT / name / "runs.csv").query("eval_set == 'validation'")
         sizes = [f"{count / 1000:,.0f}K" for count in runs.parameters]
@@ -89,16 +92,15 @@ def replication_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def collect(results: Path) -> None:
-    for name, figures in FIGURES.items():
-        tables, folder = load_tables(results / name), KEPT / name
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        tables["runs"] = tables["runs"].drop(columns="folder")
-        for table in ("runs", "conditions", "claims"):
-            tables[table].to_csv(folder / f"{table}.csv", index=False, float_format="%.6g")
-        for figure in figures:
-            shutil.copyfile(results / name / "figures" / f"{figure}.png", folder / f"{figure}.png")
+def collect(study: Path) -> None:
+    tables, folder = load_tables(study), KEPT / study.name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    tables["runs"] = tables["runs"].drop(columns="folder")
+    for table in ("runs", "conditions", "claims"):
+        tables[table].to_csv(folder / f"{table}.csv", index=False, float_format="%.6g")
+    for figure in FIGURES[study.name]:
+        shutil.copyfile(study / "figures" / f"{figure}.png", folder / f"{figure}.png")
 
 
 def _keys(model: type[BaseModel]) -> str:
@@ -141,7 +143,7 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 PAGES = {"config.md": config_page, "replication.md": replication_page}
 
 if __name__ == "__main__":
-    if "--collect" in sys.argv:
-        collect(Path("results"))
+    for study in sys.argv[1:]:
+        collect(Path(study))
     for page, write in PAGES.items():
         (DOCS / page).write_text(write())
