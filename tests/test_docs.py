@@ -41,7 +41,7 @@ def test_the_tutorials_files_make_a_full_dataset(tmp_path, monkeypatch):
     for name, text in files:
         Path(name).write_text(text)
     assert not check_grammar("passive.scfg").faults and not check_grammar("second-noun.scfg").faults
-    assert not any("Warning" in line or "unused" in line for line in describe_task("passive.yaml"))
+    assert not any("Warning" in line or "cannot" in line for line in describe_task("passive.yaml"))
     plan = Plan(yaml.safe_load(Path("study.yaml").read_text()))
     plan.write_orders()
     for order in plan.datasets.values():

@@ -49,9 +49,9 @@ def test_commands_stay_light_and_survive_an_ascii_terminal(tmp_path):
     (tmp_path / "g").write_text("S -> café")
     (tmp_path / "pairs").write_text("café\tcafé\n")
     script = (
-        "import sys; from horseshoe.cli.grammars import app\n"
-        "app(['parse', 'g', 'pairs'], standalone_mode=False)\n"
-        "app(['check', 'g'], standalone_mode=False)\n"
+        "import contextlib, sys; from horseshoe.cli.main import main\n"
+        "for sys.argv[1:] in [['parse', 'g', 'pairs'], ['check', 'g']]:\n"
+        "    with contextlib.suppress(SystemExit): main()\n"
         "print({'torch', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
@@ -62,10 +62,7 @@ def test_commands_stay_light_and_survive_an_ascii_terminal(tmp_path):
     assert "  caf\\xe9\tcaf\\xe9" in shown
 
 
-def test_a_parse_too_deep_for_the_stack_is_refused_in_words(run, monkeypatch):
-    def overflow(grammar, pairs):
-        raise RecursionError
-
-    monkeypatch.setattr("horseshoe.grammar.recognise.accepts", overflow)
+def test_a_parse_too_deep_for_the_stack_is_refused_in_words(run):
+    chain = "".join(f"U{n} -> U{n + 1}\n" for n in range(50)) + "U50 -> U0 a | a"
     with pytest.raises(HorseshoeError, match="nests too deeply"):
-        run("parse", "S -> a", "-", text="a\n")
+        run("parse", chain, "-", text="a " * 500)

@@ -117,15 +117,14 @@ def test_too_large_a_request_gets_every_pair_and_a_warning(make):
 
 def test_a_grammar_with_many_derivations_of_few_pairs_runs_dry(make, write):
     lengths = {"train_lengths": (30, 31), "test_lengths": (32, 32)}
-    _, facts = make(grammar=write("own.scfg", "S -> S S | a // x"), **lengths)
-    assert sum(facts["splits"].values()) == 3 and len(facts["warnings"]) == 3
+    with pytest.raises(HorseshoeError, match="The split validation has 0 of the 100 rows"):
+        make(grammar=write("own.scfg", "S -> S S | a // x"), **lengths)
 
 
 def test_an_anti_grammar_with_no_negatives_is_reported(make, write):
     anti = write("anti.scfg", "S -> a b // f e")
-    _, facts = make(negatives=anti, train_lengths=(2, 5), test_lengths=(6, 6))
-    assert set(facts["splits"].values()) == {0}
-    assert "each with a negative" in facts["warnings"][0]
+    with pytest.raises(HorseshoeError, match=r"has 0 of .* each with a negative \(.*anti.scfg"):
+        make(negatives=anti, train_lengths=(2, 5), test_lengths=(6, 6))
 
 
 def test_lengths_that_the_grammar_lacks_are_an_error(make):

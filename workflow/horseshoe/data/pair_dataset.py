@@ -46,18 +46,14 @@ def build(settings: PairSettings, folder: Path) -> None:
         for request, shares in filler.fill(to_generate).items():
             records[request.name] = _records(shares)
             warnings += _shortfall(request, shares, grammar)
+            if not records[request.name]:
+                raise HorseshoeError(warnings[-1])
 
     words = {word for each in grammars for word in each.words}
     for split in sources:
         words.update(word for pair, _, _ in records[split] for side in pair for word in side)
     generator = np.random.default_rng([settings.seed or 0, 1])
     splits = {request.name: _table(records[request.name], generator) for request in requests}
-    for name, rows in splits.items():
-        if rows.empty:
-            raise HorseshoeError(
-                f"{grammar.name}: gives no rows for the {name} split. Widen its lengths, or ask "
-                "for fewer rows in the others."
-            )
     facts = {
         "recipe": settings.model_dump(mode="json"),
         "vocabulary": sorted(words),
