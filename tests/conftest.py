@@ -5,6 +5,8 @@ import pytest
 
 # One thread, as in a job: tests run side by side, and some of them fork.
 os.environ["OMP_NUM_THREADS"] = "1"
+# The workflow's tests start hundreds of processes, and each would compile its imports again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 

@@ -46,8 +46,7 @@ class Project:
         path.write_text(path.read_text().replace(old, new, 1))
 
     def start(self, program, *arguments):
-        # The copy's own code, and no bytecode, which an edit within the second would not outdate.
-        code = {"PYTHONPATH": str(self.folder / "workflow"), "PYTHONDONTWRITEBYTECODE": "1"}
+        code = {"PYTHONPATH": str(self.folder / "workflow")}  # the copy's own code
         return subprocess.Popen(
             [Path(sys.executable).parent / program, *arguments],
             cwd=self.folder,
