@@ -1,5 +1,5 @@
 # Qin et al., Figures 7 (left), 13 and 14.
-question: How does training go on the published question data?
+question: How does training go on the original mix of data?
 figures: [breakdown, examples, dynamics]
 claims:
   - claim: Validation accuracy is stable
