@@ -10,13 +10,8 @@ from horseshoe.training.objective import Measure, Objective
 
 
 class AcceptorObjective(Objective):
-    special: ClassVar = [
-        "[n]",
-        "[Y]",
-        "<CLS>",
-        "<SEP>",
-        "<LABEL>",
-    ]  # an answer's number is its truth
+    # The answers come first, so that an answer's number is its truth.
+    special: ClassVar = ["[n]", "[Y]", "<CLS>", "<SEP>", "<LABEL>"]
 
     def examples(self, rows: pd.DataFrame) -> Examples:
         answers = rows.label.map({False: "[n]", True: "[Y]"})
