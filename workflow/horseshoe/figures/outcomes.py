@@ -72,7 +72,7 @@ def _strips(axis: Axes, sheet: Sheet, eval_set: str, measure: str) -> None:
     labels = [name.replace("_", ", ") for name in groups]
     axis.set_xticks(range(len(groups)), labels, rotation=35, ha="right", rotation_mode="anchor")
     axis.use_sticky_edges = False
-    axis.set_xlabel("Line: median. Band: 35th to 65th percentile.", fontsize=7, color="0.4")
+    axis.set_xlabel("Line: median.\nBand: 35th to 65th percentile.", fontsize=7, color="0.4")
 
 
 def _smoothed(axis: Axes, finals: np.ndarray, variations: np.ndarray) -> None:
