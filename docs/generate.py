@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import pandas as pd
+from PIL import Image
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
@@ -29,7 +30,7 @@ FIGURES = {  # the main ones of each study
     "diversity": ["diversity"],
     "memorisation": ["distance"],
     "question-subtypes": ["accuracy_by_set"],
-    "tense-composition": ["accuracy_by_set"],
+    "tense-composition": ["accuracy_by_set", "horseshoe"],
     "tense-subtypes": [],
     "past-copying": [],
     "translation": ["translation_by_length"],
@@ -100,7 +101,8 @@ def collect(study: Path) -> None:
     for table in ("runs", "conditions", "claims"):
         tables[table].to_csv(folder / f"{table}.csv", index=False, float_format="%.6g")
     for figure in FIGURES[study.name]:
-        shutil.copyfile(study / "figures" / f"{figure}.png", folder / f"{figure}.png")
+        image = Image.open(study / "figures" / f"{figure}.png").convert("RGB")
+        image.quantize(method=Image.Quantize.FASTOCTREE).save(folder / f"{figure}.png")  # smaller
 
 
 def _keys(model: type[BaseModel]) -> str:

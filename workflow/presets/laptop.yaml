@@ -11,7 +11,7 @@ studies:
   - past-copying
   - translation
   - acceptor
-seeds: 6
+seeds: 10
 
 define:
   composition:
