@@ -62,16 +62,13 @@ def config_page() -> str:
 
 def replication_page() -> str:
     plan = Plan(read_configs([DOCS.parent / "config.yaml", DOCS.parent / PRESET]))
-    kept = [name for name in FIGURES if (KEPT / name).exists()]
-    claims = {name: pd.read_csv(KEPT / name / "claims.csv") for name in kept}
+    claims = {name: pd.read_csv(KEPT / name / "claims.csv") for name in FIGURES}
     verdicts = ["supported", "contradicted", "inconclusive"]
     tally = [
         [f"[{name}](#{name})", *(str((rows.verdict == each).sum()) for each in verdicts)]
         for name, rows in claims.items()
     ]
     parts = [(KEPT / "findings.md").read_text().strip(), _table(["Study", *verdicts], tally)]
-    if missing := [f"`{name}`" for name in FIGURES if name not in kept]:
-        parts.append(f"Not run: {', '.join(missing)}.")
     for name, rows in claims.items():
         runs = pd.read_csv(KEPT / name / "runs.csv").query("eval_set == 'validation'")
         sizes = [f"{count / 1000:,.0f}K" for count in runs.parameters]
