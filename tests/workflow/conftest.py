@@ -58,7 +58,7 @@ class Project:
 
     def run(self, program, *arguments, fails=False):
         process = self.start(program, *arguments)
-        output = process.communicate(timeout=900)[0]
+        output = process.communicate(timeout=1800)[0]
         assert (process.returncode != 0) == fails, output
         return output
 

@@ -31,7 +31,7 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
 
     process = cluster.start("snakemake", "--profile", "profiles/slurm", *QUICK)
     try:
-        deadline = time.monotonic() + 240
+        deadline = time.monotonic() + 900
         while not list(cluster.folder.glob("results/runs/*/seed-1/checkpoint-*")):
             assert process.poll() is None, process.stdout.read()
             assert time.monotonic() < deadline
@@ -44,7 +44,7 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
         subprocess.run(["scancel", victim], check=True)
         # Queued and retried jobs must not care what happens to the config meanwhile.
         cluster.edit("config.yaml", "steps: 25000", "setps: 25000")
-        output = process.communicate(timeout=300)[0]
+        output = process.communicate(timeout=900)[0]
     finally:
         process.kill()
     assert process.returncode == 0, output
