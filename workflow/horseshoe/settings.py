@@ -67,26 +67,24 @@ def validate(model: type[S], values: Any, where: str) -> S:
 class _StrictLoader(yaml.SafeLoader):
     """A repeated key would silently drop all that the first one held."""
 
+    def __init__(self, path: Path) -> None:
+        super().__init__(read_text(path))
+        self.path = path
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise _RepeatedKeyError(key.start_mark.line + 1, key.value)
+                    place = f"{self.path}:{key.start_mark.line + 1}"
+                    raise HorseshoeError(f"{place}: '{key.value}' is set twice. Merge the two.")
                 seen.add(key.value)
         return node
 
 
-class _RepeatedKeyError(Exception):
-    pass
-
-
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.load(read_text(path), _StrictLoader)
-    except _RepeatedKeyError as error:
-        line, key = error.args
-        raise HorseshoeError(f"{path}:{line}: '{key}' is set twice. Merge the two.") from None
+        return _StrictLoader(path).get_single_data()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else str(path)

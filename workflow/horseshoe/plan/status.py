@@ -87,7 +87,7 @@ def superseded(plans: list[Plan], started: list[Study]) -> list[Path]:
 def _folders_in(table: Path) -> list[str]:
     import pyarrow.parquet as pq  # only `clean` needs it
 
-    return pq.read_table(table).to_pydict().get("folder", [])
+    return pq.ParquetFile(table).read(["folder"]).to_pydict().get("folder", [])
 
 
 def _heartbeat(folder: Path) -> dict[str, Any]:
