@@ -49,9 +49,10 @@ def test_commands_stay_light_and_survive_an_ascii_terminal(tmp_path):
     (tmp_path / "g").write_text("S -> café")
     (tmp_path / "pairs").write_text("café\tcafé\n")
     script = (
-        "import contextlib, sys; from horseshoe.cli.main import main\n"
+        "import sys; from horseshoe.cli.main import main\n"
         "for sys.argv[1:] in [['parse', 'g', 'pairs'], ['check', 'g']]:\n"
-        "    with contextlib.suppress(SystemExit): main()\n"
+        "    try: main()\n"
+        "    except SystemExit as end: assert not end.code\n"
         "print({'torch', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}

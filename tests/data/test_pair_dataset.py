@@ -117,8 +117,12 @@ def test_too_large_a_request_gets_every_pair_and_a_warning(make):
 
 def test_a_grammar_with_many_derivations_of_few_pairs_runs_dry(make, write):
     lengths = {"train_lengths": (30, 31), "test_lengths": (32, 32)}
+    grammar = write("own.scfg", "S -> S S | a // x")
     with pytest.raises(HorseshoeError, match="The split validation has 0 of the 100 rows"):
-        make(grammar=write("own.scfg", "S -> S S | a // x"), **lengths)
+        make(grammar=grammar, **lengths)
+    _, facts = make(grammar=grammar, files={"validation": write("v.tsv", "a\tx\n")}, **lengths)
+    assert facts["splits"] == {"train": 2, "validation": 1, "test": 1}
+    assert len(facts["warnings"]) == 2
 
 
 def test_an_anti_grammar_with_no_negatives_is_reported(make, write):

@@ -232,6 +232,13 @@ def test_faulty_descriptions_are_named(tiny_task, extra, message):
         load_task(tiny_task(extra=extra))
 
 
+def test_a_misspelt_marker_gets_the_nearest_word(tiny_task, tmp_path):
+    path = tmp_path / tiny_task()
+    path.write_text(path.read_text().replace("marker: ask", "marker: asks"))
+    with pytest.raises(HorseshoeError, match="Did you mean 'ask'"):
+        load_task(str(path))
+
+
 def test_check_counts_ambiguous_examples_and_warns_of_a_useless_rival(tiny_task):
     report = "\n".join(describe_task(tiny_task()))
     assert "Warning" not in report
