@@ -8,7 +8,7 @@ from horseshoe.figures.style import (
     MOST_PANELS,
     PALETTE,
     Sheet,
-    condition_legend,
+    condition_key,
     legend,
     panels,
     percent_axis,
@@ -69,7 +69,7 @@ def dynamics(sheet: Sheet) -> Figure:
     axes[2].set_ylabel("Training loss (nats a token)")
     percent_axis(axes[3], f"{set_name(sheet.focus)} accuracy")
     if len(sheet.names) > 1:
-        condition_legend(figure, sheet)
+        legend(figure, condition_key(sheet))
     return figure
 
 

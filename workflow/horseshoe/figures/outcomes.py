@@ -6,11 +6,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from horseshoe.figures.style import (
+    BASELINE_KEY,
+    BASELINES,
     INK,
     Sheet,
-    condition_legend,
+    condition_key,
     dots,
     jitter,
+    legend,
     panels,
     percent_axis,
     set_name,
@@ -25,15 +28,21 @@ def horseshoe(sheet: Sheet) -> Figure:
     longest = max(map(len, sheet.names), default=0) * (len(sheet.names) > 1)
     figure, (axis,) = panels(size=(5.2 + 0.075 * longest, 3.8))
     groups = sheet.rows("runs", sheet.focus)
-    for runs in groups.values():
+    baselines = BASELINES if "count_check" in sheet.tables["runs"] else {}
+    for name, runs in groups.items():
         dots(axis, sheet, runs, 100 * runs.final_accuracy, runs.total_variation)
+        for column, style in baselines.items():
+            axis.axvline(100 * runs[column].mean(), **style | {"color": sheet.colour(name)})
     if groups:
         runs = pd.concat(groups.values()).query("learned").dropna(subset="total_variation")
         _smoothed(axis, runs.final_accuracy.to_numpy(), runs.total_variation.to_numpy())
     axis.set(xlim=(-4, 104), xlabel=f"Final {set_name(sheet.focus)} accuracy (%)", ylabel=TV_LABEL)
     axis.set_ylim(0, axis.get_ylim()[1] * 1.03)
-    if len(sheet.names) > 1:
-        condition_legend(figure, sheet)
+    key = (condition_key(sheet) if len(sheet.names) > 1 else {}) | (
+        BASELINE_KEY if baselines else {}
+    )
+    if key:
+        legend(figure, key)
     return figure
 
 

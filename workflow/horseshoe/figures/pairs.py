@@ -13,7 +13,7 @@ from horseshoe.figures.style import (
     MOST_PANELS,
     PALETTE,
     Sheet,
-    condition_legend,
+    condition_key,
     dots,
     jitter,
     legend,
@@ -148,5 +148,5 @@ def _by_length(sheet: Sheet, columns: list[str]) -> tuple[Figure, list[Axes]]:
             axis.plot(rows.groupby("length")[column].mean(), color=sheet.colour(name), lw=1.5)
         axis.set_xlabel(LENGTH)
         axis.xaxis.set_major_locator(MaxNLocator(integer=True))
-    condition_legend(figure, sheet)
+    legend(figure, condition_key(sheet))
     return figure, axes

@@ -141,11 +141,8 @@ def legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
     figure.legend(handles, labels, loc="outside right center", ncols=ceil(len(entries) / 20))
 
 
-def condition_legend(figure: Figure, sheet: Sheet) -> None:
-    styles = {
-        n: {"color": sheet.colour(n), "marker": sheet.marker(n), "ls": ""} for n in sheet.names
-    }
-    legend(figure, styles)
+def condition_key(sheet: Sheet) -> dict[str, dict[str, Any]]:
+    return {n: {"color": sheet.colour(n), "marker": sheet.marker(n), "ls": ""} for n in sheet.names}
 
 
 def dots(axis: Axes, sheet: Sheet, runs: pd.DataFrame, x: Any, y: Any) -> None:
