@@ -35,7 +35,7 @@ def test_a_guessed_encoding_is_announced(caplog):
         ("café\n".encode() + b"caf\xe9", "f:2: not UTF-8"),
         ("one\ntwo".encode("utf-16")[:-1], "f:2: not UTF-8"),
         (b"one line of text\nand an\x00other", "f:2: holds binary data"),
-        (gzip.compress(b"text"), "gzip"),
+        (gzip.compress(b"text", mtime=0), "gzip"),
         (b"PK\x03\x04rest", "workbook"),
         (pickle.dumps({"a": 1}), "f:1: "),
     ],
