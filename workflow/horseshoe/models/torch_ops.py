@@ -17,6 +17,7 @@ from horseshoe.models.transformer import Dropout, Stream
 from horseshoe.models.weights import layout
 
 GOLDEN = 0x9E3779B9 - 2**32  # as int32, whose products wrap as the kernels' uint32 do
+GOLDEN_INVERSE = pow(GOLDEN, -1, 2**32)
 
 
 class Tokens(NamedTuple):
@@ -130,7 +131,10 @@ class TorchOperations:
         channels = torch.arange(x.shape[3], dtype=torch.int32, device=x.device)
         site = _mix(_mix(self.context.keys) + dropout.site)[:, None, None]
         token = _mix(site + rows * 4096 + positions)  # [S, B, T]
-        kept = _shift(_mix(token[..., None] + channels * GOLDEN), 8) >= dropout.threshold
+        # This is token + channels * GOLDEN. Written that way, the compiler would fold GOLDEN into
+        # its index arithmetic, and Triton refuses the resulting constants as too large for int32.
+        counters = ((token * GOLDEN_INVERSE)[..., None] + channels) * GOLDEN
+        kept = _shift(_mix(counters), 8) >= dropout.threshold
         return x * kept / (1 - dropout.rate)
 
 
