@@ -3,12 +3,13 @@ import math
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from horseshoe.models.beam import beam_search
 from horseshoe.models.examples import Examples, Padded
 from horseshoe.models.model import Model
 from horseshoe.models.settings import Architecture, ModelSettings
-from horseshoe.models.torch_ops import Activations, Context, TorchOperations, by_name
+from horseshoe.models.torch_ops import Activations, Context, TorchOperations, by_name, site_keys
 from horseshoe.models.transformer import Dropout, Transformer, position_table
 from horseshoe.models.weights import initial_weights, parameter_count
 
@@ -78,8 +79,9 @@ def test_dropout_has_five_kinds_of_site():
 
 def test_masks_have_the_right_rate_and_no_pattern():
     def masks(site):
-        keys = torch.tensor([5, 6], dtype=torch.int32)
-        ops = TorchOperations(Context(random_model("language").architecture, None, keys), {}, [])
+        architecture = random_model("language").architecture
+        keys = site_keys(architecture, torch.tensor([5, 6], dtype=torch.int32))
+        ops = TorchOperations(Context(architecture, None, keys), {}, [])
         positions = torch.arange(64, dtype=torch.int32)[None, None]
         return ops._drop(torch.ones(2, 32, 64, 64), positions, Dropout(site, 0.1)).numpy()
 
@@ -89,6 +91,24 @@ def test_masks_have_the_right_rate_and_no_pattern():
     )
     for other in [masks(2), *(np.roll(mask, 1, axis) for axis in range(4))]:
         assert abs(np.corrcoef(mask.ravel(), other.ravel())[0, 1]) < 0.01
+
+
+def test_large_constants_multiply_only_what_depends_on_a_key():
+    """Inductor folds anything else into its index arithmetic, which Triton may then refuse."""
+    architecture = random_model("language").architecture
+
+    def mask(keys):
+        ops = TorchOperations(Context(architecture, None, keys), {}, [])
+        positions = torch.arange(4, dtype=torch.int32)[None, None]
+        return ops._drop(torch.ones(1, 2, 4, 8), positions, Dropout(1, 0.1))
+
+    keyed, large = set(), set()
+    for node in make_fx(mask)(torch.zeros(1, 2, dtype=torch.int32)).graph.nodes:
+        if node.op == "placeholder" or keyed.intersection(node.all_input_nodes):
+            keyed.add(node)
+        if any(isinstance(argument, int) and abs(argument) > 2**24 for argument in node.args):
+            large.add(node)
+    assert large and large <= keyed
 
 
 def test_rotary_scores_depend_only_on_distance():

@@ -242,6 +242,16 @@ def test_step_compiles_as_one_graph_and_ignores_padding(kind):
     np.testing.assert_allclose(engine.state(1), expected, atol=1e-10)
 
 
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_captured_step_matches_the_kernels_with_dropout_at_the_papers_width():
+    case = Case(layers=1, width=512, heads=8, feed_forward=2048)
+    (native, ours), (gpu, theirs) = (case.trained(name, [0, 1], 8) for name in ("native", "cuda"))
+    assert gpu.name == "torch, compiled, captured"
+    np.testing.assert_allclose(ours, theirs, rtol=1e-9)
+    np.testing.assert_allclose(native.state(1), gpu.state(1), atol=1e-9)
+
+
 def test_failed_capture_falls_back_with_a_warning(monkeypatch, capsys):
     def refuse():
         raise RuntimeError("operation not permitted when stream is capturing")

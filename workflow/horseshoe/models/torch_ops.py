@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from horseshoe.models.examples import UNLABELLED
 from horseshoe.models.settings import Architecture
-from horseshoe.models.transformer import Dropout, Stream
+from horseshoe.models.transformer import Dropout, Stream, last_site
 from horseshoe.models.weights import layout
 
 GOLDEN = 0x9E3779B9 - 2**32  # as int32, whose products wrap as the kernels' uint32 do
@@ -40,7 +40,7 @@ class Context(NamedTuple):
 
     architecture: Architecture
     table: Tensor  # see `position_table`
-    keys: Tensor | None = None  # [S], int32: this step's dropout keys
+    keys: Tensor | None = None  # [S, sites], int32: this step's `site_keys`
     bfloat16: bool = False
 
 
@@ -129,13 +129,22 @@ class TorchOperations:
             return x
         rows = torch.arange(x.shape[1], dtype=torch.int32, device=x.device)[:, None]
         channels = torch.arange(x.shape[3], dtype=torch.int32, device=x.device)
-        site = _mix(_mix(self.context.keys) + dropout.site)[:, None, None]
+        site = self.context.keys[:, dropout.site, None, None]
         token = _mix(site + rows * 4096 + positions)  # [S, B, T]
         # This is token + channels * GOLDEN. Written that way, the compiler would fold GOLDEN into
         # its index arithmetic, and Triton refuses the resulting constants as too large for int32.
         counters = ((token * GOLDEN_INVERSE)[..., None] + channels) * GOLDEN
         kept = _shift(_mix(counters), 8) >= dropout.threshold
         return x * kept / (1 - dropout.rate)
+
+
+def site_keys(architecture: Architecture, keys: Tensor) -> Tensor:
+    """A key for each dropout site: [...] to [..., sites].
+
+    Call it outside a compiled step, where each nested hash multiplies the time to compile.
+    """
+    sites = torch.arange(last_site(architecture) + 1, dtype=torch.int32, device=keys.device)
+    return _mix(_mix(keys)[..., None] + sites)
 
 
 def mean_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:

@@ -106,6 +106,12 @@ class Transformer(Generic[V]):
         return Dropout(self.sites, rate if self.training else 0.0)
 
 
+def last_site(architecture: Architecture) -> int:
+    """Sites count from 1: one for each embedding, and two for each attention or feed-forward."""
+    layers = architecture.settings.layers
+    return 2 + 10 * layers if architecture.kind == "translator" else 1 + 4 * layers
+
+
 def position_table(architecture: Architecture) -> np.ndarray:
     """The fixed numbers behind the model's positions, in float64.
 

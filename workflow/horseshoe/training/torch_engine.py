@@ -13,7 +13,14 @@ from torch import Tensor
 from horseshoe.models.examples import Examples
 from horseshoe.models.model import Model
 from horseshoe.models.settings import Architecture
-from horseshoe.models.torch_ops import Context, Tokens, TorchOperations, by_name, mean_loss
+from horseshoe.models.torch_ops import (
+    Context,
+    Tokens,
+    TorchOperations,
+    by_name,
+    mean_loss,
+    site_keys,
+)
 from horseshoe.models.transformer import Transformer, position_table
 from horseshoe.training.capture import CapturedStep, Step
 from horseshoe.training.schedule import Block
@@ -77,8 +84,11 @@ class TorchEngine:
 
     def enqueue(self, block: Block) -> list[tuple[int, ...]]:
         """Sends the block to the device. Returns each step's padded width, for each stream."""
-        factors = block.factors.astype(self._settings.dtype)
-        parts = [self._send(a) for a in (block.batches.swapaxes(0, 1), block.keys.T, factors)]
+        parts = [
+            self._send(block.batches.swapaxes(0, 1)),
+            site_keys(self._context.architecture, self._send(block.keys.T)),
+            self._send(block.factors.astype(self._settings.dtype)),
+        ]
         self._queue = self._queue or [part.new_zeros(QUEUE, *part.shape[1:]) for part in parts]
         for queued, part in zip(self._queue, parts, strict=True):
             queued[: len(part)] = part
