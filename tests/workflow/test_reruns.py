@@ -151,7 +151,10 @@ def test_a_failed_job_blocks_nothing_and_shows_in_status_and_partial_figures(pro
 def test_a_failed_dataset_shows_in_status(project):
     study = {"grid": {"data.diversity": [9999]}}
     project.shrink(define={"composition": study}).snakemake(fails=True)
-    assert "Failed: dataset diversity-9999" in project.run("horseshoe", "status")
+    status = project.run("horseshoe", "status")
+    assert "Failed: dataset diversity-9999" in status
+    log = status.partition("(log: ")[2].partition(")")[0]
+    assert "9999" in (project.folder / log).read_text().replace(",", "")
 
 
 def test_a_job_refuses_code_that_changed_after_it_was_planned(project):

@@ -10,7 +10,6 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_text
 from horseshoe.plan.orders import (
     FAILURES,
-    LOGS,
     RESULTS,
     RUNS,
     DatasetOrder,
@@ -86,18 +85,21 @@ def _clear(folder: Path, *patterns: str) -> None:
             path.unlink()
 
 
-def main(stage: str, *arguments: str) -> None:
+def main(stage: str, name: str, *arguments: str) -> None:
+    """The last argument is the job's log."""
+    *rest, log = arguments
     try:
-        {job.__name__: job for job in (dataset, train, tables, figures)}[stage](*arguments)
+        if stage == "train":
+            train(name, *arguments)
+        else:
+            {job.__name__: job for job in (dataset, tables, figures)}[stage](name, *rest)
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
         if stage != "train":  # whose failures lie with its runs
-            name = arguments[0]
-            log = f"datasets/{name}.log" if stage == "dataset" else f"studies/{name}/{stage}.log"
             with suppress(HorseshoeError):
                 write_text(
-                    FAILURES / f"{stage}-{name}.txt", f"{stage} {name}: {error} (log: {LOGS / log})"
+                    FAILURES / f"{stage}-{name}.txt", f"{stage} {name}: {error} (log: {log})"
                 )
         if not isinstance(error, HorseshoeError):
             raise

@@ -9,4 +9,4 @@ rule dataset:
         runtime=lambda wildcards, attempt: 30 * attempt,
         mem_mb=lambda wildcards, attempt: 4000 * attempt,
     shell:
-        jobs.command + " dataset {wildcards.dataset:q} 2>&1 | tee {log:q}"
+        jobs.command + " dataset {wildcards.dataset:q} {log:q} 2>&1 | tee {log:q}"

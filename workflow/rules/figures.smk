@@ -27,4 +27,4 @@ for study in jobs.studies:
         params:
             study=study.name,
         shell:
-            jobs.command + " figures {params.study:q} {output.stamp:q} 2>&1 | tee {log:q}"
+            jobs.command + " figures {params.study:q} {output.stamp:q} {log:q} 2>&1 | tee {log:q}"

@@ -23,4 +23,4 @@ for study in jobs.studies:
         params:
             study=study.name,
         shell:
-            jobs.command + " tables {params.study:q} {output.stamp:q} 2>&1 | tee {log:q}"
+            jobs.command + " tables {params.study:q} {output.stamp:q} {log:q} 2>&1 | tee {log:q}"

@@ -19,7 +19,7 @@ from horseshoe.settings import Settings
 from horseshoe.training.settings import OPERATIONAL, RunSettings
 
 RESULTS = Path("results")
-DATASETS, RUNS, LOGS, PLAN = (RESULTS / name for name in ("datasets", "runs", "logs", ".plan"))
+DATASETS, RUNS, PLAN = (RESULTS / name for name in ("datasets", "runs", ".plan"))
 STUDIES, FAILURES = PLAN / "studies", PLAN / "failures"
 
 
