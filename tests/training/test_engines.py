@@ -23,8 +23,7 @@ from horseshoe.training.torch_engine import TorchEngine
 
 VOCABULARY = 23
 KINDS = ["language", "acceptor", "translator"]
-needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
-BACKENDS = ["native", "cpu", pytest.param("cuda", marks=needs_gpu)]
+BACKENDS = ["native", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 def random_examples(kind, longest=37):
@@ -243,7 +242,6 @@ def test_step_compiles_as_one_graph_and_ignores_padding(kind):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 def test_a_captured_step_matches_the_kernels_with_dropout_at_the_papers_width():
     case = Case(layers=1, width=512, heads=8, feed_forward=2048)
     (native, ours), (gpu, theirs) = (case.trained(name, [0, 1], 8) for name in ("native", "cuda"))

@@ -257,7 +257,6 @@ def test_local_jobs_get_a_gpu_each_and_wait_for_a_free_one(tmp_path, monkeypatch
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("kind", ["language", "translator", "acceptor"])
 def test_a_gpu_job_is_captured_and_resumes_exactly(make_job, tmp_path, monkeypatch, kind):
     whole, broken = (
