@@ -6,6 +6,7 @@ dependencies:
   - pytorch-cpu=2.13.0
   - pip
   - pip:
+      - charset-normalizer==3.5.3
       - diptest==0.12.0
       - filelock==4.7.0
       - matplotlib==3.11.2
@@ -16,6 +17,7 @@ dependencies:
       - pydantic==2.14.4
       - PyYAML==6.0.5
       - RapidFuzz==4.0.1
+      - ruamel.yaml==0.19.1
       - sacrebleu==2.6.0
       - safetensors==0.8.0
       - scikit-learn==1.9.1

@@ -7,6 +7,7 @@ dependencies:
   - pip
   - pip:
       - torch==2.13.0
+      - charset-normalizer==3.5.3
       - diptest==0.12.0
       - filelock==4.7.0
       - matplotlib==3.11.2
@@ -17,6 +18,7 @@ dependencies:
       - pydantic==2.14.4
       - PyYAML==6.0.5
       - RapidFuzz==4.0.1
+      - ruamel.yaml==0.19.1
       - sacrebleu==2.6.0
       - safetensors==0.8.0
       - scikit-learn==1.9.1
