@@ -5,12 +5,18 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from horseshoe.models.beam import beam_search
+from horseshoe.fast.graph import Dropout, Transformer, position_table
+from horseshoe.fast.model import Model
+from horseshoe.fast.stacked.beam import beam_search
+from horseshoe.fast.stacked.operations import (
+    Activations,
+    Context,
+    TorchOperations,
+    by_name,
+    site_keys,
+)
 from horseshoe.models.examples import Examples, Padded
-from horseshoe.models.model import Model
 from horseshoe.models.settings import Architecture, ModelSettings
-from horseshoe.models.torch_ops import Activations, Context, TorchOperations, by_name, site_keys
-from horseshoe.models.transformer import Dropout, Transformer, position_table
 from horseshoe.models.weights import initial_weights, parameter_count
 
 POSITIONS = ["sinusoidal", "learned", "rotary", "alibi", "none"]

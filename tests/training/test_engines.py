@@ -10,16 +10,16 @@ import torch
 from torch import nn
 
 from horseshoe.bench.baseline import PlainLanguageModel, plain_step
+from horseshoe.fast.graph import position_table
+from horseshoe.fast.native import build, tape
+from horseshoe.fast.native.engine import NativeEngine
+from horseshoe.fast.stacked.engine import TorchEngine
+from horseshoe.fast.stacked.operations import by_name
 from horseshoe.models.examples import Examples, Padded
-from horseshoe.models.native import build, tape
 from horseshoe.models.settings import Architecture, ModelSettings
-from horseshoe.models.torch_ops import by_name
-from horseshoe.models.transformer import position_table
 from horseshoe.training import capture
-from horseshoe.training.engine import NativeEngine
 from horseshoe.training.schedule import Schedule
 from horseshoe.training.settings import TrainingSettings
-from horseshoe.training.torch_engine import TorchEngine
 
 VOCABULARY = 23
 KINDS = ["language", "acceptor", "translator"]

@@ -17,7 +17,7 @@ import torch
 from filelock import FileLock
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.models.native import build
+from horseshoe.fast.native import build
 from horseshoe.training import checkpoint, devices, job, runs
 from horseshoe.training.schedule import Schedule
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from horseshoe.fast.graph import position_table
 from horseshoe.models.examples import UNLABELLED, Examples
 from horseshoe.models.settings import Architecture
-from horseshoe.models.transformer import position_table
 from horseshoe.training.settings import TrainingSettings
 
 

@@ -58,6 +58,7 @@ class Examples:
     labels: Padded  # as long as `tokens`, or one label a row
     last_only: bool = False
     source: Padded | None = None  # what a translator's encoder reads
+    prefixes: np.ndarray | None = None  # [rows], int32: so many first tokens all see one another
 
     @classmethod
     def next_token(cls, rows: Sequence[list[int]], source: Padded | None = None) -> "Examples":
@@ -78,4 +79,6 @@ class Examples:
 
     def take(self, rows: np.ndarray) -> "Examples":
         source = self.source and self.source.take(rows)
-        return Examples(self.tokens.take(rows), self.labels.take(rows), self.last_only, source)
+        prefixes = None if self.prefixes is None else self.prefixes[rows]
+        tokens, labels = self.tokens.take(rows), self.labels.take(rows)
+        return Examples(tokens, labels, self.last_only, source, prefixes)

@@ -8,6 +8,9 @@ from pydantic import Field, PositiveInt, model_validator
 from horseshoe.settings import Settings
 
 Kind = Literal["language", "translator", "acceptor"]
+# A decoder is causal, an encoder reads both ways, and `both` is an encoder-decoder.
+Stacks = Literal["decoder", "encoder", "both"]
+STACKS: dict[str, Stacks] = {"language": "decoder", "translator": "both", "acceptor": "encoder"}
 
 
 class ModelSettings(Settings):
@@ -27,6 +30,8 @@ class ModelSettings(Settings):
     """How the model is told where a token stands."""
     position_scale: float = Field(default=1.0, ge=0)
     """Factor on sinusoidal positions."""
+    norm: Literal["post", "pre"] = "post"
+    """Layer norm after each residual; or before each branch, and once more after the last layer."""
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:
@@ -47,7 +52,7 @@ class ModelSettings(Settings):
 
 @dataclass(frozen=True)
 class Architecture:
-    kind: Kind
+    stacks: Stacks
     settings: ModelSettings
     vocabulary_size: int
     longest: int  # the most positions in a sequence

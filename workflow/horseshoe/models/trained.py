@@ -8,15 +8,16 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from horseshoe.errors import HorseshoeError
+from horseshoe.fast.model import Model
+from horseshoe.fast.stacked.beam import beam_search
+from horseshoe.fast.stacked.operations import by_name
 from horseshoe.files import atomic, check_format
-from horseshoe.models.beam import beam_search
 from horseshoe.models.examples import Examples, Padded, Vocabulary
-from horseshoe.models.model import Model
-from horseshoe.models.settings import Architecture, ModelSettings
-from horseshoe.models.torch_ops import by_name
+from horseshoe.models.settings import STACKS, Architecture, ModelSettings
 from horseshoe.models.weights import layout
 
 FORMAT = 1
+KINDS = {stacks: kind for kind, stacks in STACKS.items()}
 WEIGHTS = "weights.safetensors"
 
 
@@ -24,7 +25,7 @@ class TrainedModel:
     def __init__(self, model: Model, vocabulary: Vocabulary) -> None:
         self._model = model
         self._vocabulary = vocabulary
-        self.kind = model.architecture.kind
+        self.kind = KINDS[model.architecture.stacks]
 
     def translate(self, source: str, beams: int = 5) -> str:
         """A language model's greedy output, or the best of a translator's beams."""
@@ -79,7 +80,7 @@ def write_weights(path: Path, model: Model, vocabulary: Vocabulary) -> None:
     architecture = model.architecture
     about = {
         "format": FORMAT,
-        "kind": architecture.kind,
+        "kind": KINDS[architecture.stacks],
         "model": architecture.settings.model_dump(mode="json"),
         "longest": architecture.longest,
         "vocabulary": vocabulary.tokens,
@@ -97,7 +98,9 @@ def load_model(path: str | Path) -> TrainedModel:
             about = json.loads(file.metadata()["horseshoe"])
             check_format(path, about["format"], FORMAT)
             settings, tokens = ModelSettings(**about["model"]), about["vocabulary"]
-            architecture = Architecture(about["kind"], settings, len(tokens), about["longest"])
+            architecture = Architecture(
+                STACKS[about["kind"]], settings, len(tokens), about["longest"]
+            )
             weights = torch.cat([file.get_tensor(name).flatten() for name in layout(architecture)])
     except (OSError, SafetensorError, KeyError, TypeError, ValueError):
         raise HorseshoeError(

@@ -22,11 +22,7 @@ class Slot(NamedTuple):
 def layout(architecture: Architecture) -> dict[str, Slot]:
     settings = architecture.settings
     width, hidden = settings.width, settings.hidden_width
-    stacks = {
-        "language": ["decoder"],
-        "acceptor": ["encoder"],
-        "translator": ["encoder", "decoder"],
-    }[architecture.kind]
+    stacks = ["encoder", "decoder"] if architecture.stacks == "both" else [architecture.stacks]
     shapes: dict[str, tuple[int, ...]] = {
         "embedding": (architecture.vocabulary_size, width),
         "output.bias": (architecture.vocabulary_size,),
@@ -46,6 +42,8 @@ def layout(architecture: Architecture) -> dict[str, Slot]:
                 shapes[f"{layer}.{branch}.norm.bias"] = (width,)
     if settings.positions == "learned":
         shapes |= {f"{stack}.positions": (architecture.longest, width) for stack in stacks}
+    if settings.norm == "pre":
+        shapes |= {f"{s}.norm.{part}": (width,) for s in stacks for part in ("gain", "bias")}
     slots, start = {}, 0
     for name, shape in shapes.items():
         slots[name] = Slot(start, shape)

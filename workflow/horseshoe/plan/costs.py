@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from horseshoe.data.pair_settings import PairSettings
 from horseshoe.data.task_settings import DataSettings
-from horseshoe.models.settings import Architecture
+from horseshoe.models.settings import STACKS, Architecture
 from horseshoe.models.weights import parameter_count
 from horseshoe.plan.config import Resources
 from horseshoe.training.settings import RunSettings
@@ -32,7 +32,9 @@ def run_cost(settings: RunSettings, recipe: DataSettings | PairSettings, speeds:
         sides = 1 if settings.kind == "translator" else 2
         tokens = sides * recipe.train_lengths[1]
         far_tokens, far_rows = sides * sum(recipe.test_lengths) // 2, recipe.test_rows
-    parameters = parameter_count(Architecture(settings.kind, settings.model, VOCABULARY, tokens))
+    parameters = parameter_count(
+        Architecture(STACKS[settings.kind], settings.model, VOCABULARY, tokens)
+    )
     batch = (
         max(1, training.batch_tokens // tokens) if training.batch_tokens else training.batch_size
     )

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 import pandas as pd
 
+from horseshoe.fast.model import Model
 from horseshoe.models.examples import Examples
-from horseshoe.models.model import Model
 from horseshoe.training.objective import Measure, Objective
 
 

@@ -17,11 +17,11 @@ from filelock import FileLock, Timeout
 
 from horseshoe import __version__
 from horseshoe.errors import HorseshoeError
-from horseshoe.models.native.build import NoKernelsError
-from horseshoe.training.engine import Engine, NativeEngine
+from horseshoe.fast.native.build import NoKernelsError
+from horseshoe.fast.native.engine import Engine, NativeEngine
+from horseshoe.fast.stacked.engine import TorchEngine
 from horseshoe.training.objective import Objective
 from horseshoe.training.settings import TrainingSettings
-from horseshoe.training.torch_engine import TorchEngine
 
 
 @contextmanager

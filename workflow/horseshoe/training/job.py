@@ -14,6 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from horseshoe.errors import HorseshoeError
+from horseshoe.fast.native.engine import Engine
 from horseshoe.files import write_json
 from horseshoe.models.trained import write_weights
 from horseshoe.training import runs
@@ -25,7 +26,6 @@ from horseshoe.training.checkpoint import (
     write_checkpoint,
 )
 from horseshoe.training.devices import claim_device, describe_machine, make_engine
-from horseshoe.training.engine import Engine
 from horseshoe.training.loop import train
 from horseshoe.training.objective import Objective
 from horseshoe.training.outputs import finish_run

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.data.parts import ood_parts
+from horseshoe.fast.model import Model
 from horseshoe.models.examples import UNLABELLED, Examples, Padded
-from horseshoe.models.model import Model
 from horseshoe.training.objective import Measure, Objective
 
 

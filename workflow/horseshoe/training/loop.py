@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from horseshoe.fast.native.engine import Engine
 from horseshoe.training.checkpoint import Progress
-from horseshoe.training.engine import Engine
 from horseshoe.training.objective import Objective
 from horseshoe.training.schedule import Schedule
 

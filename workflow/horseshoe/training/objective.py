@@ -6,9 +6,9 @@ from typing import ClassVar, NamedTuple
 import pandas as pd
 
 from horseshoe.data.store import read_description, read_split
+from horseshoe.fast.model import Model
 from horseshoe.models.examples import Examples, Vocabulary
-from horseshoe.models.model import Model
-from horseshoe.models.settings import Architecture
+from horseshoe.models.settings import STACKS, Architecture
 from horseshoe.training.settings import RunSettings
 
 
@@ -35,7 +35,7 @@ class Objective:
         self.train = self.examples(train)
         longest = max(self.positions(rows) for rows in (train, *self.held_out.values()))
         size = len(self.vocabulary.tokens)
-        self.architecture = Architecture(settings.kind, settings.model, size, longest)
+        self.architecture = Architecture(STACKS[settings.kind], settings.model, size, longest)
         self.prepare(train)
 
     def positions(self, rows: pd.DataFrame) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from horseshoe.files import check_format, read_json
+from horseshoe.files import check_format, read_json, write_json
 
 FORMAT = 1
 RECORD = "run.json"  # written last: a run is finished when it has one
@@ -37,3 +37,8 @@ def read_record(folder: Path) -> dict[str, Any]:
     record = read_json(folder / RECORD)
     check_format(folder / RECORD, record.get("format"), FORMAT)
     return record
+
+
+def finish(folder: Path, record: dict[str, Any]) -> None:
+    """Marks the run as finished. Call it once its weights and curves are written."""
+    write_json(folder / RECORD, record)

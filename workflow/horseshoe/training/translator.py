@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.data.store import read_grammar
+from horseshoe.fast.model import Model
+from horseshoe.fast.stacked.beam import beam_search
 from horseshoe.grammar.recognise import accepts
-from horseshoe.models.beam import beam_search
 from horseshoe.models.examples import Examples, Padded
-from horseshoe.models.model import Model
 from horseshoe.training.objective import Measure, Objective
 
 START, END = 0, 1

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from horseshoe.models.examples import Examples
-from horseshoe.models.model import Model
-from horseshoe.models.settings import Architecture
-from horseshoe.models.torch_ops import (
+from horseshoe.fast.graph import Transformer, position_table
+from horseshoe.fast.model import Model
+from horseshoe.fast.stacked.capture import CapturedStep, Step
+from horseshoe.fast.stacked.operations import (
     Context,
     Tokens,
     TorchOperations,
@@ -21,8 +21,8 @@ from horseshoe.models.torch_ops import (
     mean_loss,
     site_keys,
 )
-from horseshoe.models.transformer import Transformer, position_table
-from horseshoe.training.capture import CapturedStep, Step
+from horseshoe.models.examples import Examples
+from horseshoe.models.settings import Architecture
 from horseshoe.training.schedule import Block
 from horseshoe.training.settings import TrainingSettings
 

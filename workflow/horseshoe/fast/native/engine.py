@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 import torch
 
+from horseshoe.fast.model import Model
+from horseshoe.fast.native.tape import Tape
 from horseshoe.models.examples import Examples
-from horseshoe.models.model import Model
-from horseshoe.models.native.tape import Tape
 from horseshoe.models.settings import Architecture
 from horseshoe.training.schedule import Block
 from horseshoe.training.settings import TrainingSettings

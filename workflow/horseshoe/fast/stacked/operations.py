@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from horseshoe.fast.graph import Dropout, Stream, last_site
 from horseshoe.models.examples import UNLABELLED
 from horseshoe.models.settings import Architecture
-from horseshoe.models.transformer import Dropout, Stream, last_site
 from horseshoe.models.weights import layout
 
 GOLDEN = 0x9E3779B9 - 2**32  # as int32, whose products wrap as the kernels' uint32 do

@@ -51,20 +51,20 @@ class Transformer(Generic[V]):
 
     def __init__(self, ops: Operations[V], architecture: Architecture, training: bool) -> None:
         self.ops = ops
-        self.kind = architecture.kind
+        self.stacks = architecture.stacks
         self.settings = architecture.settings
         self.training = training
         self.sites = 0
 
     def logits(self, last_only: bool) -> V:
-        memory = self.encode() if self.kind == "translator" else None
+        memory = self.encode() if self.stacks == "both" else None
         return self.decode(memory, last_only)
 
     def encode(self) -> V:
         return self._stack("encoder", Stream.SOURCE, None, last_only=False)
 
     def decode(self, memory: V | None, last_only: bool) -> V:
-        stack = "encoder" if self.kind == "acceptor" else "decoder"
+        stack = "encoder" if self.stacks == "encoder" else "decoder"
         x = self._stack(stack, Stream.MAIN, memory, last_only)
         return self.ops.linear(x, "embedding", "output.bias")
 
@@ -109,7 +109,7 @@ class Transformer(Generic[V]):
 def last_site(architecture: Architecture) -> int:
     """Sites count from 1: one for each embedding, and two for each attention or feed-forward."""
     layers = architecture.settings.layers
-    return 2 + 10 * layers if architecture.kind == "translator" else 1 + 4 * layers
+    return 2 + 10 * layers if architecture.stacks == "both" else 1 + 4 * layers
 
 
 def position_table(architecture: Architecture) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from horseshoe.fast.graph import Transformer, position_table
+from horseshoe.fast.native.tape import Tape
+from horseshoe.fast.stacked.operations import Context, Tokens, TorchOperations, by_name
 from horseshoe.models.examples import UNLABELLED, Examples, Padded
-from horseshoe.models.native.tape import Tape
 from horseshoe.models.settings import Architecture
-from horseshoe.models.torch_ops import Context, Tokens, TorchOperations, by_name
-from horseshoe.models.transformer import Transformer, position_table
 
 _tape = cache(Tape)
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from horseshoe.fast.graph import Dropout, Stream, Transformer, position_table
+from horseshoe.fast.native.build import load_kernels
 from horseshoe.models.examples import Examples, Padded
-from horseshoe.models.native.build import load_kernels
 from horseshoe.models.settings import Architecture
-from horseshoe.models.transformer import Dropout, Stream, Transformer, position_table
 from horseshoe.models.weights import layout
 
 EMBED, LINEAR, ROTATE, ATTEND, ADD_NORM, LAST = range(6)

@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
+from horseshoe.fast.graph import Dropout, Stream, Transformer
+from horseshoe.fast.model import Model
+from horseshoe.fast.stacked.operations import Activations, Tokens, TorchOperations, by_name
 from horseshoe.models.examples import Padded
-from horseshoe.models.model import Model
-from horseshoe.models.torch_ops import Activations, Tokens, TorchOperations, by_name
-from horseshoe.models.transformer import Dropout, Stream, Transformer
 
 
 class _CachingOperations(TorchOperations):

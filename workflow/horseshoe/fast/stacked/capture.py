@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from filelock import FileLock
 
-from horseshoe.models.native.build import cache_folder
+from horseshoe.fast.native.build import cache_folder
 
 Step = Callable[[tuple[int, ...]], None]
 

@@ -1,0 +1,1 @@
+"""From stored weights and held-out rows to predictions."""
