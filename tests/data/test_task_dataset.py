@@ -105,7 +105,7 @@ def test_rows_are_distinct_grammatical_and_filtered(make, task):
         words = [t.split()[at] for t, at in zip(scored.target, scored.scored, strict=True)]
         assert set(scored.rival == words) == {agrees}
     stamp = json.loads(pq.read_schema(folder / "train.parquet").metadata[b"horseshoe"])
-    assert (stamp["format"], stamp["recipe"]["task"]) == (1, task)
+    assert (stamp["format"], stamp["recipe"]["task"]) == (2, task)
 
 
 def test_the_scored_token_is_the_main_verb(tmp_path):

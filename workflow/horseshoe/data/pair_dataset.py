@@ -57,6 +57,7 @@ def build(settings: PairSettings, folder: Path) -> None:
     facts = {
         "recipe": settings.model_dump(mode="json"),
         "vocabulary": sorted(words),
+        "score": "valid" if settings.negatives == "none" else "label",
         "grammar": grammar_record(grammar),
         "warnings": warnings,
     }

@@ -46,6 +46,17 @@ class PairSettings(Settings):
     """Your own files of pairs, each of which stands in for a split. The parser labels their rows,
     and generated splits avoid their sources."""
 
+    @property
+    def unused(self) -> set[str]:
+        """The keys that have no bearing on this dataset's rows."""
+        unused = {f"{split}_rows" for split in self.files}
+        if not self.near_miss_rows:
+            if self.files.keys() >= {"train", "validation"}:
+                unused.add("train_lengths")
+            if "test" in self.files:
+                unused.add("test_lengths")
+        return unused
+
     def grammars(self) -> list[str]:
         """The grammars that the dataset is made from: its own, then any anti-grammar."""
         built_in = self.negatives in ("none", "random", "near-miss")

@@ -1,15 +1,25 @@
-"""The parts of an OOD set that get curves and table rows of their own."""
+"""The parts of a held-out set that get curves and table rows of their own."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+TASK_LABELS = ("construction", "subtype")
 
-def ood_parts(ood: pd.DataFrame) -> dict[str, np.ndarray]:
-    """A mask for each construction and subtype, unless an earlier one has the same rows."""
-    parts = {"ood": np.ones(len(ood), bool)}
-    for column in ("construction", "subtype"):
-        for label in sorted(ood[column].unique()):
-            among = (ood[column] == label).to_numpy()
+
+def ood_parts(
+    rows: pd.DataFrame, name: str = "ood", labels: Sequence[str] | None = None
+) -> dict[str, np.ndarray]:
+    """Masks for the set `name` and for each value of each label, but for any that repeats an
+    earlier one. Without `labels`, they are the task's labels and every `label:` column."""
+    if labels is None:
+        labels = [c for c in rows.columns if c in TASK_LABELS or c.startswith("label:")]
+    parts = {name: np.ones(len(rows), bool)}
+    for column in labels:
+        prefix = name if column in TASK_LABELS else f"{name}-{column.removeprefix('label:')}"
+        for value in sorted(set(rows[column]) - {""}):
+            among = (rows[column] == value).to_numpy()
             if not any(np.array_equal(among, other) for other in parts.values()):
-                parts.setdefault(f"ood-{label}", among)
+                parts.setdefault(f"{prefix}-{value}", among)
     return parts

@@ -1,60 +1,91 @@
-"""A dataset on disk: one Parquet file a split, then `dataset.json`, which marks it complete."""
+"""A dataset on disk: one Parquet file a split, then `dataset.json`, which marks it complete.
 
-import json
+Every dataset reads the same way, whatever made it. Its rows have
+
+    source, target   words with spaces between; the source is empty where a row is one sentence
+    scored           the scored word's place in the target, or -1 if the row is not scored
+
+and the further columns that its facts call for. The facts, in `dataset.json`, are
+
+    splits           {name: rows}
+    vocabulary       every word
+    score            what makes an answer right:
+                       first-word    the best of `choices` at `scored` is the target's word
+                       minimal-pair  the target's word at `scored` beats the column `foil`
+                       exact         the output is the target
+                       valid         the fact `grammar` pairs the output with the source
+                       label         the answer is the column `label`
+    choices          the words that compete; the whole vocabulary if empty
+    ood              the splits that are out of distribution
+    rivals           {name: column}; the column holds that rule's answer, which is a word, a whole
+                     target under `exact`, or empty where the rule gives none
+    labels           the columns by which results are broken down
+    word_classes     {word: class} for the strict measure; other words are each their own class
+    recipe, warnings
+"""
+
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from horseshoe.errors import HorseshoeError
-from horseshoe.files import atomic, check_format, read_json, write_json
+from horseshoe.data.parquet import read_parquet, write_parquet
+from horseshoe.files import check_format, read_json, write_json
 from horseshoe.grammar.rules import Grammar, Link, Rule, Side
 
-FORMAT = 1
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 2
 DESCRIPTION = "dataset.json"
 
 
-def write_dataset(folder: Path, splits: dict[str, pd.DataFrame], facts: dict[str, Any]) -> None:
-    """`facts` holds at least the `recipe`, the `vocabulary` and any `warnings`."""
+def write_dataset(folder: Path, splits: dict[str, "pd.DataFrame"], facts: dict[str, Any]) -> None:
     sizes = {name: len(rows) for name, rows in splits.items()}
-    description = {"format": FORMAT, "splits": sizes, **facts}
-    stamp = json.dumps({"format": FORMAT, "recipe": facts["recipe"]})
     for name, rows in splits.items():
-        table = pa.Table.from_pandas(rows, preserve_index=False)
-        table = table.replace_schema_metadata({"horseshoe": stamp})
-        with atomic(folder / f"{name}.parquet") as scratch:
-            pq.write_table(table, scratch, compression="zstd")
-    write_json(folder / DESCRIPTION, description)
+        stamp = {"format": FORMAT, "recipe": facts["recipe"]}
+        write_parquet(folder / f"{name}.parquet", rows, stamp)
+    write_json(folder / DESCRIPTION, {"format": FORMAT, "splits": sizes, **facts})
 
 
 def read_description(folder: Path) -> dict[str, Any]:
-    description = read_json(folder / DESCRIPTION)
-    check_format(folder / DESCRIPTION, description.get("format"), FORMAT)
-    return description
+    """The dataset's facts, with those that it does not state filled in."""
+    stored = read_json(folder / DESCRIPTION)
+    check_format(folder / DESCRIPTION, stored.get("format"), FORMAT)
+    empty = {"choices": [], "ood": [], "rivals": {}, "labels": [], "word_classes": {}}
+    return empty | (_implied_by_format_1(stored) if stored["format"] == 1 else {}) | stored
 
 
-def read_split(folder: Path, name: str, columns: list[str] | None = None) -> pd.DataFrame:
-    path = folder / f"{name}.parquet"
-    try:
-        return pq.read_table(path, columns=columns).to_pandas()
-    except (OSError, pa.ArrowException):
-        raise HorseshoeError(
-            f"{path}: missing or damaged. Delete {folder} and run again to rebuild it."
-        ) from None
+def _implied_by_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    if "grammar" in stored:
+        return {"score": "valid" if stored["recipe"]["negatives"] == "none" else "label"}
+    return {
+        "score": "first-word",
+        "ood": ["ood"],
+        "rivals": {"linear": "rival"},
+        "labels": ["construction", "subtype"],
+    }
+
+
+def read_split(folder: Path, name: str, columns: list[str] | None = None) -> "pd.DataFrame":
+    cure = f"Delete {folder} and run again to rebuild it."
+    rows = read_parquet(folder / f"{name}.parquet", cure, columns)
+    if "scored" not in rows and (columns is None or "scored" in columns):
+        rows["scored"] = 0  # A grammar's pairs are all scored, so they do not store this.
+    return rows
 
 
 def grammar_record(grammar: Grammar) -> dict[str, Any]:
-    """As the fact `grammar`, this lets later stages parse without the grammar's own file."""
+    """Among a dataset's facts, this lets later stages parse without the grammar's own file."""
     rules = [[rule.left, rule.source, rule.target, rule.weight] for rule in grammar.rules]
     return {"name": grammar.name, "start": grammar.start, "rules": rules}
 
 
-def read_grammar(folder: Path) -> Grammar:
+def recorded_grammar(record: dict[str, Any]) -> Grammar:
     def side(items: list[Any]) -> Side:
         return tuple(item if isinstance(item, str) else Link(*item) for item in items)
 
-    record = read_description(folder)["grammar"]
     rules = (Rule(left, side(a), side(b), weight) for left, a, b, weight in record["rules"])
     return Grammar(record["start"], tuple(rules), record["name"])
+
+
+def read_grammar(folder: Path) -> Grammar:
+    return recorded_grammar(read_description(folder)["grammar"])

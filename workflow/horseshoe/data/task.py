@@ -113,9 +113,10 @@ class Task:
         return self._rival_parser.translate(tuple(source.split()))
 
 
-def load_task(name: str | Path) -> Task:
-    """The task described in the file `name`, or else the built-in one."""
-    builtin = {path.stem: path for path in BUILTIN.glob("*.yaml")}
+def load_task(name: str | Path, edition: int = 2) -> Task:
+    """The task described in the file `name`, or else the built-in one of that edition."""
+    paths = (*BUILTIN.glob("*.yaml"), *BUILTIN.glob(f"edition-{edition}/*.yaml"))
+    builtin = {path.stem: path for path in paths}
     path = Path(name) if Path(name).is_file() else builtin.get(str(name))
     if path is None:
         raise HorseshoeError(

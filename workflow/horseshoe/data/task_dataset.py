@@ -29,7 +29,7 @@ PROBES = 2_000  # draws from a cell that estimate how much of it passes a filter
 
 
 def build(recipe: DataSettings, folder: Path) -> None:
-    task = load_task(recipe.task)
+    task = load_task(recipe.task, recipe.edition)
     check_recipe(task, recipe)
     builder = _Builder(task, recipe)
     splits = builder.splits()
@@ -51,7 +51,11 @@ def build(recipe: DataSettings, folder: Path) -> None:
     facts = {
         "recipe": recipe.model_dump(mode="json"),
         "vocabulary": task.grammar.words,
+        "score": "first-word",
         "choices": task.choices,
+        "ood": ["ood"],
+        "rivals": {"linear": "rival"},
+        "labels": ["construction", "subtype"],
         "varied_construction": varied,
         "diversity": len({row.template for row in splits["train"] if row.construction == varied}),
         "warnings": builder.warnings,

@@ -1,0 +1,37 @@
+"""Parquet files that notice damage: every page is written with a checksum, which reading checks."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from horseshoe.errors import HorseshoeError
+from horseshoe.files import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# pyarrow is imported where it is used, since the planner imports this module and reads no Parquet.
+
+
+def write_parquet(path: Path, rows: "pd.DataFrame", stamp: dict[str, Any] | None = None) -> None:
+    """Writes atomically. `stamp` goes into the file's metadata as JSON, under `horseshoe`."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pa.Table.from_pandas(rows, preserve_index=False)
+    if stamp is not None:
+        table = table.replace_schema_metadata({"horseshoe": json.dumps(stamp)})
+    with atomic(path) as scratch:
+        pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
+
+
+def read_parquet(path: Path, cure: str, columns: list[str] | None = None) -> "pd.DataFrame":
+    """The file's rows, with those of `columns` that it has. `cure` ends the message on damage."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            return file.read(columns).to_pandas()
+    except (OSError, ValueError, pa.ArrowException):
+        raise HorseshoeError(f"{path}: missing or damaged. {cure}") from None

@@ -1,0 +1,27 @@
+# Qin et al., Figures 3 (right) and 12.
+question: How does the mix of sentences decide the rule for tense inflection?
+data:
+  task: tense
+  shares: {PRESENT: 100}
+grid:
+  data.shares.PRESENT/right-branching: [1, 10, 50, 90, 99]
+focus: ood-right-branching
+figures: [accuracy_by_set]
+claims:
+  - claim: Center-embedded OOD is hierarchical in every mix
+    paper: regardless of the mix
+    eval_set: ood-center-embedded
+    each: true
+    above: 0.75
+  - claim: Right-branching OOD needs center embedding
+    paper: low without it, hierarchical with it
+    statistic: mean
+    of: [right-branching-1, right-branching-10]
+    minus: [right-branching-90, right-branching-99]
+    above: 0
+  - claim: The less stable a run, the nearer 50% it ends (the horseshoe)
+    paper: a horseshoe
+    statistic: correlation
+    measure: total_variation
+    against: distance_from_half
+    below: 0
