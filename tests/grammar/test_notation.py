@@ -5,7 +5,7 @@ import pytest
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import BUILTIN, load_grammar
-from horseshoe.grammar.notation import read_notation
+from horseshoe.grammar.notation import read_notation, read_unchecked
 from horseshoe.grammar.parser import Parser
 from horseshoe.grammar.rules import Link, Rule
 from horseshoe.grammar.sampler import sample_freely
@@ -71,10 +71,21 @@ def test_start_directive_overrides_the_first_rule():
     assert read("A -> a\n%start S\nS -> A A").start == "S"
 
 
-def test_decoder_features_are_not_taken_for_weights(caplog):
-    grammar = read("[X] ||| a ||| b ||| 0.2 -1.5\n[X] ||| c ||| d ||| Glue=1")
-    assert [rule.weight for rule in grammar.rules] == [1, 1]
-    assert "every rule has weight 1" in caplog.text
+@pytest.mark.parametrize("scores", ["0.2 -1.5", "Glue=1", "-2.3", "0", "0.0"])
+def test_a_decoders_scores_are_not_taken_for_weights(scores):
+    reading = read_unchecked(f"[X] ||| a ||| b ||| 3\n[X] ||| c ||| d ||| {scores}", "g")
+    assert [rule.weight for rule in reading.grammar.rules] == [1, 1]
+    assert "every rule has weight 1" in reading.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["S -> 0 S 1 | 0 1", "S -> S 0 | S 1 | 1", "S -> pay 0.5 | pay 2.5", "1\tS\tS\t0\n1\tS\t1"],
+)
+def test_numbers_can_be_words(text):
+    grammar = read(text)
+    assert {rule.weight for rule in grammar.rules} == {1}
+    assert grammar.rules[0].source[-1] in ("0", "1", "0.5")
 
 
 def chain(length, side):
@@ -107,7 +118,9 @@ REFUSED = {
     "S -> 'a' VP": "g:1: VP is undefined",
     "[X] ||| a": "g:1: expected a rule",
     "[X] ||| [X,1 a ||| a": "broken symbol",
-    "[X] ||| a ||| b ||| -2.3": "not a positive",
+    "S -> a (0.4) | b (0.6)": "g:1: 0.4 looks like a probability",
+    "S [0.5] -> a": "a weight goes at the end",
+    "S -> 'a' [0]": "every rule has probability 0",
     "%begin S\nS -> a": "only directive",
     "%start T\nS -> a": "g:1: the start symbol T has no rules",
     "%start S\n%start S\nS -> a": "g:2: line 1 has already",

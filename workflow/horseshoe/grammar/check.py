@@ -1,21 +1,17 @@
 """A grammar described for its author: its size, its faults, its lengths and some of its pairs."""
 
-from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple
 
-from rapidfuzz.distance import OSA
-from rapidfuzz.process import extractOne
-
 from horseshoe.errors import HorseshoeError
+from horseshoe.grammar.doubts import doubtful_words
 from horseshoe.grammar.ending import ending_probability
 from horseshoe.grammar.faults import fatal_faults, idle_symbols, reachable
 from horseshoe.grammar.load import grammar_text
-from horseshoe.grammar.notation import NATIVE, Reading, read_unchecked
-from horseshoe.grammar.notations.draft import Draft, Symbol
+from horseshoe.grammar.notation import NATIVE, read_unchecked
 from horseshoe.grammar.rules import COUNTLESS, MAX_LENGTH, Grammar
 from horseshoe.grammar.sampler import sample_freely
 
@@ -23,7 +19,6 @@ SAMPLES = 1_000
 SAMPLES_SHOWN = 5
 WORDS_SHOWN = 40  # longer pairs are shown only if there are no others
 MAX_EFFORT = 1_000_000  # rules applied in sampling; fewer samples are taken where they are costly
-MAX_COMPARISONS = 20_000_000  # of a word's spelling with a symbol's
 
 
 class Report(NamedTuple):
@@ -42,12 +37,11 @@ def check_grammar(name: str | Path, folder: Path = Path()) -> Report:
         f"Rules: {len(grammar.rules):,}. Symbols: {len(grammar.by_left):,}. "
         f"Words: {len(grammar.words):,}. Start symbol: {grammar.start}.",
     ]
-    for doubt in _doubtful_words(reading):
-        # Only our notation can quote a word, and so mark it as meant.
-        if reading.notation == NATIVE:
-            faults.append(f"{doubt} If it is a word, put it in quotes.")
-        else:
-            description.append(f"Warning: {doubt}")
+    description += [f"Warning: {warning}" for warning in reading.warnings]
+    if reading.notation == NATIVE:
+        faults += doubtful_words(reading)
+    else:  # other notations have no way to say that a word is meant
+        description += [f"Warning: {doubt}" for doubt in doubtful_words(reading)]
     description.append(_ending(grammar))
     if not fatal:
         description.append(_length_range(grammar))
@@ -56,44 +50,6 @@ def check_grammar(name: str | Path, folder: Path = Path()) -> Report:
         except HorseshoeError as error:
             faults.append(str(error))
     return Report(description, faults)
-
-
-def _doubtful_words(reading: Reading) -> Iterator[str]:
-    """Bare words that are spelt nearly as a symbol, or capitalised as one and standing by one."""
-    grammar = reading.grammar
-    symbols = list(grammar.by_left)
-    by_case = {symbol.casefold(): symbol for symbol in symbols}
-    capitalised = all(symbol[0].isupper() for symbol in symbols)
-    # A source ends with its task marker, such as PAST, which may well resemble a symbol.
-    seen = {
-        rule.source[-1]
-        for rule in grammar.by_left[grammar.start]
-        if rule.source and rule.source[-1] not in rule.target
-    }
-    budget = MAX_COMPARISONS
-    for word, draft in reading.bare_words():
-        if word in seen:
-            continue
-        among_symbols = _has_symbols(draft, grammar)
-        nearest = by_case.get(word.casefold()) if among_symbols and len(word) > 1 else None
-        if not nearest and len(word) > 2 and budget > 0 and (word[0].isupper() or not capitalised):
-            budget -= len(symbols)
-            match = extractOne(word, symbols, scorer=OSA.distance, score_cutoff=1 + len(word) // 8)
-            nearest = match[0] if match and (among_symbols or match[0] != draft.left) else None
-        if nearest or (among_symbols and capitalised and word[0].isupper()):
-            seen.add(word)
-            cure = f"Did you mean {nearest}?" if nearest else "If it is a symbol, give it rules."
-            yield (
-                f"{grammar.name}:{draft.line.number}: {word} looks like a symbol, but is "
-                f"undefined, so it is read as a word. {cure}"
-            )
-
-
-def _has_symbols(draft: Draft, grammar: Grammar) -> bool:
-    return any(
-        isinstance(token, Symbol) or (not isinstance(token, str) and token.text in grammar.by_left)
-        for token in draft.source
-    )
 
 
 def _ending(grammar: Grammar) -> str:

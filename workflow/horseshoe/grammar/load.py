@@ -1,20 +1,36 @@
 """Finding a grammar by path or built-in name."""
 
+import logging
 import os
 from pathlib import Path
 
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import read_text
-from horseshoe.grammar.notation import read_notation
+from horseshoe.grammar.doubts import doubtful_words
+from horseshoe.grammar.faults import idle_symbols
+from horseshoe.grammar.notation import first_faults, read_checked
 from horseshoe.grammar.rules import Grammar
 
 BUILTIN = Path(__file__).parent / "builtin"
 MAX_GRAMMAR_BYTES = 8 << 20
 
+log = logging.getLogger(__name__)
+
 
 def load_grammar(name: str | Path, folder: Path = Path()) -> Grammar:
-    """The grammar in the file `name`, looked for from `folder`, or else the built-in one."""
-    return read_notation(*grammar_text(name, folder))
+    """The grammar in the file `name`, looked for from `folder`, or else the built-in one.
+
+    It warns of every fault that `check` finds without sampling.
+    """
+    reading = read_checked(*grammar_text(name, folder))
+    grammar = reading.grammar
+    log.info(
+        "%s: read in %s, with %d rules and the start symbol %s.",
+        *(grammar.name, reading.notation, len(grammar.rules), grammar.start),
+    )
+    for warning in first_faults(reading.warnings + doubtful_words(reading) + idle_symbols(grammar)):
+        log.warning("%s", warning)
+    return grammar
 
 
 def grammar_text(name: str | Path, folder: Path = Path()) -> tuple[str, str]:

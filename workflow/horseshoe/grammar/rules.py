@@ -58,6 +58,14 @@ class Grammar:
         return sorted({item for side in sides for item in side if isinstance(item, str)})
 
     @cached_property
+    def markers(self) -> frozenset[str]:
+        """The words, such as `quest`, that end a whole source and are missing from its target."""
+        ends = ((rule.source[-1], rule) for rule in self.by_left[self.start] if rule.source)
+        return frozenset(
+            end for end, rule in ends if isinstance(end, str) and end not in rule.target
+        )
+
+    @cached_property
     def shortest(self) -> dict[str, int]:
         """The fewest source words that each productive symbol yields, up to `COUNTLESS`."""
         # Knuth's algorithm: a rule joins the queue once all its children's lengths are final.

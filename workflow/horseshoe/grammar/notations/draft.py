@@ -26,8 +26,12 @@ class Line(NamedTuple):
     number: int
     text: str
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.number}"
+
     def fault(self, message: str) -> HorseshoeError:
-        return HorseshoeError(f"{self.file}:{self.number}: {message}")
+        return HorseshoeError(f"{self.place}: {message}")
 
 
 class Symbol(NamedTuple):
@@ -41,6 +45,7 @@ class Bare(NamedTuple):
     """A token that is a symbol if it has rules, and otherwise a word."""
 
     text: str
+    written: str | None = None  # as it stood before its variables were given values
 
 
 Token = str | Symbol | Bare
@@ -132,10 +137,14 @@ def _label(side: list[Token], symbols: set[str]) -> list[str | Symbol]:
     items: list[str | Symbol] = []
     seen: dict[str, int] = {}
     for token in side:
+        written = None
         if isinstance(token, Bare):
+            written = token.written
             token = Symbol(token.text) if token.text in symbols else token.text
         if isinstance(token, Symbol) and token.label is None:
-            seen[token.name] = seen.get(token.name, 0) + 1
-            token = Symbol(token.name, f"{token.name} {seen[token.name]}")
+            # `NP_$number` and `NP_$number2` keep their own partners when their values are equal.
+            key = written or token.name
+            seen[key] = seen.get(key, 0) + 1
+            token = Symbol(token.name, f"{key} {seen[key]}")
         items.append(token)
     return items

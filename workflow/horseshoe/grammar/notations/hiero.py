@@ -1,12 +1,14 @@
 """Hiero's rules: `[X] ||| [X,1] de [X,2] ||| [X,2] of [X,1] ||| features`."""
 
-import logging
 import re
 from collections.abc import Iterator
+from itertools import count
 
 from horseshoe.grammar.notations.draft import NUMBER, Draft, Line, Symbol, Token, read_weight
 
 _SYMBOL = re.compile(r"\[(?P<name>[^\s\[\],]+|,)(?:,(?P<label>[0-9]{1,6}))?\]")
+_NUMBERED = re.compile(r"[\[,][0-9]+\]")
+_NOT_POSITIVE = re.compile(r"-.*|\+?[0.,]+(?:[eE].*)?")
 _WEIGHT = re.compile(rf"(?:(?i:weight|prob|p)=)?(?P<number>{NUMBER.pattern}|nan|inf)")
 
 
@@ -14,24 +16,41 @@ def is_hiero(line: Line) -> bool:
     return bool(re.match(r"[^\s>|]*+\s*+\|\|\|", line.text)) or line.text.count(" ||| ") > 1
 
 
-def read_hiero(lines: list[Line]) -> Iterator[Draft]:
-    """One number is a weight. Other features mean nothing without a decoder's own weights."""
+def read_hiero(lines: list[Line], warnings: list[str]) -> Iterator[Draft]:
+    """One positive number a rule is its weight. Scores mean nothing without their decoder."""
     table = [[field.strip() for field in line.text.split("|||")] + [""] for line in lines]
     features = [fields[3] if len(fields) > 3 else "" for fields in table]
-    weighted = all(_WEIGHT.fullmatch(feature) for feature in features if feature)
+    weighted = all(_is_weight(feature) for feature in features if feature)
     if not weighted:
-        logging.getLogger(__name__).warning(
-            "%s: the features are not one weight a rule, so every rule has weight 1.", lines[0].file
+        warnings.append(
+            f"{lines[0].file}: the numbers were read as a decoder's scores and not as "
+            "probabilities, so every rule has weight 1. To weight the rules, give each one "
+            "positive number."
         )
     for line, fields, feature in zip(lines, table, features, strict=True):
         left = _SYMBOL.fullmatch(fields[0])
         if len(fields) < 4 or not left or left["label"]:
             raise line.fault("expected a rule such as `[X] ||| [X,1] le ||| the [X,1] ||| 0.5`.")
         source = _side(fields[1], {}, line)
+        if _NUMBERED.search(fields[2]) and not _NUMBERED.search(fields[1]):
+            source = _number_symbols(source)
         names = {item.label: item.name for item in source if isinstance(item, Symbol)}
         number = _WEIGHT.fullmatch(feature) if weighted else None
         weight = read_weight(number["number"], line) if number else 1.0
         yield Draft(line, left["name"], source, _side(fields[2], names, line), weight)
+
+
+def _is_weight(feature: str) -> bool:
+    number = _WEIGHT.fullmatch(feature)
+    return number is not None and not _NOT_POSITIVE.fullmatch(number["number"])
+
+
+def _number_symbols(side: list[Token]) -> list[Token]:
+    """Where only the target has numbers, they count the source's symbols from the left."""
+    numbers = count(1)
+    return [
+        Symbol(item.name, str(next(numbers))) if isinstance(item, Symbol) else item for item in side
+    ]
 
 
 def _side(text: str, names: dict[str | None, str], line: Line) -> list[Token]:

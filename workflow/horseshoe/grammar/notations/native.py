@@ -1,11 +1,13 @@
 """Horseshoe's own notation, `Left -> source // target [weight] | ...`, also as papers print it."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from horseshoe.grammar.notations.draft import (
     ARROW,
+    MAX_RULES,
     NUMBER,
     Bare,
     Draft,
@@ -14,7 +16,11 @@ from horseshoe.grammar.notations.draft import (
     Token,
     read_weight,
 )
+from horseshoe.grammar.notations.features import Binding, Features, bindings, substitute
 
+Alternative = list[re.Match[str]]  # its tokens
+
+ROUNDED_PROBABILITIES = 0.02  # how far from 1 the sum of rounded probabilities may lie
 EMPTY = {"\u03b5", "\u03f5", "\U0001d716", "\U0001d700", "<eps>", "\\epsilon", "\\varepsilon"}
 
 _NAME = r"(?:(?!//)[^\s|{}\[\]])++"
@@ -36,21 +42,53 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _LEFT = re.compile(rf"(?:(?P<number>\(?\d{{1,9}}[.):]?)\s+)?(?P<left>(?![\"']){_NAME})")
+_PROBABILITY = re.compile(r"[01]?\.[0-9]+|[01]")
 _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
 
 
-def read_native(lines: list[Line]) -> Iterator[Draft]:
-    rules = _split_at_arrows(lines)
-    symbols = {left for _, left, _ in rules}
-    for line, left, right in rules:
-        option: list[re.Match[str]] = []
-        for token in _TOKEN.finditer(right):
-            if token.lastgroup == "bar":
-                yield _draft(line, left, option, symbols)
-                option = []
-            elif token.lastgroup != "comment":
-                option.append(token)
-        yield _draft(line, left, option, symbols)
+def read_native(lines: list[Line], features: Features) -> Iterator[Draft]:
+    written = _split_at_arrows(lines)
+    rules = []
+    for line, left, right in written:
+        options = _alternatives(right)
+        for binding in bindings([left], features, {}, line):
+            if len(rules) == MAX_RULES:
+                raise line.fault(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
+            rules.append((line, substitute(left, binding), options, binding))
+    symbols = {left for _, left, _, _ in rules}
+    _refuse_bare_probabilities([(line, left, options) for line, left, options, _ in rules])
+    for line, left, options, bound in rules:
+        for option in options:
+            unquoted = (token[0] for token in option if token.lastgroup != "quoted")
+            for binding in bindings(unquoted, features, bound, line):
+                yield _draft(line, left, option, symbols, binding)
+
+
+def _alternatives(right: str) -> list[Alternative]:
+    options: list[Alternative] = [[]]
+    for token in _TOKEN.finditer(right):
+        if token.lastgroup == "bar":
+            options.append([])
+        elif token.lastgroup != "comment":
+            options[-1].append(token)
+    return options
+
+
+def _refuse_bare_probabilities(rules: list[tuple[Line, str, list[Alternative]]]) -> None:
+    """Decimals that end all the rules of a symbol, and add up to 1, are not words."""
+    ends: dict[str, list[tuple[Line, str]]] = {}
+    for line, left, options in rules:
+        for option in options:
+            last = option[-1][0].strip("()<>") if len(option) > 1 else ""
+            ends.setdefault(left, []).append((line, last if _PROBABILITY.fullmatch(last) else ""))
+    for found in ends.values():
+        line, first = found[0]
+        total = sum(float(last or "nan") for _, last in found)
+        if "." in first and math.isclose(total, 1, abs_tol=ROUNDED_PROBABILITIES):
+            raise line.fault(
+                f"{first} looks like a probability. Put each rule's weight in brackets, as in "
+                f"[{first}]. If it is a word, put it in quotes."
+            )
 
 
 def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
@@ -66,7 +104,10 @@ def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
                 "no arrow. Write a rule as `Left -> source // target`, start a comment with #, "
                 "and start a line that continues a rule with |."
             )
-        head = _LEFT.fullmatch(line.text[: arrow.start()].strip())
+        before = line.text[: arrow.start()].strip()
+        head = _LEFT.fullmatch(before)
+        if not head and any(NUMBER.fullmatch(part.strip("[]():")) for part in before.split()):
+            raise line.fault("a weight goes at the end of its rule, as in `S -> NP VP [0.5]`.")
         if not head:
             raise line.fault("expected one symbol before the arrow, without quotes or a link.")
         if head["number"]:
@@ -82,32 +123,36 @@ def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
     return rules
 
 
-def _draft(line: Line, left: str, tokens: list[re.Match[str]], symbols: set[str]) -> Draft:
+def _draft(
+    line: Line, left: str, tokens: Alternative, symbols: set[str], binding: Binding
+) -> Draft:
     weight = 1.0
     if tokens and tokens[-1].lastgroup == "weight" and not tokens[-1][0][1:-1].isupper():
-        weight = read_weight(tokens.pop()[0][1:-1].strip(), line)
+        weight = read_weight(tokens[-1][0][1:-1].strip(), line)
+        tokens = tokens[:-1]
     if tokens and tokens[0][0][0] in "\u27e8\u3008" and any("," in token[0] for token in tokens):
         raise line.fault("write the two sides as `source // target`, without angle brackets.")
     sides: list[list[Token]] = [[]]
     for token in tokens:
         if token.lastgroup == "slashes":
             sides.append([])
-        elif token[0] not in EMPTY and (item := _item(token, symbols, line)):
+        elif token[0] not in EMPTY and (item := _item(token, symbols, binding, line)):
             sides[-1].append(item)
     if len(sides) > 2:
         raise line.fault("more than one // in a rule. Separate alternatives with |.")
     return Draft(line, left, sides[0], sides[-1], weight)
 
 
-def _item(token: re.Match[str], symbols: set[str], line: Line) -> Token:
-    text = token[0]
+def _item(token: re.Match[str], symbols: set[str], binding: Binding, line: Line) -> Token:
     if token.lastgroup == "quoted":
-        return text[1:-1]
+        return token[0][1:-1]
+    text = substitute(token[0], binding)
+    bare = Bare(text, token[0] if text != token[0] else None)
     if token.lastgroup == "link":
-        name = token["name"]  # LaTeX writes A_{1}
+        name = substitute(token["name"], binding)  # LaTeX writes A_{1}
         return Symbol(name if name in symbols else name.removesuffix("_"), str(int(token["label"])))
     if text in symbols:
-        return Bare(text)
+        return bare
     if (name := text.rstrip(_SUBSCRIPTS)) in symbols:
         return Symbol(name, "".join(str(_SUBSCRIPTS.index(digit)) for digit in text[len(name) :]))
     if token.lastgroup == "weight" or re.search(r"\[[-+.\d]|\d\]", text):
@@ -119,5 +164,5 @@ def _item(token: re.Match[str], symbols: set[str], line: Line) -> Token:
     elif len(text) > 1 and '"' in (text[0], text[-1]):
         problem = "has an unmatched quote; quote each word on its own"
     else:
-        return Bare(text)
+        return bare
     raise line.fault(f"`{text:.40}` {problem}. If it is a word, put it in quotes.")

@@ -7,6 +7,7 @@ from horseshoe.grammar.notations.draft import ARROW, Draft, Line, Symbol, Token,
 
 _NAME = r"[\w/](?:(?!-?->)[\w/^<>-])*+"
 _LEFT = re.compile(rf"(?P<left>{_NAME})\s*+(?:{ARROW.pattern})|\|")
+_ZERO = re.compile(r"0+\.?0*|\.0+")
 _TOKEN = re.compile(
     rf"""(?P<comment>\#.*)|(?P<words>"[^"]*+"|'[^']*+')|(?P<bar>\|)|(?P<weight>\[[^][]*+\])"""
     rf"|(?P<symbol>{_NAME})|(?P<other>\S+)"
@@ -33,7 +34,15 @@ def is_nltk(lines: list[Line]) -> bool:
     return len(quoted) > len(unquoted)
 
 
-def read_nltk(lines: list[Line]) -> Iterator[Draft]:
+def read_nltk(lines: list[Line], warnings: list[str]) -> Iterator[Draft]:
+    for draft in _drafts(lines):
+        if draft.weight:
+            yield draft
+        else:
+            warnings.append(f"{draft.line.place}: a rule of probability 0 was left out.")
+
+
+def _drafts(lines: list[Line]) -> Iterator[Draft]:
     left = ""
     for line in _joined(lines):
         head = _LEFT.match(line.text)
@@ -45,20 +54,21 @@ def read_nltk(lines: list[Line]) -> Iterator[Draft]:
             if token.lastgroup == "comment":
                 break
             if token.lastgroup == "bar":
-                yield Draft(line, left, right, right, weight or 1.0)
+                yield Draft(line, left, right, right, 1.0 if weight is None else weight)
                 right, weight = [], None
-            elif token.lastgroup == "other" or weight:
+            elif token.lastgroup == "other" or weight is not None:
                 raise line.fault(
                     f"`{token[0]:.40}` is out of place in NLTK's notation. Put each word between "
                     "matching quotes, and a probability last, as in `N -> 'dog' [0.5]`."
                 )
             elif token.lastgroup == "weight":
-                weight = read_weight(token[0][1:-1].strip(), line)
+                number = token[0][1:-1].strip()
+                weight = 0.0 if _ZERO.fullmatch(number) else read_weight(number, line)
             elif token.lastgroup == "words":
                 right += token[0][1:-1].split()
             elif token[0] != "\u03b5":
                 right.append(Symbol(token[0]))
-        yield Draft(line, left, right, right, weight or 1.0)
+        yield Draft(line, left, right, right, 1.0 if weight is None else weight)
 
 
 def _joined(lines: list[Line]) -> Iterator[Line]:

@@ -1,9 +1,12 @@
 """Weighted `.gr` files: a weight, a left side and a right side, separated by any whitespace."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 
 from horseshoe.grammar.notations.draft import ARROW, NUMBER, Bare, Draft, Line, Token, read_weight
+
+_FOURTH_COLUMN = re.compile(rf"((?:[^\t]++\t++){{2}}[^\t]++)\t++ *(?:{NUMBER.pattern})(?:\s+#.*)?")
 
 
 def is_weighted(line: Line) -> bool:
@@ -12,10 +15,25 @@ def is_weighted(line: Line) -> bool:
     return bool(numeric) and not any(map(ARROW.search, [weight, *rest]))
 
 
-def read_weighted(lines: list[Line]) -> Iterator[Draft]:
-    for line in lines:
+def read_weighted(lines: list[Line], warnings: list[str]) -> Iterator[Draft]:
+    for line in _without_number_column(lines, warnings):
         tokens = list(takewhile(lambda token: not token.startswith("#"), line.text.split()))
         if len(tokens) < 2 or any(map(ARROW.fullmatch, tokens[1:3])):
             raise line.fault("expected a weight, a left side and a right side, as in `1 S NP VP`.")
         right: list[Token] = [Bare(token) for token in tokens[2:]]
         yield Draft(line, tokens[1], right, right, read_weight(tokens[0], line))
+
+
+def _without_number_column(lines: list[Line], warnings: list[str]) -> list[Line]:
+    """Where spaces part the right side and tabs the columns, a fourth column is not a word."""
+    matches = {line: match[1] for line in lines if (match := _FOURTH_COLUMN.fullmatch(line.text))}
+    if not matches:
+        return lines
+    place = next(iter(matches)).place
+    if not any(
+        " " in cell.strip() for line in lines for cell in line.text.split("#")[0].split("\t")
+    ):
+        warnings.append(f"{place}: the number in the fourth column was read as a word.")
+        return lines
+    warnings.append(f"{place}: a trailing column of numbers was left out.")
+    return [line._replace(text=matches.get(line, line.text)) for line in lines]
