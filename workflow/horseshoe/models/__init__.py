@@ -1,1 +1,1 @@
-"""The Transformer, written once, and the two backends that run it."""
+"""The definition of each model as a plain `nn.Module`, and what every engine shares with it."""

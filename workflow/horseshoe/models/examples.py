@@ -1,7 +1,7 @@
 """Sentences as padded arrays of token numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -57,7 +57,7 @@ class Examples:
     tokens: Padded
     labels: Padded  # as long as `tokens`, or one label a row
     last_only: bool = False
-    source: Padded | None = None  # what a translator's encoder reads
+    source: Padded | None = None  # what an encoder-decoder's encoder reads
     prefixes: np.ndarray | None = None  # [rows], int32: so many first tokens all see one another
 
     @classmethod
@@ -73,6 +73,12 @@ class Examples:
         """The last token of a row is its only label."""
         labels = Padded.of([row[-1:] for row in rows])
         return cls(Padded.of([row[:-1] for row in rows]), labels, True)
+
+    def label_last(self, counts: Sequence[int]) -> "Examples":
+        """The same, with only so many labels left at the end of each row."""
+        values, lengths = self.labels.values, self.labels.lengths
+        early = np.arange(values.shape[1]) < (lengths - np.asarray(counts))[:, None]
+        return replace(self, labels=Padded(np.where(early, np.int32(UNLABELLED), values), lengths))
 
     def __len__(self) -> int:
         return len(self.tokens.lengths)

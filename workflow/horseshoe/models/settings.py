@@ -3,27 +3,42 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, JsonValue, PositiveInt, field_validator, model_validator
 
+from horseshoe.models.user_code import name_or_reference
 from horseshoe.settings import Settings
 
-Kind = Literal["language", "translator", "acceptor"]
 # A decoder is causal, an encoder reads both ways, and `both` is an encoder-decoder.
 Stacks = Literal["decoder", "encoder", "both"]
+Kind = Literal["language", "translator", "acceptor"]
 STACKS: dict[str, Stacks] = {"language": "decoder", "translator": "both", "acceptor": "encoder"}
+TYPES = ("transformer", "gru", "lstm")
+TRANSFORMER_KEYS = (
+    "heads",
+    "feed_forward",
+    "inner_dropout",
+    "positions",
+    "position_scale",
+    "norm",
+    "init",
+)
 
 
 class ModelSettings(Settings):
+    type: str = "transformer"
+    """`transformer`, `gru`, `lstm`, or your own class as `file.py:Name`."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Your own class is called as `Name(vocabulary_size, **options)`."""
     layers: PositiveInt = 3
-    """Layers; a translator has this many in its encoder and in its decoder."""
+    """Layers; an encoder-decoder has this many in its encoder and in its decoder."""
     width: PositiveInt = 64
-    """Width of the embeddings and the residual stream."""
+    """Width of the embeddings, and of the residual stream or the hidden state."""
     heads: PositiveInt = 8
     """Attention heads; they must divide the width."""
     feed_forward: PositiveInt | None = None
     """Width of the feed-forward hidden layer; 4 x width if null."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
-    """Dropout on the embedded input, the attention output and the feed-forward output."""
+    """Dropout on the embedded input, and on each attention, feed-forward or recurrent output."""
     inner_dropout: float | None = Field(default=None, ge=0, lt=1)
     """Dropout on attention weights and the feed-forward hidden layer; as `dropout` if null."""
     positions: Literal["sinusoidal", "learned", "rotary", "alibi", "none"] = "sinusoidal"
@@ -32,14 +47,43 @@ class ModelSettings(Settings):
     """Factor on sinusoidal positions."""
     norm: Literal["post", "pre"] = "post"
     """Layer norm after each residual; or before each branch, and once more after the last layer."""
+    causal: bool = True
+    """If false, a Transformer reads both ways. Only the objective `classify` allows that."""
+    init: Literal["xavier", "fairseq"] = "xavier"
+    """A Transformer's initial weights: Xavier-uniform throughout, or as fairseq draws them."""
+
+    @field_validator("type")
+    @classmethod
+    def _known_type(cls, value: str) -> str:
+        return name_or_reference(value, TYPES)
 
     @model_validator(mode="after")
-    def _heads_fit(self) -> Self:
+    def _consistent(self) -> Self:
+        if self.options and self.is_built_in:
+            raise ValueError(
+                f"options go to your own class, and the type is {self.type}. Remove them, or set "
+                "the type to file.py:Name."
+            )
+        if self.type != "transformer":
+            if not self.causal:
+                raise ValueError(
+                    f"only a transformer can read both ways, and the type is {self.type}. "
+                    "Set `causal: true`."
+                )
+            return self
         if self.width % self.heads:
             raise ValueError(f"heads ({self.heads}) must divide width ({self.width}).")
         if self.positions == "rotary" and self.head_width % 2:
             raise ValueError("rotary positions need an even width / heads. Use fewer heads.")
         return self
+
+    def __hash__(self) -> int:
+        """Architectures are keys of caches, and `options` is a dict."""
+        return hash(tuple(value for key, value in self if key != "options"))
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.type in TYPES
 
     @property
     def head_width(self) -> int:
@@ -49,10 +93,36 @@ class ModelSettings(Settings):
     def hidden_width(self) -> int:
         return self.feed_forward or 4 * self.width
 
+    @property
+    def inner_rate(self) -> float:
+        return self.dropout if self.inner_dropout is None else self.inner_dropout
+
+    def ineffective(self) -> dict[str, str]:
+        """The keys that change nothing beside the others, each with the reason."""
+        if not self.is_built_in:
+            keys = ["layers", "width", "dropout", *TRANSFORMER_KEYS]
+            return dict.fromkeys(keys, f"{self.type} is given only model.options")
+        if self.type != "transformer":
+            return dict.fromkeys(TRANSFORMER_KEYS, f"only a transformer has it, not a {self.type}")
+        reasons = {}
+        if self.positions != "sinusoidal":
+            reasons["position_scale"] = f"it scales sinusoidal positions, not {self.positions}"
+        if self.inner_dropout == self.dropout:
+            reasons["inner_dropout"] = "it equals model.dropout, as it does when null"
+        if self.feed_forward == 4 * self.width:
+            reasons["feed_forward"] = "it is 4 x model.width, as it is when null"
+        return reasons
+
 
 @dataclass(frozen=True)
 class Architecture:
     stacks: Stacks
     settings: ModelSettings
     vocabulary_size: int
-    longest: int  # the most positions in a sequence
+    longest: int  # the most positions that a row of its dataset needs
+
+    @property
+    def position_limit(self) -> int | None:
+        """Only learned positions run out."""
+        learned = self.settings.type == "transformer" and self.settings.positions == "learned"
+        return self.longest if learned else None

@@ -1,15 +1,21 @@
-"""A model's weights: their names and shapes, their places in one flat vector, and their start."""
+"""A Transformer's weights: their names and shapes, their places in one vector, and their start."""
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from horseshoe.models.settings import Architecture
 
+GATES = {"gru": 3, "lstm": 4}
+XAVIER_GAINS = {
+    "xavier": {"up": math.sqrt(2)},
+    "fairseq": dict.fromkeys(("query", "key", "value"), math.sqrt(0.5)),
+}
 
-class Slot(NamedTuple):
+
+class Span(NamedTuple):
     start: int
     shape: tuple[int, ...]  # a matrix is [outputs, inputs]
 
@@ -19,7 +25,7 @@ class Slot(NamedTuple):
 
 
 @cache
-def layout(architecture: Architecture) -> dict[str, Slot]:
+def layout(architecture: Architecture) -> dict[str, Span]:
     settings = architecture.settings
     width, hidden = settings.width, settings.hidden_width
     stacks = ["encoder", "decoder"] if architecture.stacks == "both" else [architecture.stacks]
@@ -44,25 +50,51 @@ def layout(architecture: Architecture) -> dict[str, Slot]:
         shapes |= {f"{stack}.positions": (architecture.longest, width) for stack in stacks}
     if settings.norm == "pre":
         shapes |= {f"{s}.norm.{part}": (width,) for s in stacks for part in ("gain", "bias")}
-    slots, start = {}, 0
+    spans, start = {}, 0
     for name, shape in shapes.items():
-        slots[name] = Slot(start, shape)
-        start = slots[name].stop
-    return slots
+        spans[name] = Span(start, shape)
+        start = spans[name].stop
+    return spans
+
+
+def by_name(architecture: Architecture, flat: Any) -> dict[str, Any]:
+    """Views of an array or tensor of [..., parameters] as named weights."""
+    return {
+        name: flat[..., span.start : span.stop].reshape(*flat.shape[:-1], *span.shape)
+        for name, span in layout(architecture).items()
+    }
+
+
+def flatten(architecture: Architecture, named: dict[str, np.ndarray]) -> np.ndarray:
+    return np.concatenate([named[name].ravel() for name in layout(architecture)])
 
 
 def parameter_count(architecture: Architecture) -> int:
-    return max(slot.stop for slot in layout(architecture).values())
+    """Exact for the built-in types. A user's class is taken for a Transformer of these settings."""
+    settings = architecture.settings
+    if gates := GATES.get(settings.type):
+        layers = settings.layers * (2 if architecture.stacks == "both" else 1)
+        ends = architecture.vocabulary_size * (2 * settings.width + 1)
+        return ends + layers * gates * 2 * settings.width * (settings.width + 1)
+    return max(span.stop for span in layout(architecture).values())
 
 
 def initial_weights(architecture: Architecture, generator: np.random.Generator) -> np.ndarray:
-    """Xavier-uniform matrices, unit gains and zero biases: [parameters], float32."""
+    """[parameters], float32. Gains start at 1, and biases at 0 unless they are drawn."""
+    spans = layout(architecture)
     weights = np.zeros(parameter_count(architecture), np.float32)
-    for name, slot in layout(architecture).items():
-        if len(slot.shape) == 2:
-            gain = math.sqrt(2) if name.endswith(".up") else 1.0
-            bound = gain * math.sqrt(6 / sum(slot.shape))
-            weights[slot.start : slot.stop] = generator.uniform(-bound, bound, slot.shape).ravel()
-        elif name.endswith(".gain"):
-            weights[slot.start : slot.stop] = 1
+    fairseq = architecture.settings.init == "fairseq"
+    for name, weight in by_name(architecture, weights).items():
+        part = name.rpartition(".")[2]
+        if part == "gain":
+            weight[:] = 1
+        elif fairseq and part in ("embedding", "positions"):
+            weight[:] = generator.normal(0, architecture.settings.width**-0.5, weight.shape)
+        elif fairseq and ".feed_forward." in name and ".norm." not in name:
+            bound = spans[name.removesuffix(".bias")].shape[1] ** -0.5  # as `nn.Linear` does
+            weight[:] = generator.uniform(-bound, bound, weight.shape)
+        elif weight.ndim == 2:
+            gain = XAVIER_GAINS[architecture.settings.init].get(part, 1.0)
+            bound = gain * math.sqrt(6 / sum(weight.shape))
+            weight[:] = generator.uniform(-bound, bound, weight.shape)
     return weights

@@ -1,0 +1,94 @@
+"""Any model as an `nn.Module`: making it, moving its weights, and running it on examples."""
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from horseshoe.errors import HorseshoeError
+from horseshoe.models import user_code
+from horseshoe.models.examples import Examples
+from horseshoe.models.recurrent import Recurrent
+from horseshoe.models.settings import Architecture
+from horseshoe.models.transformer import Transformer, stored_name
+
+
+def build_module(architecture: Architecture, root: Path = Path()) -> nn.Module:
+    """With weights from PyTorch's own generator. A user's file is looked for under `root`."""
+    settings = architecture.settings
+    if settings.is_built_in:
+        return (Transformer if settings.type == "transformer" else Recurrent)(architecture)
+    make = user_code.load(settings.type, root)
+    with user_code.blame(settings.type, "fails as Name(vocabulary_size, **model.options)"):
+        module = make(architecture.vocabulary_size, **settings.options)
+    if not isinstance(module, nn.Module) or not any(p.requires_grad for p in module.parameters()):
+        raise HorseshoeError(
+            f"{settings.type} must give a torch.nn.Module with parameters to train. "
+            "Derive it from nn.Module."
+        )
+    return module
+
+
+def seed_generators(seed: int, device: str = "cpu") -> None:
+    """Seeds every global generator that a user's code may draw from."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    torch.default_generator.manual_seed(seed)
+    if device != "cpu":
+        torch.cuda.manual_seed(seed)
+
+
+def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
+    """A copy of its parameters and buffers, under the names that a weights file uses."""
+    tensors = module.state_dict().items()
+    return {_stored(module, name): tensor.cpu().numpy().copy() for name, tensor in tensors}
+
+
+def load_weights(module: nn.Module, weights: dict[str, np.ndarray]) -> nn.Module:
+    """The module takes on the weights' precision too."""
+    if any(weight.dtype == np.float64 for weight in weights.values()):
+        module.double()
+    names = module.state_dict()
+    module.load_state_dict({name: torch.tensor(weights[_stored(module, name)]) for name in names})
+    return module
+
+
+def _stored(module: nn.Module, name: str) -> str:
+    return stored_name(name) if type(module) is Transformer else name
+
+
+@dataclass(frozen=True)
+class PlainModel:
+    """A module as a `Predictor`."""
+
+    architecture: Architecture
+    module: nn.Module
+
+    @property
+    def device(self) -> str:
+        return str(next(self.module.parameters()).device)
+
+    def forward(self, examples: Examples) -> Tensor:
+        """[rows, labels, vocabulary], in whichever mode the module is in."""
+        arrays = {"prefixes": examples.prefixes}
+        if examples.source:
+            arrays |= {"source": examples.source.values, "lengths": examples.source.lengths}
+        elif self.architecture.stacks == "encoder":
+            arrays["lengths"] = examples.tokens.lengths
+        more = {name: self.tensor(array) for name, array in arrays.items() if array is not None}
+        logits = self.module(self.tensor(examples.tokens.values), **more)
+        if examples.last_only:
+            last = self.tensor(examples.tokens.lengths) - 1
+            return logits[torch.arange(len(last), device=last.device), last, None]
+        return logits
+
+    def logits(self, examples: Examples) -> np.ndarray:
+        self.module.eval()
+        with torch.no_grad(), user_code.blame(self.architecture.settings.type, "fails"):
+            return self.forward(examples).cpu().numpy()
+
+    def tensor(self, numbers: np.ndarray) -> Tensor:
+        return torch.tensor(numbers, dtype=torch.int64, device=self.device)

@@ -1,0 +1,71 @@
+"""The GRU and the LSTM. Activations are [rows, positions, width]."""
+
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from horseshoe.models.layers import Dropout, HookPoint
+from horseshoe.models.settings import Architecture, ModelSettings
+
+LayerState = Tensor | tuple[Tensor, Tensor] | None  # an LSTM's has its cells too
+
+
+class Recurrent(nn.Module):
+    """A decoder. With an encoder, each of its layers starts where the encoder's layer ended."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        settings, size = architecture.settings, architecture.vocabulary_size
+        self.embedding = nn.Embedding(size, settings.width)
+        self.encoder = RecurrentStack(settings) if architecture.stacks == "both" else None
+        self.decoder = RecurrentStack(settings)
+        self.output = nn.Linear(settings.width, size)
+
+    def forward(
+        self,
+        tokens: Tensor,  # [rows, positions], padded on the right
+        source: Tensor | None = None,  # the same, for the encoder
+        lengths: Tensor | None = None,  # [rows]: of the source, if it is padded
+    ) -> Tensor:
+        """Logits, [rows, positions, vocabulary]."""
+        states = None
+        if self.encoder is not None:
+            _, states = self.encoder(self.embedding(source), lengths=lengths)
+        x, _ = self.decoder(self.embedding(tokens), states)
+        return self.output(x)
+
+
+class RecurrentStack(nn.Module):
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        self.dropout = Dropout(settings.dropout)
+        self.embedded = HookPoint()
+        self.layers = nn.ModuleList(RecurrentLayer(settings) for _ in range(settings.layers))
+
+    def forward(
+        self, x: Tensor, starts: list[LayerState] | None = None, lengths: Tensor | None = None
+    ) -> tuple[Tensor, list[LayerState]]:
+        x, ends = self.embedded(self.dropout(x)), []
+        for number, layer in enumerate(self.layers):
+            x, end = layer(x, starts[number] if starts else None, lengths)
+            ends.append(end)
+        return x, ends
+
+
+class RecurrentLayer(nn.Module):
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        cell = {"gru": nn.GRU, "lstm": nn.LSTM}[settings.type]
+        self.cell = cell(settings.width, settings.width, batch_first=True)
+        self.hidden = HookPoint()
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(
+        self, x: Tensor, start: LayerState, lengths: Tensor | None
+    ) -> tuple[Tensor, LayerState]:
+        if lengths is None:
+            x, end = self.cell(x, start)
+        else:  # packed, so that `end` is the state at each row's own last token
+            packed = pack_padded_sequence(x, lengths.cpu(), batch_first=True, enforce_sorted=False)
+            packed, end = self.cell(packed, start)
+            x, _ = pad_packed_sequence(packed, batch_first=True, total_length=x.shape[1])
+        return self.dropout(self.hidden(x)), end

@@ -1,0 +1,172 @@
+"""The Transformer. This is its definition: the fast engines are tested against it.
+
+Activations are [rows, positions, width]. `visible` says which keys each query may see, and
+broadcasts to [rows, heads, queries, keys].
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from horseshoe.models.layers import Dropout, HookPoint
+from horseshoe.models.positions import position_table
+from horseshoe.models.settings import Architecture, ModelSettings
+
+
+class Transformer(nn.Module):
+    """A decoder, an encoder, or both. The output matrix is the embedding."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        stacks, size = architecture.stacks, architecture.vocabulary_size
+        self.embedding = nn.Embedding(size, architecture.settings.width)
+        self.encoder = None if stacks == "decoder" else Stack(architecture)
+        self.decoder = None if stacks == "encoder" else Stack(architecture, stacks == "both")
+        self.output_bias = nn.Parameter(torch.zeros(size))
+
+    def forward(
+        self,
+        tokens: Tensor,  # [rows, positions], padded on the right
+        source: Tensor | None = None,  # the same, for the encoder of an encoder-decoder
+        lengths: Tensor | None = None,  # [rows]: of what the encoder reads, if it is padded
+        prefixes: Tensor | None = None,  # [rows]: so many first tokens all see one another
+    ) -> Tensor:
+        """Logits, [rows, positions, vocabulary]."""
+        x = unpadded = None
+        if self.encoder is not None:
+            read = tokens if self.decoder is None else source
+            if read is None:
+                raise TypeError("an encoder-decoder needs a source")
+            keys = torch.arange(read.shape[1], device=read.device)
+            unpadded = keys < (len(keys) if lengths is None else lengths[:, None, None, None])
+            x = self.encoder(self.embedding(read), unpadded)
+        if self.decoder is not None:
+            keys = torch.arange(tokens.shape[1], device=tokens.device)
+            visible = keys <= keys[:, None]
+            if prefixes is not None:
+                visible = visible | (keys < prefixes[:, None, None, None])
+            x = self.decoder(self.embedding(tokens), visible, x, unpadded)
+        assert x is not None
+        return nn.functional.linear(x, self.embedding.weight, self.output_bias)
+
+
+class Stack(nn.Module):
+    def __init__(self, architecture: Architecture, reads_memory: bool = False) -> None:
+        super().__init__()
+        self.architecture, settings = architecture, architecture.settings
+        if settings.positions == "learned":
+            self.positions = nn.Parameter(torch.zeros(architecture.longest, settings.width))
+        self.dropout = Dropout(settings.dropout)
+        self.embedded = HookPoint()
+        self.layers = nn.ModuleList(Layer(settings, reads_memory) for _ in range(settings.layers))
+        self.norm = nn.LayerNorm(settings.width) if settings.norm == "pre" else nn.Identity()
+
+    def forward(
+        self,
+        x: Tensor,
+        visible: Tensor,
+        memory: Tensor | None = None,
+        memory_visible: Tensor | None = None,
+    ) -> Tensor:
+        settings = self.architecture.settings
+        table = torch.from_numpy(position_table(self.architecture, x.shape[1])).to(x)
+        x = x * math.sqrt(settings.width)
+        if settings.positions == "sinusoidal":
+            x = x + table
+        elif settings.positions == "learned":
+            x = x + self.positions[: x.shape[1]]
+        x = self.embedded(self.dropout(x))
+        for layer in self.layers:
+            x = layer(x, visible, table, memory, memory_visible)
+        return self.norm(x)
+
+
+class Layer(nn.Module):
+    def __init__(self, settings: ModelSettings, reads_memory: bool) -> None:
+        super().__init__()
+        self.pre_norm = settings.norm == "pre"
+        self.attention = Attention(settings)
+        self.cross_attention = Attention(settings) if reads_memory else None
+        self.feed_forward = FeedForward(settings)
+        self.residual = HookPoint()
+
+    def forward(
+        self,
+        x: Tensor,
+        visible: Tensor,
+        table: Tensor,
+        memory: Tensor | None,
+        memory_visible: Tensor | None,
+    ) -> Tensor:
+        x = self._add(self.attention, x, visible=visible, table=table)
+        if self.cross_attention is not None:
+            x = self._add(self.cross_attention, x, visible=memory_visible, memory=memory)
+        return self.residual(self._add(self.feed_forward, x))
+
+    def _add(self, branch: "Attention | FeedForward", x: Tensor, **more: Tensor | None) -> Tensor:
+        if self.pre_norm:
+            return x + branch(branch.norm(x), **more)
+        return branch.norm(x + branch(x, **more))
+
+
+class Attention(nn.Module):
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        self.settings, width = settings, settings.width
+        self.query = nn.Linear(width, width, bias=False)
+        self.key = nn.Linear(width, width, bias=False)
+        self.value = nn.Linear(width, width, bias=False)
+        self.pattern = HookPoint()  # [rows, heads, queries, keys]
+        self.inner_dropout = Dropout(settings.inner_rate)
+        self.heads = HookPoint()  # [rows, heads, queries, head width]
+        self.out = nn.Linear(width, width, bias=False)
+        self.dropout = Dropout(settings.dropout)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(
+        self, x: Tensor, visible: Tensor, table: Tensor | None = None, memory: Tensor | None = None
+    ) -> Tensor:
+        """Attends to `memory`, or else to `x` itself, with the position `table`."""
+        settings, context = self.settings, x if memory is None else memory
+        query, key, value = (
+            projected.unflatten(-1, (settings.heads, -1)).transpose(1, 2)
+            for projected in (self.query(x), self.key(context), self.value(context))
+        )
+        if table is not None and settings.positions == "rotary":
+            query, key = _rotate(query, table), _rotate(key, table)
+        scores = query @ key.mT / math.sqrt(settings.head_width)
+        if table is not None and settings.positions == "alibi":
+            places = torch.arange(x.shape[1], device=x.device)
+            scores = scores - table[:, None, None] * (places - places[:, None]).abs()
+        pattern = self.pattern(scores.masked_fill(~visible, -math.inf).softmax(-1))
+        # For dropout, a query's channels run key by key, and head by head within a key.
+        dropped = self.inner_dropout(pattern.permute(0, 2, 3, 1).flatten(2))
+        pattern = dropped.unflatten(2, (-1, settings.heads)).permute(0, 3, 1, 2)
+        return self.dropout(self.out(self.heads(pattern @ value).transpose(1, 2).flatten(2)))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        self.up = nn.Linear(settings.width, settings.hidden_width)
+        self.hidden = HookPoint()
+        self.inner_dropout = Dropout(settings.inner_rate)
+        self.down = nn.Linear(settings.hidden_width, settings.width)
+        self.dropout = Dropout(settings.dropout)
+        self.norm = nn.LayerNorm(settings.width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.dropout(self.down(self.inner_dropout(self.hidden(self.up(x).relu()))))
+
+
+def _rotate(x: Tensor, table: Tensor) -> Tensor:
+    """Turns each pair of neighbouring channels by its position's angle."""
+    sin, cos, even, odd = table[:, ::2], table[:, 1::2], x[..., ::2], x[..., 1::2]
+    return torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1).flatten(-2)
+
+
+def stored_name(parameter: str) -> str:
+    """A parameter's name in a weights file, and in `weights.layout`."""
+    name = parameter.replace(".layers.", ".").replace("norm.weight", "norm.gain")
+    return name.replace("output_bias", "output.bias").removesuffix(".weight")
