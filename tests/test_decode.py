@@ -4,9 +4,11 @@ import pickle
 import unicodedata
 
 import pytest
+import yaml
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.files import decode, read_stream, read_text
+from horseshoe.files import decode, read_json, read_stream, read_text
+from horseshoe.settings import read_yaml
 
 TEXT = "the café\tZoë\nsecond line\n"
 
@@ -23,21 +25,24 @@ def test_accents_are_composed_and_invisible_marks_dropped():
     assert decode((unicodedata.normalize("NFD", TEXT) + "\ufeff\u200b\x1a").encode(), "f") == TEXT
 
 
-def test_a_guessed_encoding_is_announced(caplog):
-    decode(TEXT.encode("cp1252"), "f")
-    assert "f: not UTF-8, so read as Windows-1252" in caplog.text
+@pytest.mark.parametrize("text", [") ° °\t° °\n", "x_1 x_1 ’\t’ ’\n", "λy γάτα the\t° the\n", ""])
+def test_utf_8_is_never_taken_for_another_encoding(text):
+    assert decode(text.encode(), "f") == text
+
+
+def test_a_guessed_encoding_is_announced_with_an_example(caplog):
+    decode("one\nпривет".encode("cp1251"), "f")
+    assert "f: not UTF-8, so read as Windows-1252. If 'ïðèâåò' is wrong" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("raw", "message"),
     [
-        ("one\nпривет".encode("cp1251"), "f:2: not UTF-8"),
-        ("café\n".encode() + b"caf\xe9", "f:2: not UTF-8"),
-        ("one\ntwo".encode("utf-16")[:-1], "f:2: not UTF-8"),
+        ("one\ntwo".encode("utf-16")[:-1], "f: is not UTF-8"),
         (b"one line of text\nand an\x00other", "f:2: holds binary data"),
         (gzip.compress(b"text", mtime=0), "gzip"),
         (b"PK\x03\x04rest", "workbook"),
-        (pickle.dumps({"a": 1}), "f:1: "),
+        (pickle.dumps({"a": 1}), "^f:"),
     ],
 )
 def test_what_is_not_text_is_refused(raw, message):
@@ -53,3 +58,23 @@ def test_size_limits_and_missing_files(tmp_path):
         read_stream(io.BytesIO(b"x" * 11), "pipe", limit=10)
     with pytest.raises(HorseshoeError, match="absent: cannot be read"):
         read_text(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("raw", [b"", b'{"a": ', b"\0" * 9, b'"\xff"'])
+def test_damaged_json_names_its_file(tmp_path, raw):
+    (tmp_path / "run.json").write_bytes(raw)
+    with pytest.raises(HorseshoeError, match=r"run\.json: is empty or damaged"):
+        read_json(tmp_path / "run.json")
+
+
+def test_yaml_has_the_values_that_snakemake_sees(tmp_path):
+    text = "a: [y, n, on, 3e5, 1.0e-3, 010, 1:30, ~]\nb: &b {c: 1}\nd: {<<: *b, c: 2}\n"
+    (tmp_path / "c.yaml").write_text(text)
+    assert read_yaml(tmp_path / "c.yaml") == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize("text", ["a:\n  b: 1\n  b: 2", "x: &x {c: 1}\na: {<<: *x, b: 1,\n b: 2}"])
+def test_a_repeated_yaml_key_is_refused(tmp_path, text):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(HorseshoeError, match=r"c\.yaml:3: 'b' is set twice"):
+        read_yaml(tmp_path / "c.yaml")

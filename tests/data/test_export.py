@@ -20,13 +20,15 @@ def dataset(tmp_path):
     return tmp_path / "data"
 
 
-@pytest.mark.parametrize("form", ["tsv", "jsonl"])
+@pytest.mark.parametrize("form", ["tsv", "jsonl", "src-tgt"])
 def test_round_trip(dataset, tmp_path, form):
     export_dataset(dataset, form, tmp_path / "out")
+    extension = form.removesuffix("-tgt")
     for split in ("train", "ood"):
         stored = read_pairs(dataset / f"{split}.parquet")
-        assert read_pairs(tmp_path / "out" / f"{split}.{form}") == stored
-    assert (tmp_path / "out" / f"none.{form}").read_text() == ""
+        again = read_pairs(tmp_path / "out" / f"{split}.{extension}")
+        assert [(r.source, r.target) for r in again] == [(r.source, r.target) for r in stored]
+    assert (tmp_path / "out" / f"none.{extension}").read_text() == ""
 
 
 def test_parallel_text_and_labels(dataset, tmp_path):

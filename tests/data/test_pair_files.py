@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from horseshoe.data.pair_files import Row, read_pairs
+from horseshoe.data.pair_files import FileRow, read_pairs, rows_digest
 from horseshoe.errors import HorseshoeError
 
 PAIRS = [(("a", "café", ",", "go"), ("b", ".")), (("c", "go"), ("d",))]
@@ -9,9 +9,9 @@ PAIRS = [(("a", "café", ",", "go"), ("b", ".")), (("c", "go"), ("d",))]
 
 @pytest.fixture
 def read(tmp_path):
-    def run(text, name="my pairs.dev"):
+    def run(text, name="my pairs.dev", **options):
         (tmp_path / name).write_text(text)
-        return read_pairs(tmp_path / name)
+        return read_pairs(tmp_path / name, **options)
 
     return run
 
@@ -24,6 +24,7 @@ def read(tmp_path):
         '"a café , go"\t"b ."\n"c go"\t"d"\n',
         "My data\t\t\nid\tTarget\tSource\n1\tb .\ta café , go\n2\td\tc go\n",
         'source,target\n"a café , go",b .\n# a "note\n,\nsource,target\nc go, d\n',
+        "IN: a café , go OUT: b .\n# note\nIN: c go OUT: d\n",
         "sep=;\nsrc;tgt;\na café , go;b .;\nc go;d\n",
         '{"source": "a cafe\\u0301 , go", "target": "b ."}\n\n{"src": ["c", "go"], "tgt": "d"}',
         '// note\n[\n{"src": "a café , go",\n "tgt": "b ."},\n{"src": "c go", "tgt": "d"}\n]',
@@ -32,20 +33,67 @@ def read(tmp_path):
     ],
 )
 def test_every_form_gives_the_same_pairs(read, text):
-    assert [row[1:] for row in read(text)] == PAIRS
+    assert [(row.source, row.target) for row in read(text)] == PAIRS
 
 
 def test_rows_know_their_lines_and_keep_odd_words(read):
     assert read('\n# a\ta #\n{ }\t" x "\nnull\t\n') == [
-        Row(2, ("#", "a"), ("a", "#")),
-        Row(3, ("{", "}"), ('"', "x", '"')),
-        Row(4, ("null",), ()),
+        FileRow(2, ("#", "a"), ("a", "#"), {}),
+        FileRow(3, ("{", "}"), ('"', "x", '"'), {}),
+        FileRow(4, ("null",), (), {}),
     ]
     assert [row.line for row in read('source,target\n"a\nb",c\nd,e')] == [2, 4]
-    assert [row.line for row in read('\n{"src": "a",\n"tgt": "b"}\n{"src": "", "tgt": ""}')] == [
-        2,
-        4,
-    ]
+    objects = '\n{"src": "a",\n"tgt": "b"}\n{"src": "", "tgt": ""}'
+    assert [row.line for row in read(objects)] == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("a b\tc\tin_distribution", {"label": "in_distribution"}),
+        ("kind,source,target,linear,\nx y,a b,c,007,", {"kind": "x y", "linear": "007"}),
+        (
+            '{"src": "a b", "tgt": "c", "n": 2, "r": ["d", "e"], "z": null}',
+            {"n": "2", "r": "d e", "z": ""},
+        ),
+    ],
+)
+def test_further_columns_are_kept_as_text(read, text, columns):
+    (row,) = read(text)
+    assert (row.source, row.target, row.columns) == (("a", "b"), ("c",), columns)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("# note\nthe yaks , text , swim\n\n", {}),
+        ("Sentence\nthe yaks , text , swim", {}),
+        ("target\tkind\nthe yaks , text , swim\tx", {"kind": "x"}),
+        ("good;bad\nthe yaks , text , swim;yaks swims", {"bad": "yaks swims"}),
+        ('{"sentence_good": "the yaks , text , swim", "sentence_bad": "no"}', {"bad": "no"}),
+    ],
+)
+def test_a_lone_sentence_is_a_target(read, text, columns):
+    (row,) = read(text, sentences=True)
+    assert (row.source, " ".join(row.target), row.columns) == (
+        (),
+        "the yaks , text , swim",
+        columns,
+    )
+
+
+def test_parallel_files_must_be_as_long_as_each_other(read, tmp_path):
+    (tmp_path / "a.tgt").write_text("b .\nd\n\n")
+    assert [(row.source, row.target) for row in read("a café , go\nc go", "a.src")] == PAIRS
+    with pytest.raises(HorseshoeError, match=r"has 1 lines, but .*a\.tgt has 3"):
+        read("a", "a.src")
+
+
+def test_a_header_under_other_names_is_doubted(read, caplog):
+    read("a b\tb a\nb\tb")
+    assert not caplog.text.count("WARNING")
+    read("English\tLogic\na b\tb a")
+    assert ":1: shares no word with any other line" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -53,7 +101,11 @@ def test_rows_know_their_lines_and_keep_odd_words(read):
     [
         ("", "holds no pairs"),
         ("a\tb\nc d", ":2: no tab"),
-        ("a\tb\tc", ":1: has 3 tab-separated cells"),
+        ("a\tb\tc d", ":1: has 3 tab-separated cells"),
+        ("1\tb\tc", ":1: has 3 tab-separated cells"),
+        ("a\tb\na\tb\tc", ":2: has 3 tab-separated cells"),
+        ("source,target\na,b\nc", ":3: has 1 cells"),
+        ('source\ttarget\na\t" b " c', ":2: damaged row"),
         ("My title\t\na\tb", ":1: could be a title"),
         ("a,b\nsource,target\nc,d", ":1: could be a title"),
         ("source,target\na , b,c", ":2: has 3 cells"),
@@ -77,7 +129,7 @@ def test_faults_name_the_line(read, text, message):
 def test_parquet(read, tmp_path):
     table = {"source": [" ".join(s) for s, _ in PAIRS], "target": [list(t) for _, t in PAIRS]}
     pd.DataFrame(table).to_parquet(tmp_path / "split")
-    assert read_pairs(tmp_path / "split") == [Row(1, *PAIRS[0]), Row(2, *PAIRS[1])]
+    assert read_pairs(tmp_path / "split") == [FileRow(1, *PAIRS[0], {}), FileRow(2, *PAIRS[1], {})]
     with pytest.raises(HorseshoeError, match="not Parquet, or damaged"):
         read("a\tb", "split.parquet")
 
@@ -86,3 +138,22 @@ def test_both_published_forms_give_the_same_rows(published):
     rows = read_pairs(published / "mueller2022" / "passiv_en_nps.dev")
     assert len(rows) == 1000
     assert rows == read_pairs(published / "mueller2022" / "passiv_en_nps.dev.json")
+
+
+def test_a_file_is_hashed_by_its_rows(tmp_path):
+    def digest(text, encoding="utf-8"):
+        (tmp_path / "f").write_bytes(text.encode(encoding))
+        return rows_digest(tmp_path / "f")
+
+    plain = digest("a b\tc\tx\n")
+    assert plain == digest("\r\nlabel;source;target\r\nx;a  b;c\r\n", "utf-16")
+    assert len({plain, digest("a b\tc\ty"), digest("a\tb c\tx"), digest("a b\tc")}) == 4
+
+
+def test_scan_and_lone_sentences_as_published(published):
+    rows = read_pairs(published / "lake2018" / "tasks_test_simple.txt")
+    assert len(rows) == 4182
+    assert all(word.startswith("I_") for row in rows for word in row.target)
+    assert len({word for row in rows for word in row.source}) == 13
+    path = published / "ahuja2024" / "agreement.val"
+    assert [" ".join(row.target) for row in read_pairs(path, True)] == path.read_text().splitlines()

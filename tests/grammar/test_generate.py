@@ -1,10 +1,11 @@
 import pytest
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.grammar.generate import Size, notation, random_grammar
+from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.notation import read_notation
 from horseshoe.grammar.recognise import is_binary
+from horseshoe.grammar.write import notation
 
 
 def size_of(grammar):

@@ -9,6 +9,7 @@ from horseshoe.grammar.notation import read_notation, read_unchecked
 from horseshoe.grammar.parser import Parser
 from horseshoe.grammar.rules import Link, Rule
 from horseshoe.grammar.sampler import sample_freely
+from horseshoe.grammar.write import notation
 
 SWAP = "S -> A{1} B{2} // B{2} A{1}\nA -> a // x [3] | b //\nB -> c"
 COPY = "S -> A b A [0.25] | A [0.75]\nA -> don't | café"
@@ -65,6 +66,21 @@ def test_every_notation_gives_the_same_grammar(text, plain):
 )
 def test_odd_words(text, words):
     assert read(text).rules[0].source == tuple(words.split())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SWAP,
+        "A -> 'a' [1e-7] | 'S' 'ε' '0.5' '#' '//' '\"' \"'s\" |\n%start S\nS -> A '|' A",
+        "1 s np. 1.0\n0.1 np. don't\"  $n [1] {",
+        "1 S N[sg] '' a|b\n1 N[sg] a\n1 '' b\n1 a|b c",
+        *(path.read_text() for path in sorted(BUILTIN.glob("*.scfg"))),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_written_grammar_reads_back_the_same(text):
+    assert read(notation(read(text))).fingerprint == read(text).fingerprint
 
 
 def test_start_directive_overrides_the_first_rule():

@@ -1,6 +1,5 @@
 """Reading users' text and writing outputs atomically."""
 
-import codecs
 import json
 import logging
 import os
@@ -12,17 +11,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from charset_normalizer import from_bytes
+
 from horseshoe.errors import HorseshoeError
 
 MAX_BYTES = 1 << 30
 
-_MARKS = {  # UTF-32 comes first, since its little-endian mark begins like UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+# The encodings that are read, and their rank where several fit. The library's own ranking takes
+# some UTF-8 that is rich in symbols, as grammars are, for another encoding.
+_ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
+_MAX_MESS = 2.5  # on the library's scale: above any text, and below UTF-16 read byte by byte
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or ZIP archive. Save it as CSV or plain text",
     b"\xd0\xcf\x11\xe0": "an Office document. Save it as CSV or plain text",
@@ -43,6 +41,8 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > limit:
                 raise _too_large(str(path), limit)
+            if path.is_file():
+                return file.read()
             return read_stream(file, str(path), limit)
     except OSError as error:
         raise HorseshoeError(f"{path}: cannot be read ({error.strerror}).") from None
@@ -67,18 +67,16 @@ def decode(raw: bytes, name: str) -> str:
     for signature, kind in _NOT_TEXT.items():
         if raw.startswith(signature):
             raise HorseshoeError(f"{name}: is {kind}.")
-    marked = next((encoding for mark, encoding in _MARKS.items() if raw.startswith(mark)), None)
-    encoding = marked or _unmarked_encoding(raw)
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        if marked or encoding != "utf-8" or not _is_western(raw):
-            line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
-            raise HorseshoeError(
-                f"{name}:{line}: not UTF-8 text. Save the file as UTF-8."
-            ) from None
-        logging.getLogger(__name__).warning("%s: not UTF-8, so read as Windows-1252.", name)
-        text = raw.decode("cp1252")
+    fits = from_bytes(raw, cp_isolation=list(_ENCODINGS), threshold=_MAX_MESS)
+    best = min(fits, key=lambda fit: _ENCODINGS[fit.encoding], default=None)
+    if best is None:
+        raise HorseshoeError(f"{name}: is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    text = str(best)
+    if best.encoding == "cp1252" and (word := re.search(r"\S{0,20}[^\x00-\x7f]\S{0,20}", text)):
+        logging.getLogger(__name__).warning(
+            "%s: not UTF-8, so read as Windows-1252. If %r is wrong, save the file as UTF-8.",
+            *(name, word[0]),
+        )
     # Joined files have marks in the middle, pasted text has zero-width spaces, DOS ends on Ctrl-Z.
     text = text.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -88,20 +86,6 @@ def decode(raw: bytes, name: str) -> str:
             f"{name}:{line}: holds binary data ({control[0]!r}). Give a plain text file."
         )
     return unicodedata.normalize("NFC", text)
-
-
-def _unmarked_encoding(raw: bytes) -> str:
-    """In UTF-16, every space and Latin letter has a zero byte, always on the same side."""
-    even, odd = raw[:4096:2].count(0), raw[1:4096:2].count(0)
-    if max(even, odd) > max(min(len(raw), 4096) / 16, 8 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
-
-
-def _is_western(raw: bytes) -> bool:
-    """Is this Windows-1252? Other scripts have runs of high bytes; damaged UTF-8, good parts."""
-    foreign = re.search(rb"[\x80-\xff]{4}|[\x00\x81\x8d\x8f\x90\x9d]", raw)
-    return not foreign and raw.decode("utf-8", "ignore").isascii()
 
 
 @contextmanager
@@ -134,10 +118,14 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
+    """A file that horseshoe wrote."""
     try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise HorseshoeError(f"{path}:{error.lineno}: damaged JSON ({error.msg}).") from None
+        return json.loads(read_bytes(path))
+    except ValueError:
+        raise HorseshoeError(
+            f"{path}: is empty or damaged. Restore it from a copy, or delete its folder so that "
+            "it is made again."
+        ) from None
 
 
 def check_format(path: Path, found: object, supported: int) -> None:

@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+import ruamel.yaml
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from ruamel.yaml.constructor import DuplicateKeyError
 
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import read_text
@@ -64,31 +66,25 @@ def validate(model: type[S], values: Any, where: str) -> S:
         raise HorseshoeError("\n".join(faults)) from None
 
 
-class _StrictLoader(yaml.SafeLoader):
-    """A repeated key would silently drop all that the first one held."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(read_text(path))
-        self.path = path
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    place = f"{self.path}:{key.start_mark.line + 1}"
-                    raise HorseshoeError(f"{place}: '{key.value}' is set twice. Merge the two.")
-                seen.add(key.value)
-        return node
-
-
 def read_yaml(path: Path) -> Any:
+    """PyYAML gives the values, as it does to Snakemake. ruamel.yaml differs on `y` and `1e3`."""
+    text = read_text(path)
     try:
-        return _StrictLoader(path).get_single_data()
-    except yaml.YAMLError as error:
+        values = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError) as error:  # a date such as 2026-13-01 gives ValueError
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else str(path)
-        problem = getattr(error, "problem", None) or "unreadable characters"
+        problem = getattr(error, "problem", None) or "unreadable characters or an impossible date"
         raise HorseshoeError(
             f"{place}: not valid YAML ({problem}). Indent with spaces, and quote odd text."
         ) from None
+    try:
+        ruamel.yaml.YAML().load(text)
+    except DuplicateKeyError as error:  # PyYAML drops all that the first one held, in silence
+        key = str(error.problem).partition('"')[2].partition('"')[0] or "<<"
+        raise HorseshoeError(
+            f"{path}:{error.problem_mark.line + 1}: '{key}' is set twice. Merge the two."
+        ) from None
+    except (ruamel.yaml.YAMLError, ValueError):
+        pass  # what is valid YAML 1.1 need not be valid 1.2
+    return values

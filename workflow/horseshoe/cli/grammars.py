@@ -1,12 +1,15 @@
 """Commands on grammars. None of them imports torch."""
 
+import logging
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from horseshoe.data.pair_files import decode_pairs
+from horseshoe.cli.notes import show_notes
+from horseshoe.data.pair_doubts import refuse_dropped_markers, unknown_words
+from horseshoe.data.pair_files import PairReader
 from horseshoe.files import read_bytes, read_stream
 from horseshoe.grammar.load import load_grammar
 
@@ -18,14 +21,22 @@ GrammarName = Annotated[str, typer.Argument(help="A grammar file, or a built-in 
 def parse(
     grammar: GrammarName,
     file: Annotated[str, typer.Argument(help="A file of pairs, or - for standard input.")],
+    marker_column: Annotated[
+        str | None, typer.Option(help="A column whose text, such as quest, ends each source.")
+    ] = None,
 ) -> None:
     """Print Y or n for each source<TAB>target line of a file."""
     from horseshoe.grammar.recognise import accepts
 
+    show_notes()
     rules = load_grammar(grammar)
     name = "standard input" if file == "-" else file
     raw = read_stream(sys.stdin.buffer, name) if file == "-" else read_bytes(Path(file))
-    pairs = [(row.source, row.target) for row in decode_pairs(raw, name, rules)]
+    rows = PairReader(name, grammar=rules, marker=marker_column).read(raw)
+    refuse_dropped_markers(rows, rules, name)
+    for warning in unknown_words(rows, rules, name):
+        logging.getLogger(__name__).warning("%s", warning)
+    pairs = [(row.source, row.target) for row in rows]
     sys.stdout.writelines("Y\n" if verdict else "n\n" for verdict in accepts(rules, pairs))
 
 

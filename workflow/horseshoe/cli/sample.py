@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from horseshoe.grammar.generate import Size, notation, random_grammar
+from horseshoe.cli.notes import show_notes
+from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.rules import MAX_LENGTH
 from horseshoe.grammar.sampler import sample_freely
+from horseshoe.grammar.write import notation
 
 app = typer.Typer()
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same output.")]
@@ -25,6 +27,7 @@ def sample(
     seed: Seed = 0,
 ) -> None:
     """Print pairs drawn from a grammar, as source<TAB>target lines."""
+    show_notes()
     if length is None:
         pairs = sample_freely(load_grammar(grammar), seed)
     else:

@@ -1,196 +1,197 @@
-"""Pairs from a user's file: tab-separated text, CSV, JSON Lines or Parquet, told by content."""
+"""Pairs or sentences from a user's file: lines of text, CSV, JSON or Parquet, told by content."""
 
-import json
+import hashlib
+import logging
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from horseshoe.data import tables
+from horseshoe.data.pair_columns import PairColumns, is_header
 from horseshoe.errors import HorseshoeError
-from horseshoe.files import decode, read_bytes
+from horseshoe.files import decode, read_bytes, read_text
 from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Sentence
 
-COLUMNS = {"source": ("source", "src", "input"), "target": ("target", "tgt", "trg", "output")}
 # A cell as a spreadsheet quotes it. A quotation mark that is a word has a space after it.
 QUOTED_CELL = re.compile(r'"(?! )(?:[^"]|"")*+"')
 
-_JSON_START = re.compile(r'(?:\s|(?:#|//).*\n)*+(?:\[\s*)?\{\s*"')
-_BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*+")
+_IN_OUT = re.compile(r"(?m)^ *IN:((?: .*?)?) OUT:(?: |$)")
+
+log = logging.getLogger(__name__)
 
 
-class Row(NamedTuple):
-    line: int  # in Parquet, the row, counted from 1
+class FileRow(NamedTuple):
+    line: int  # in Parquet, and in JSON that is not an object a line, the row, counted from 1
     source: Sentence
     target: Sentence
+    columns: Mapping[str, str]  # the file's further columns, by name
 
 
-def read_pairs(path: Path) -> list[Row]:
-    """Every pair of a file, in order. A file without any is refused."""
-    rows = decode_pairs(read_bytes(path), str(path))
+def read_pairs(path: Path, sentences: bool = False) -> list[FileRow]:
+    """Every row of a file, in order. With `sentences`, a lone sentence is a row's target."""
+    rows = PairReader(str(path), sentences).read(read_bytes(path))
     if not rows:
         raise HorseshoeError(f"{path}: holds no pairs. Write one source<TAB>target pair a line.")
     return rows
 
 
-def decode_pairs(raw: bytes, name: str, grammar: Grammar | None = None) -> list[Row]:
-    """The pairs in `raw`. A `grammar` settles what lone sentences, `#` and lone tabs mean."""
-    if tables.is_parquet(raw, name):
-        records = tables.read_parquet(raw, name).to_pylist()
-        return [_from_record(record, name, line) for line, record in enumerate(records, 1)]
-    text = decode(raw, name)
-    if _JSON_START.match(text) or name.lower().endswith((".json", ".jsonl", ".ndjson")):
-        return [_from_record(record, name, line) for line, record in _json_objects(text, name)]
-    lines = text.split("\n")
-    if header := tables.find_header(lines, _names_both_sides):
-        return list(_with_header(lines, header, name))
-    rows = list(_as_published(lines, name, grammar))
-    if grammar is None:
-        _refuse_title(rows, lines, name)
-    return rows
+def rows_digest(path: Path) -> str:
+    """A hash of what a file's rows say, however the file was saved."""
+    digest = hashlib.sha256()
+    for row in read_pairs(path, sentences=True):
+        digest.update(ascii((row.source, row.target, sorted(row.columns.items()))).encode())
+    return digest.hexdigest()
 
 
-def _refuse_title(rows: list[Row], lines: list[str], name: str) -> None:
-    """A spreadsheet pads a title with tabs, which makes it look like a pair without a target."""
-    below = list(dropwhile(lambda row: not row.target, rows))
-    stands_out = below and len(below) < len(rows) and all(row.target for row in below)
-    if stands_out and not lines[rows[0].line - 1].endswith('\t""'):
-        raise HorseshoeError(
-            f"{name}:{rows[0].line}: could be a title or a pair with an empty target. Start a "
-            'title with #, or write an empty target as "".'
-        )
+@dataclass
+class PairReader:
+    name: str  # the file's path, or what messages call the stream
+    sentences: bool = False
+    grammar: Grammar | None = None  # settles what lone sentences, `#` and blank lines mean
+    marker: str | None = None  # the column whose text ends the source
 
+    def read(self, raw: bytes) -> list[FileRow]:
+        layout, found = self._layout(raw)
+        rows = list(found)
+        log.info("%s: read as %s. Rows: %d.", self.name, layout, len(rows))
+        return rows
 
-def _names_both_sides(cells: list[str]) -> bool:
-    names = {tables.plain_name(cell) for cell in cells}
-    return all(names.intersection(aliases) for aliases in COLUMNS.values())
+    def _layout(self, raw: bytes) -> tuple[str, Iterator[FileRow]]:
+        if tables.is_parquet(raw, self.name):
+            records = tables.read_parquet(raw, self.name).to_pylist()
+            return "Parquet", self._from_records(dict(enumerate(records, 1)))
+        text = decode(raw, self.name)
+        if tables.is_json(text, self.name):
+            return "JSON objects", self._from_records(tables.read_records(text, self.name))
+        if header := tables.find_header(text, lambda cells: is_header(cells, self.sentences)):
+            return header.describe(), self._from_table(text, header)
+        if self.marker:
+            raise self._fault(1, f"no header names the column '{self.marker}'. Add one.")
+        if "\t" not in text and self.name.endswith(".src"):
+            targets = Path(self.name.removesuffix(".src") + ".tgt")
+            if targets.exists():
+                return f"sources, with their targets in {targets}", self._parallel(text, targets)
+        if "\t" not in text and _IN_OUT.search(text):
+            return "IN: and OUT: lines", self._from_lines(_IN_OUT.sub(r"\1\t", text))
+        layout = "source<TAB>target lines" if "\t" in text else "a sentence a line"
+        return layout, self._from_lines(text)
 
+    def _fault(self, line: int, message: str) -> HorseshoeError:
+        return HorseshoeError(f"{self.name}:{line}: {message}")
 
-def _with_header(lines: list[str], header: tables.Header, name: str) -> Iterator[Row]:
-    source, target = (_column(header.names, side, name, header.line) for side in COLUMNS)
-    for number, line in enumerate(lines[: header.line - 1], 1):
-        cells = tables.split_line(line, header.delimiter)
-        fills_header = len(cells) == len(header.names) and cells[source] and cells[target]
-        if fills_header and not line.startswith("#"):
+    def _columns(self, names: list[str], line: int) -> PairColumns:
+        return PairColumns(names, f"{self.name}:{line}", self.sentences, self.marker)
+
+    def _from_table(self, text: str, header: tables.Header) -> Iterator[FileRow]:
+        columns = self._columns(header.names, header.line)
+        for number, line in enumerate(header.above, 1):
+            cells = tables.split_line(line, header.delimiter)
+            fills = len(cells) == len(header.names) and all(cells[at] for at in columns.sides)
+            if fills and not line.startswith("#"):
+                raise self._fault(
+                    number,
+                    "could be a title or a pair, since the header comes later, on line "
+                    f"{header.line}. Move it below the header, or start it with #.",
+                )
+        table = tables.read_delimited(text, header, self.name)
+        for number, cells in zip(table.index, table.to_numpy(object).tolist(), strict=True):
+            yield self._row(number, *columns.pick(cells))
+
+    def _from_records(self, records: dict[int, dict[str, Any]]) -> Iterator[FileRow]:
+        columns = None
+        for line, record in records.items():
+            if isinstance(record.get("translation"), dict):
+                record = record["translation"]
+            if columns is None or columns.names != list(record):
+                columns = self._columns(list(record), line)
+            cells = columns.texts(list(record.values()), f"{self.name}:{line}")
+            yield self._row(line, *columns.pick(cells))
+
+    def _parallel(self, text: str, path: Path) -> Iterator[FileRow]:
+        sources, targets = (each.removesuffix("\n").split("\n") for each in (text, read_text(path)))
+        if any(sources[len(targets) :]) or any(targets[len(sources) :]):
             raise HorseshoeError(
-                f"{name}:{number}: could be a title or a pair, since the header comes later, on "
-                f"line {header.line}. Move it below the header, or start it with #."
+                f"{self.name}: has {len(sources):,} lines, but {path} has {len(targets):,}. "
+                "Give each source its target, on the line of the same number."
             )
-    prefix = _prefix_column(header.names)
-    for number, cells in tables.read_rows(lines, header, name):
-        marker = "" if prefix is None else cells[prefix]
-        yield _row(cells[source], cells[target], marker, name, number)
+        for line, (source, target) in enumerate(zip(sources, targets, strict=False), 1):
+            if source.strip() or target.strip():
+                yield self._row(line, source, target, {})
 
-
-def _as_published(lines: list[str], name: str, grammar: Grammar | None) -> Iterator[Row]:
-    words = set(grammar.words) if grammar else set()
-    copies = grammar is not None and all(rule.source == rule.target for rule in grammar.rules)
-    may_be_empty = grammar is not None and grammar.shortest.get(grammar.start) == 0
-    for number, line in enumerate(lines, 1):
-        cells = [cell.strip() for cell in line.split("\t")]
-        if not any(cells) and not (may_be_empty and len(cells) == 2):
-            continue
-        if cells[0].startswith("#"):
-            # Formal languages use # as a word, so a line that is a whole pair is not a comment.
-            is_pair = cells[0].split()[0] in words if grammar else any(cells[1:])
-            if not is_pair or (len(cells) == 1 and not copies):
+    def _from_lines(self, text: str) -> Iterator[FileRow]:
+        grammar, tabbed = self.grammar, "\t" in text
+        may_be_empty = grammar is not None and grammar.shortest.get(grammar.start) == 0
+        copies = grammar is not None and all(rule.source == rule.target for rule in grammar.rules)
+        rows: list[FileRow] = []
+        labelled = None
+        for number, line in enumerate(text.removesuffix("\n").split("\n") if text else (), 1):
+            cells = [_unquote(cell.strip()) for cell in line.split("\t")]
+            is_empty_row = may_be_empty and (len(cells) == 2 if tabbed else copies)
+            if not line.strip() and not is_empty_row:
                 continue
-        if len(cells) == 1 and not copies:
-            raise HorseshoeError(
-                f"{name}:{number}: no tab between source and target. Separate them with a tab, "
-                "start a comment with #, or, for CSV, begin with the header `source,target`."
+            if line.lstrip(" ").startswith("#") and self._is_comment(cells, copies):
+                continue
+            if len(cells) == 1:
+                if not (copies or (self.sentences and not tabbed)):
+                    raise self._fault(
+                        number,
+                        "no tab between source and target. Separate them with a tab, start a "
+                        "comment with #, or, for CSV, begin with the header `source,target`.",
+                    )
+                cells.insert(0, cells[0] if copies else "")
+            source, target, label, *rest = *cells, "", ""
+            labelled = bool(label) if labelled is None else labelled
+            # A third cell is a label if every row has one, of one word, and the first is no index.
+            is_index = labelled and not rows and source.isdigit()
+            if any(rest) or bool(label) != labelled or " " in label or is_index:
+                raise self._fault(
+                    number,
+                    f"has {len(cells)} tab-separated cells. Give every line a source and a target, "
+                    "and all or none a one-word label, or begin with a header that names the "
+                    "`source` and `target` columns.",
+                )
+            rows.append(self._row(number, source, target, {"label": label} if label else {}))
+        if grammar is None and rows:
+            self._doubt_first_row(rows, text.split("\n", rows[0].line)[rows[0].line - 1])
+        yield from rows
+
+    def _is_comment(self, cells: list[str], copies: bool) -> bool:
+        """Formal languages use # as a word, so a line that is a whole pair is not a comment."""
+        if self.grammar is None:
+            return not any(cells[1:])
+        return cells[0].split()[0] not in self.grammar.words or not (cells[1:] or copies)
+
+    def _doubt_first_row(self, rows: list[FileRow], written: str) -> None:
+        first, below = rows[0], list(dropwhile(lambda row: not row.target, rows))
+        # A spreadsheet pads a title with tabs, which makes it look like a pair without a target.
+        is_title = below and not first.target and all(row.target for row in below)
+        if is_title and not written.endswith('\t""'):
+            raise self._fault(
+                first.line,
+                "could be a title or a pair with an empty target. Start a title with #, or write "
+                'an empty target as "".',
             )
-        if any(cells[2:]):
-            raise HorseshoeError(
-                f"{name}:{number}: has {len(cells)} tab-separated cells, not 2. Remove the extra "
-                "tabs, or begin with a header that names the `source` and `target` columns."
+        words = {*first.source, *first.target}
+        others = (row.source + row.target for row in rows[1:])
+        if rows[1:] and all(map(words.isdisjoint, others)):
+            log.warning(
+                "%s:%d: shares no word with any other line, but is read as a row. If it is a "
+                "header, name its columns `source` and `target`; if a title, start it with #.",
+                *(self.name, first.line),
             )
-        sides = [_unquote(cell) for cell in cells[:2]]
-        yield _row(sides[0], sides[-1], "", name, number)
+
+    def _row(self, line: int, source: str, target: str, columns: dict[str, str]) -> FileRow:
+        row = FileRow(line, tuple(source.split()), tuple(target.split()), columns)
+        if (length := max(len(row.source), len(row.target))) > MAX_LENGTH:
+            raise self._fault(
+                line,
+                f"a sentence has {length} words; the limit is {MAX_LENGTH}. Shorten or remove it.",
+            )
+        return row
 
 
 def _unquote(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if QUOTED_CELL.fullmatch(cell) else cell
-
-
-def _json_objects(text: str, name: str) -> Iterator[tuple[int, Any]]:
-    """Objects with their lines: one a line, spread over several, or the items of one array."""
-    decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys)
-    line, start, end = 1, 0, 0
-    while (gap := _BETWEEN_OBJECTS.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        try:
-            record, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            cause = "nested too deeply" if isinstance(error, RecursionError) else error
-            raise HorseshoeError(
-                f"{name}:{line}: damaged JSON ({getattr(error, 'msg', cause)}). Write each line "
-                'like {"source": "...", "target": "..."}.'
-            ) from None
-        yield line, record
-
-
-def _distinct_keys(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(items)
-    if len(record) < len(items):
-        raise ValueError("a key appears twice")
-    return record
-
-
-def _from_record(record: Any, name: str, line: int) -> Row:
-    if not isinstance(record, dict):
-        raise HorseshoeError(f"{name}:{line}: expected an object with `source` and `target` keys.")
-    if isinstance(record.get("translation"), dict):
-        record = record["translation"]
-    keys, values = list(record), list(record.values())
-    source, target = (_column(keys, side, name, line) for side in COLUMNS)
-    prefix = _prefix_column(keys)
-    return _row(
-        _text(values[source], keys[source], name, line),
-        _text(values[target], keys[target], name, line),
-        "" if prefix is None else _text(values[prefix] or "", "prefix", name, line),
-        name,
-        line,
-    )
-
-
-def _column(names: list[str], side: str, name: str, line: int) -> int:
-    if names.count(side) == 1:
-        return names.index(side)
-    found = [at for at, column in enumerate(names) if tables.plain_name(column) in COLUMNS[side]]
-    if len(found) != 1:
-        raise HorseshoeError(
-            f"{name}:{line}: {'more than one' if found else 'no'} {side} among {names[:12]}. "
-            f"Name exactly one of them `{side}`."
-        )
-    return found[0]
-
-
-def _prefix_column(names: list[str]) -> int | None:
-    return names.index("prefix") if "prefix" in names else None
-
-
-def _text(value: Any, key: str, name: str, line: int) -> str:
-    if isinstance(value, list) and all(isinstance(word, str) for word in value):
-        value = " ".join(value)
-    # JSON can spell half of a surrogate pair, which no file can then hold.
-    if not isinstance(value, str) or re.search("[\ud800-\udfff]", value):
-        raise HorseshoeError(
-            f"{name}:{line}: `{key}` is {value!r:.40}. Give it text, or a list of words."
-        )
-    return unicodedata.normalize("NFC", value)
-
-
-def _row(source: str, target: str, prefix: str, name: str, line: int) -> Row:
-    """A task prefix such as `passiv: ` becomes the marker that ends the source."""
-    marker = prefix.strip().removesuffix(":").split()
-    row = Row(line, (*source.split(), *marker), tuple(target.split()))
-    if (length := max(len(row.source), len(row.target))) > MAX_LENGTH:
-        raise HorseshoeError(
-            f"{name}:{line}: a sentence has {length} words; the limit is {MAX_LENGTH}. "
-            "Shorten or remove it."
-        )
-    return row

@@ -1,23 +1,37 @@
-"""Tables as people save them: any usual delimiter, titles above the header, comments; Parquet."""
+"""Users' tables, as cells of text: delimited text, Parquet, or JSON objects.
+
+pandas and pyarrow load on first use, so that the planner and plain files of pairs do without them.
+"""
 
 import csv
+import io
+import json
 import re
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from horseshoe.errors import HorseshoeError
 
 if TYPE_CHECKING:
+    import pandas as pd
     import pyarrow as pa
 
-DELIMITERS = "\t,;|"
+DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 MAX_TITLE_LINES = 50
+
+_JSON_START = re.compile(r'(?:\s|(?:#|//).*\n)*+(?:\[\s*)?\{\s*"')
 
 
 class Header(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
+    above: list[str]  # the lines above it
+    end: int  # where in the text the next line starts
+
+    def describe(self) -> str:
+        return f"{DELIMITERS[self.delimiter]}-separated text with its header on line {self.line}"
 
 
 def plain_name(name: str) -> str:
@@ -33,56 +47,91 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def find_header(lines: list[str], fits: Callable[[list[str]], bool]) -> Header | None:
-    """The first line near the top whose cells, under some delimiter, `fits` accepts."""
-    for number, line in enumerate(lines[:MAX_TITLE_LINES], 1):
-        readings = [Header(number, mark, split_line(line, mark)) for mark in DELIMITERS]
-        fitting = [header for header in readings if fits(header.names)]
-        if fitting:
-            return max(fitting, key=lambda header: len(header.names))
+def find_header(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
+    """The first line near the top that names the columns that `fits` wants."""
+    above: list[str] = []
+    for number, line in enumerate(islice(re.finditer(".*\n|.+", text), MAX_TITLE_LINES), 1):
+        if fitting := [mark for mark in DELIMITERS if fits(split_line(line[0], mark))]:
+            delimiter = max(fitting, key=line[0].count)
+            return Header(number, delimiter, split_line(line[0], delimiter), above, line.end())
+        above.append(line[0])
     return None
 
 
-def read_rows(lines: list[str], header: Header, name: str) -> Iterator[tuple[int, list[str]]]:
-    """The line and cells of each row below `header`, but for blanks, comments and its repeats."""
-    width = len(header.names)
-    named = max(index for index, column in enumerate(header.names, 1) if column)
-    start = 0  # the line on which the row being read began; 0 between rows
+def read_delimited(text: str, header: Header, name: str) -> "pd.DataFrame":
+    """The rows below `header`, indexed by line, but for blanks, comments and its own repeats.
 
-    def feed() -> Iterator[str]:
-        nonlocal start
-        for number, line in enumerate(lines[header.line :], header.line + 1):
-            if not start and line.lstrip(" ").startswith("#"):
-                cells = split_line(line, header.delimiter)
-                if len(cells) == width and any(cells[1:]) and cells != header.names:
-                    raise HorseshoeError(
-                        f"{name}:{number}: starts with #, so it could be a comment or a row. "
-                        "Delete the line, or put its first cell in double quotes."
-                    )
-                continue
-            start = start or number
-            yield line.rstrip(" ") + "\n"
+    Columns are numbered from 0. They are categorical, so each distinct text is held once.
+    """
+    import numpy as np
+    import pandas as pd
 
-    try:
-        for row in csv.reader(
-            feed(), delimiter=header.delimiter, skipinitialspace=True, strict=True
-        ):
-            number, start = start, 0
-            cells = [cell.strip() for cell in row]
-            if not any(cells) or cells == header.names:
-                continue
-            if any(cells[width:]) or len(cells) < named:
-                raise HorseshoeError(
-                    f"{name}:{number}: has {len(cells)} cells, but the header on line "
-                    f"{header.line} has {width}. Give each row one cell a column, and put a cell "
-                    f"that holds {header.delimiter!r} in double quotes."
-                )
-            yield number, (cells + [""] * width)[:width]
-    except csv.Error as error:
+    body = _checked_body(text, header, name)
+    mark, width = header.delimiter.encode(), len(header.names)
+    counts = np.fromiter((line.count(mark) + 1 for line in io.BytesIO(body)), np.int32)
+    cells = pd.read_csv(
+        io.BytesIO(body),
+        sep=header.delimiter,
+        names=range(counts.max(initial=width)),
+        index_col=False,
+        dtype="category",
+        na_filter=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+    )
+    cells.index += header.line
+    if len(cells) < len(counts):  # some quoted cell holds a line break
+        breaks = sum(cells[at].str.count("\n").to_numpy(int) for at in cells)
+        cells.index += np.cumsum(breaks) - breaks
+        counts[cells.index[breaks > 0] - header.line] = width
+    for at in cells:
+        if not (texts := cells[at].cat.categories).equals(texts.str.strip()):
+            cells[at] = cells[at].str.strip().astype("category")
+    filled = cells != ""
+    is_header = np.all([cells[at] == column for at, column in enumerate(header.names)], axis=0)
+    kept = filled.any(axis=1) & ~is_header
+    named = max(at for at, column in enumerate(header.names, 1) if column)
+    counts = counts[cells.index - header.line]
+    ragged = kept & (filled.iloc[:, width:].any(axis=1) | (counts < named))
+    if ragged.any():
         raise HorseshoeError(
-            f"{name}:{start}: damaged row ({error}). Close each quote, and double any quote "
-            "inside a quoted cell."
-        ) from None
+            f"{name}:{ragged.idxmax()}: has {counts[ragged.argmax()]} cells, but the header on "
+            f"line {header.line} has {width}. Give each row one cell a column, and put a cell "
+            f"that holds {header.delimiter!r} in double quotes."
+        )
+    return cells.iloc[:, :width][kept]
+
+
+def _checked_body(text: str, header: Header, name: str) -> bytes:
+    """A blank line in place of the header, then the rows, with comments blanked too.
+
+    pandas would drop a stray quote, and a row that starts with #, in silence.
+    """
+    body = text[header.end - 1 :] if text[header.end - 1] == "\n" else "\n"
+
+    def fault(found: re.Match[str], message: str) -> HorseshoeError:
+        line = header.line + found.string.count("\n", 0, found.start() + 1)
+        return HorseshoeError(f"{name}:{line}: {message}")
+
+    def blank(comment: re.Match[str]) -> str:
+        cells = split_line(comment[1], header.delimiter)
+        if len(cells) == len(header.names) and any(cells[1:]) and cells != header.names:
+            raise fault(
+                comment,
+                "starts with #, so it could be a comment or a row. Delete the line, or put its "
+                "first cell in double quotes.",
+            )
+        return "\n"
+
+    body = re.sub("\n( *#.*)", blank, body)
+    edge = f"[\n{header.delimiter}]"
+    quoted = rf'{edge} *+"(?:[^"]++|"")*+(?P<closed>" *+(?={edge}|$))?'
+    for cell in re.finditer(quoted, body) if '"' in body else ():
+        if not cell["closed"]:
+            raise fault(
+                cell, "damaged row. Close each quote, and double any quote inside a quoted cell."
+            )
+    return body.encode()
 
 
 def is_parquet(raw: bytes, name: str) -> bool:
@@ -94,9 +143,43 @@ def read_parquet(raw: bytes, name: str) -> "pa.Table":
     import pyarrow.parquet as pq
 
     try:
-        table = pq.ParquetFile(pa.BufferReader(raw)).read(use_threads=False)
+        file = pq.ParquetFile(pa.BufferReader(raw), page_checksum_verification=True)
+        table = file.read(use_threads=False)
         table.validate(full=True)
         # Metadata would move columns into a pandas index.
         return table.replace_schema_metadata().rename_columns(table.column_names)
     except (OSError, ValueError, pa.ArrowException):
         raise HorseshoeError(f"{name}: not Parquet, or damaged. Write or copy it again.") from None
+
+
+def is_json(text: str, name: str) -> bool:
+    return bool(_JSON_START.match(text)) or name.lower().endswith((".json", ".jsonl", ".ndjson"))
+
+
+def read_records(text: str, name: str) -> dict[int, dict[str, Any]]:
+    """The objects of JSON Lines or of a JSON array, by line where each has one, else by count."""
+
+    def distinct(items: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(record := dict(items)) < len(items):
+            raise HorseshoeError(f"{name}: a key appears twice in {items!s:.80}. Keep one.")
+        return record
+
+    text = re.sub(r"(?m)^[ \t]*(?:#|//).*", "", text)
+    lines = [
+        number for number, line in enumerate(text.split("\n"), 1) if re.match(r"[\s[]*\{", line)
+    ]
+    # JSON Lines become an array. No string holds a raw line break, so none is touched.
+    array = re.sub(r"\}(?=[^\S\n]*\n\s*\{)", "},", text).rstrip().removesuffix(",")
+    try:
+        records = json.loads(
+            array if array.lstrip().startswith("[") else f"[{array}]", object_pairs_hook=distinct
+        )
+    except (ValueError, RecursionError) as error:
+        raise HorseshoeError(
+            f"{name}:{getattr(error, 'lineno', 1)}: damaged JSON ({getattr(error, 'msg', error)}). "
+            "Write one whole object a line, or one array of objects."
+        ) from None
+    if not all(isinstance(record, dict) for record in records):
+        raise HorseshoeError(f'{name}: expected objects, as in {{"key": "value"}}, one a line.')
+    numbers = lines if len(lines) == len(records) else range(1, len(records) + 1)
+    return dict(zip(numbers, records, strict=True))

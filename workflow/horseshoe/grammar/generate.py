@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.grammar.rules import Grammar, Link, Rule, Side
+from horseshoe.grammar.rules import Grammar, Link, Rule
 
 MAX_RULES = 100_000  # of each kind
 
@@ -62,17 +62,6 @@ def random_grammar(size: Size, seed: int) -> Grammar:
         lambda: Rule(pick(others), (pick(sources),), (pick(targets),)),
     )
     return Grammar("S", tuple(rules), f"random grammar {seed}")
-
-
-def notation(grammar: Grammar) -> str:
-    """A grammar from `random_grammar` as the text of a grammar file."""
-
-    def spell(side: Side) -> str:
-        return " ".join(
-            f"{item.symbol}{{{item.slot + 1}}}" if isinstance(item, Link) else item for item in side
-        )
-
-    return "".join(f"{r.left} -> {spell(r.source)} // {spell(r.target)}\n" for r in grammar.rules)
 
 
 def _check(size: Size) -> None:

@@ -21,14 +21,12 @@ from horseshoe.grammar.notations.features import Binding, Features, bindings, su
 Alternative = list[re.Match[str]]  # its tokens
 
 ROUNDED_PROBABILITIES = 0.02  # how far from 1 the sum of rounded probabilities may lie
+QUOTES = [('"', '"'), ("'", "'"), ("\u201c", "\u201d"), ("\u2018", "\u2019")]
 EMPTY = {"\u03b5", "\u03f5", "\U0001d716", "\U0001d700", "<eps>", "\\epsilon", "\\varepsilon"}
 
 _NAME = r"(?:(?!//)[^\s|{}\[\]])++"
 # A quotation holds one word, so that the apostrophes of `'s | dogs'` are not taken for one.
-_QUOTED = "|".join(
-    rf"{opens}[^\s{opens}{closes}]*+{closes}"
-    for opens, closes in ('""', "''", "\u201c\u201d", "\u2018\u2019")
-)
+_QUOTED = "|".join(rf"{opens}[^\s{opens}{closes}]*+{closes}" for opens, closes in QUOTES)
 _TOKEN = re.compile(
     rf"""
       (?P<comment>\#.*)
@@ -36,12 +34,13 @@ _TOKEN = re.compile(
     | (?P<bar>\|)
     | (?P<slashes>//)
     | (?P<weight>\[(?:\s*+{NUMBER.pattern}\s*+|[^\s\[\]|]++)\])
-    | (?P<link>(?P<name>{_NAME})\{{\s*(?P<label>[0-9]{{1,6}})\s*\}})
+    | (?P<link>(?P<name>{_QUOTED}|{_NAME})\{{\s*(?P<label>[0-9]{{1,6}})\s*\}})
     | (?P<bare>[^\s|](?:(?!//|\[[-+.\d])[^\s|])*+)
     """,
     re.VERBOSE,
 )
 _LEFT = re.compile(rf"(?:(?P<number>\(?\d{{1,9}}[.):]?)\s+)?(?P<left>(?![\"']){_NAME})")
+_QUOTED_LEFT = re.compile(rf"({_QUOTED})\s*(?:{ARROW.pattern})")
 _PROBABILITY = re.compile(r"[01]?\.[0-9]+|[01]")
 _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
 
@@ -98,6 +97,9 @@ def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
         if line.text.startswith("|") and rules:
             rules.append((line, rules[-1][1], line.text[1:]))
             continue
+        if quoted := _QUOTED_LEFT.match(line.text):
+            rules.append((line, quoted[1][1:-1], line.text[quoted.end() :]))
+            continue
         arrow = ARROW.search(line.text)
         if not arrow:
             raise line.fault(
@@ -109,7 +111,7 @@ def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
         if not head and any(NUMBER.fullmatch(part.strip("[]():")) for part in before.split()):
             raise line.fault("a weight goes at the end of its rule, as in `S -> NP VP [0.5]`.")
         if not head:
-            raise line.fault("expected one symbol before the arrow, without quotes or a link.")
+            raise line.fault("expected one symbol before the arrow, without a link.")
         if head["number"]:
             numbered.append((line, int(head["number"].strip("().:"))))
         rules.append((line, head["left"], line.text[arrow.end() :]))
@@ -150,6 +152,7 @@ def _item(token: re.Match[str], symbols: set[str], binding: Binding, line: Line)
     bare = Bare(text, token[0] if text != token[0] else None)
     if token.lastgroup == "link":
         name = substitute(token["name"], binding)  # LaTeX writes A_{1}
+        name = name[1:-1] if re.fullmatch(_QUOTED, name) else name
         return Symbol(name if name in symbols else name.removesuffix("_"), str(int(token["label"])))
     if text in symbols:
         return bare
