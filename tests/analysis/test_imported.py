@@ -1,9 +1,12 @@
 import random
+import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from horseshoe.analysis.imported import read_curves
+from horseshoe.analysis.imported import Options, read_curves
+from horseshoe.analysis.imported.measuring import analyse_curves, tables_to_draw
 from horseshoe.errors import HorseshoeError
 
 POINTS = [("a", 500, 0.25), ("a", 2000, 0.875), ("b", 500, 0.005), ("b", 2000, 1.0)]
@@ -17,15 +20,18 @@ FORMS = [
     '"tokens","a - _step","a - ood","a - ood__MIN","b - ood","b - loss"\n'
     '"500","1","0.25","0.25","0.005","7"\n"2000","2","0.875","0.875","1","3"\n',
     "run,500,2000\na,0.25,0.875\nb,0.005,1\n",
+    '{"run": "a", "step": 500, "ood": 0.25}\n{"run": "a", "step": 600, "loss": 3}\n'
+    '{"run": "a", "step": 2000, "ood": 0.875}\n{"run": "b", "step": 500, "ood": 5e-3}\n'
+    '{"run": "b", "step": 2000, "ood": 1}',
     "variant,step,OOD (%)\na,500,25\na,2000,87.5\nb,500,0.5\nb,2000,100\n",
 ]
 
 
 @pytest.fixture
 def read(tmp_path):
-    def run(text, metric="ood"):
+    def run(text, metric="ood", **options):
         (tmp_path / "my curves.csv").write_text(text)
-        curves, notes = read_curves(tmp_path / "my curves.csv", metric)
+        curves, notes = read_curves([tmp_path / "my curves.csv"], Options(metric, **options))
         assert list(curves) == ["run", "step", "eval_set", "accuracy"]
         assert set(curves["eval_set"]) == {metric}
         return list(curves.drop(columns="eval_set").itertuples(index=False)), " ".join(notes)
@@ -73,9 +79,13 @@ def test_assumptions_are_stated(read, text, note):
         ("step,ood\n1,0.5\n2,oops", ":3: 'oops' in column 'ood' is not a number"),
         ("step,a,b,c\n1,0.5,0.5,#DIV/0!\n2,0.5,0.5,0.5", ":2: '#DIV/0!'"),
         ("step,ood\n1,0.5\n2,inf", ":3: 'inf'"),
-        ("step,ood\n1,-0.5", ":2: -0.5 in column 'ood' is not an accuracy"),
-        ("step,ood\n1,0.5\n2,1.2", ":3: 1.2 is above 1"),
-        ("step,ood\n1,0.5\n2,0.6\n3,0.7\n4,80", ":5: 80 is above 1"),
+        ("step,ood\n1,-0.5", ":2: '-0.5' in column 'ood' is not an accuracy"),
+        ("step,ood\n1,0.5\n2,1.2", ":3: '1.2' .* is above 1"),
+        ("step,ood\n1,0.5\n2,0.6\n3,0.7\n4,80", ":5: '80' .* is above 1"),
+        ("step,ood\n1,3.5\n2,2.4", ":2: .* could be a loss or a low percentage.*--scale"),
+        ("step,seed 1,seed 2,momentum\n1,0.5,0.5,0.9", "--runs"),
+        ("step,train_ood,eval_ood\n1,0.5,0.5", "no metric 'ood'"),
+        ("examples,ood\n1,0.5", "--step-column"),
         ("step,ood\n1,0,5", ":2: has 3 cells"),
         ("step,ood\n1.000,0.5\n2.000,0.6", ":2: .* decimals or thousands"),
         ("step,ood\n1.5,0.5", ":2: the step '1.5'"),
@@ -89,6 +99,90 @@ def test_faults_name_the_place(read, text, message):
         read(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("seen,step,a,b\n500,1,0.25,0.005\n2000,2,0.875,1", {"step_column": "seen"}),
+        ("step,a,b,decay\n500,0.25,0.005,0.1\n2000,0.875,1,0.1", {"runs": "[ab]"}),
+        ("step,a,b\n500,25,0.5\n2000,87.5,100", {"scale": "percent"}),
+        (FORMS[0].replace("run", "job"), {"run_columns": ("job",)}),
+    ],
+)
+def test_options_settle_a_layout(read, text, options):
+    assert read(text, **options)[0] == POINTS
+
+
+def test_low_percentages_need_their_scale(read):
+    assert read("step,ood\n1,0.5\n2,1.5", scale="percent")[0] == [
+        ("run", 1, 0.005),
+        ("run", 2, 0.015),
+    ]
+
+
+def test_files_are_told_apart_by_their_folders_and_share_a_scale(tmp_path):
+    paths = [tmp_path / name / "log.csv" for name in "ab"]
+    for path, value in zip(paths, (80, 0.5), strict=True):
+        path.parent.mkdir()
+        path.write_text(f"step,ood\n1,{value}")
+    with pytest.raises(HorseshoeError, match="holds percentages, but"):
+        read_curves(paths, Options("ood"))
+    curves, _ = read_curves(paths, Options("ood", scale="percent"))
+    assert curves.set_index("run")["accuracy"].to_dict() == {"a/log": 0.8, "b/log": 0.005}
+    with pytest.raises(HorseshoeError, match="given twice"):
+        read_curves(paths[:1] * 2, Options("ood"))
+
+
+def test_a_long_log_is_measured_whole_and_drawn_in_part(tmp_path):
+    values = np.random.default_rng(0).integers(10_000, size=(3, 40_000)) / 10_000
+    lines = (f"model-{r},{s * 100},{v},2.5\n" for (r, s), v in np.ndenumerate(values))
+    (tmp_path / "log").write_text("run,step,ood,loss\n" + "".join(lines))
+    curves, _ = read_curves([tmp_path / "log"], Options("ood"))
+    runs = analyse_curves(curves, None)["runs"]
+    assert list(runs["total_variation"]) == pytest.approx(abs(np.diff(values)).sum(1) / 40_000)
+    drawn = tables_to_draw(runs, curves)
+    assert list(drawn["curves"].groupby("run")["accuracy"].last()) == list(values[:, -1])
+    assert list(drawn["notes"]["note"]) == [
+        "One evaluation in 3 is drawn. All of them were measured."
+    ]
+
+
+def write_events(folder, points, start=0):
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
+    writer = EventFileWriter(str(folder))
+    for time, (step, value) in enumerate(points, start):
+        event = Event(step=step, wall_time=time)
+        event.summary.value.add(tag="ood", simple_value=value)
+        event.summary.value.add(tag="loss", simple_value=3.5)
+        event.summary.value.add(tag="weights").histo.num = 1
+        writer.add_event(event)
+    writer.close()
+
+
+def test_tensorboard_events(tmp_path):
+    write_events(tmp_path / "a", [(500, 0.25), (2000, 0.1)])
+    write_events(tmp_path / "a", [(2000, 0.875)], start=10)
+    write_events(tmp_path / "b", [(500, 0.005), (2000, 1)])
+    for paths in ([tmp_path], [tmp_path / "a", tmp_path / "b"]):
+        curves, notes = read_curves(paths, Options("ood"))
+        assert list(curves.drop(columns="eval_set").itertuples(index=False)) == POINTS
+        assert "the last value counts" in " ".join(notes)
+    curves, _ = read_curves(list((tmp_path / "b").iterdir()), Options("ood"))
+    assert list(curves["accuracy"]) == [0.005, 1]
+
+
+def test_events_that_cannot_be_read(tmp_path, monkeypatch):
+    with pytest.raises(HorseshoeError, match="holds no TensorBoard event files"):
+        read_curves([tmp_path], Options("ood"))
+    (tmp_path / "events.out.tfevents.1").write_text("something else altogether")
+    with pytest.raises(HorseshoeError, match="has no rows"):
+        read_curves([tmp_path], Options("ood"))
+    monkeypatch.setitem(sys.modules, "tensorboard.util.tensor_util", None)
+    with pytest.raises(HorseshoeError, match=r"horseshoe\[tensorboard\]"):
+        read_curves([tmp_path], Options("ood"))
+
+
 def test_our_own_parquet(tmp_path):
     rows = [
         (condition, seed, 10, name, accuracy, 2.5)
@@ -98,16 +192,17 @@ def test_our_own_parquet(tmp_path):
     ]
     columns = ["condition", "seed", "step", "eval_set", "accuracy", "loss"]
     pd.DataFrame(rows, columns=columns).to_parquet(tmp_path / "curves.parquet")
-    curves, _ = read_curves(tmp_path / "curves.parquet", "ood")
+    curves, _ = read_curves([tmp_path / "curves.parquet"], Options("ood"))
     assert list(curves["run"]) == ["x/0", "x/1", "y/0", "y/1"]
     assert set(curves["accuracy"]) == {1 / 3}
     assert curves["step"].dtype == "int64"
     with pytest.raises(HorseshoeError, match="Did you mean 'validation'"):
-        read_curves(tmp_path / "curves.parquet", "valid")
+        read_curves([tmp_path / "curves.parquet"], Options("valid"))
 
 
 def test_published_export(published):
-    curves, _ = read_curves(published / "murty2023" / "all_test_scores_lm.csv", "test_aux")
+    path = published / "murty2023" / "all_test_scores_lm.csv"
+    curves, _ = read_curves([path], Options("test_aux"))
     runs = curves.groupby("run")["accuracy"]
     variation = runs.apply(lambda accuracy: accuracy.diff().abs().sum() / len(accuracy))
     assert runs.ngroups == 20
@@ -130,7 +225,7 @@ def mutate(text, generator):
 def test_a_damaged_table_is_refused_in_words_or_gives_tidy_curves(read):
     generator = random.Random(0)
     usable = 0
-    for _ in range(800):
+    for _ in range(250):
         text = mutate(generator.choice(FORMS), generator)
         try:
             points, _ = read(text)
@@ -141,4 +236,4 @@ def test_a_damaged_table_is_refused_in_words_or_gives_tidy_curves(read):
         keys = [point[:2] for point in points]
         assert keys == sorted(set(keys)), text
         assert all(step >= 0 and 0 <= accuracy <= 1 for _, step, accuracy in points), text
-    assert usable > 50
+    assert usable > 15

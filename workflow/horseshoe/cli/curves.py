@@ -1,52 +1,67 @@
-"""The horseshoe of someone else's curves."""
+"""The horseshoe of curves that were logged elsewhere."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from horseshoe.errors import HorseshoeError
+
 app = typer.Typer()
 
 
 @app.command()
 def curves(
-    file: Annotated[Path, typer.Argument(help="Long or wide CSV, Parquet, or a W&B export.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="CSV, Parquet or JSON logs, or TensorBoard's files or folders."),
+    ],
     metric: Annotated[str, typer.Option(help="The accuracy to read.")],
     out: Annotated[Path, typer.Option(help="The folder to write.")],
     stable_below: Annotated[
         float | None, typer.Option(min=0, help="The most total variation of a stable run.")
     ] = None,
+    step_column: Annotated[str | None, typer.Option(help="The column that holds the step.")] = None,
+    run_column: Annotated[
+        list[str] | None, typer.Option(help="A column that names each row's run. Repeatable.")
+    ] = None,
+    runs: Annotated[
+        str | None, typer.Option(help="The columns that are one run each, as in 'seed*'.")
+    ] = None,
+    scale: Annotated[str | None, typer.Option(help="fraction or percent.")] = None,
 ) -> None:
     """Write runs.parquet and the figures from curves that were logged elsewhere."""
-    import pandas as pd
-
-    from horseshoe.analysis.foreign import analyse_curves
-    from horseshoe.analysis.imported import read_curves
-    from horseshoe.analysis.settings import Condition
+    from horseshoe.analysis.imported import Options, read_curves
+    from horseshoe.analysis.imported.measuring import analyse_curves, tables_to_draw
     from horseshoe.analysis.tables import write_tables
-    from horseshoe.errors import HorseshoeError
+
+    if scale not in (None, "fraction", "percent"):
+        raise HorseshoeError(f"--scale is fraction or percent, not '{scale}'.")
+    options = Options(metric, step_column, tuple(run_column or ()), runs, scale)
+    points, assumptions = read_curves(files, options)
+    print(*assumptions, sep="\n")
+    for path in (out / name for name in ("curves.parquet", "runs.parquet", "runs.csv")):
+        if path.exists() and any(map(path.samefile, files)):
+            raise HorseshoeError(f"{path}: would be overwritten. Give --out another folder.")
+    tables = analyse_curves(points, stable_below)
+    write_tables(out, tables)
+    measured = tables["runs"]
+    tables = tables_to_draw(measured, points)
+    del points  # before the plotting libraries load
+
+    from horseshoe.analysis.settings import Condition
     from horseshoe.figures.study import draw_figures
     from horseshoe.figures.style import Sheet
 
-    points, assumptions = read_curves(file, metric)
-    tables = analyse_curves(points, stable_below)
-    written = [out / name for name in ("curves.parquet", "runs.parquet", "runs.csv")]
-    if any(path.exists() and path.samefile(file) for path in written):
-        raise HorseshoeError(f"{file}: would be overwritten. Give --out another folder.")
-    write_tables(out, tables)
-    runs, name = tables["runs"], tables["runs"].eval_set.iloc[0]
     # Figures know runs by condition and seed.
-    drawn = {n: t.assign(condition=name, seed=t.run, learned=True) for n, t in tables.items()}
-    pooled = ["Runs were evaluated at different steps, so total variations do not compare."]
-    drawn["notes"] = pd.DataFrame(
-        {"note": pooled * (points.groupby("run").step.agg(tuple).nunique() > 1)}
-    )
-    sheet = Sheet(drawn, [Condition(name=name, base=name, point={}, highlighted=True)], name)
+    for name in ("runs", "curves"):
+        tables[name] = tables[name].assign(condition=metric, seed=tables[name].run, learned=True)
+    sheet = Sheet(tables, [Condition(name=metric, base=metric, point={}, highlighted=True)], metric)
     draw_figures(sheet, ["horseshoe", "curves", "examples"], out / "figures")
     print(
-        *assumptions,
-        f"{len(runs)} runs, median total variation {runs.total_variation.median():.5f}, median "
-        f"final accuracy {runs.final_accuracy.median():.5f}, {runs.committed.sum()} committed.",
+        f"{len(measured)} runs, median total variation {measured.total_variation.median():.5f}, "
+        f"median final accuracy {measured.final_accuracy.median():.5f}, "
+        f"{measured.committed.sum()} committed.",
         f"Figure: {out / 'figures' / 'horseshoe.png'}",
         sep="\n",
     )

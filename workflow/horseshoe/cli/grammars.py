@@ -19,6 +19,7 @@ GrammarName = Annotated[str, typer.Argument(help="A grammar file, or a built-in 
 
 @app.command()
 def parse(
+    context: typer.Context,
     grammar: GrammarName,
     file: Annotated[str, typer.Argument(help="A file of pairs, or - for standard input.")],
     marker_column: Annotated[
@@ -28,7 +29,7 @@ def parse(
     """Print Y or n for each source<TAB>target line of a file."""
     from horseshoe.grammar.recognise import accepts
 
-    show_notes()
+    show_notes(context)
     rules = load_grammar(grammar)
     name = "standard input" if file == "-" else file
     raw = read_stream(sys.stdin.buffer, name) if file == "-" else read_bytes(Path(file))

@@ -3,6 +3,8 @@
 import logging
 import sys
 
+import typer
+
 
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -10,11 +12,10 @@ class _ToStandardError(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)
 
 
-_HANDLER = _ToStandardError()
-
-
-def show_notes() -> None:
-    """Without this call, as in the workflow and the Python API, only warnings are shown."""
-    logger = logging.getLogger("horseshoe")
+def show_notes(context: typer.Context) -> None:
+    """Until the command ends. In the workflow and the Python API, only warnings are shown."""
+    logger, handler = logging.getLogger("horseshoe"), _ToStandardError()
     logger.setLevel(logging.INFO)
-    logger.addHandler(_HANDLER)
+    logger.addHandler(handler)
+    context.call_on_close(lambda: logger.setLevel(logging.NOTSET))
+    context.call_on_close(lambda: logger.removeHandler(handler))

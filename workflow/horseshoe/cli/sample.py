@@ -19,6 +19,7 @@ G14 = Size()
 
 @app.command()
 def sample(
+    context: typer.Context,
     grammar: Annotated[str, typer.Argument(help="A grammar file, or a built-in name.")],
     count: Annotated[int, typer.Option("-n", min=0, max=10**12, help="How many pairs.")] = 10,
     length: Annotated[
@@ -27,7 +28,7 @@ def sample(
     seed: Seed = 0,
 ) -> None:
     """Print pairs drawn from a grammar, as source<TAB>target lines."""
-    show_notes()
+    show_notes(context)
     if length is None:
         pairs = sample_freely(load_grammar(grammar), seed)
     else:

@@ -1,107 +1,179 @@
-"""From the cells of one metric to tidy curves, saying what was assumed on the way."""
+"""From the evaluations of one metric to tidy curves, saying what was assumed on the way."""
 
+import os
+import re
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
-from horseshoe.analysis.imported.layouts import Cell, find_cells
-from horseshoe.analysis.imported.sheet import Sheet, is_gap, read_sheet
+from horseshoe.analysis.imported.layouts import LONE_RUN, Options, find_evaluations
+from horseshoe.analysis.imported.logs import Log, read_log
+from horseshoe.analysis.imported.numbers import are_gaps, by_row, read_numbers, read_steps
 from horseshoe.errors import HorseshoeError
 
 ROUNDING = 1e-6  # single precision can put a perfect score just above 1
+LARGEST_LOSS = 12  # the cross-entropy of guessing among 160,000 words
+
+_LOSS_WORD = re.compile(r"(?<![a-z])(loss|nll|ppl|perplexity|entropy|xent)(?![a-z])", re.IGNORECASE)
+_ACCURACY_WORD = re.compile(r"acc|exact|match|correct", re.IGNORECASE)
 
 
-def read_curves(path: Path, metric: str) -> tuple[pd.DataFrame, list[str]]:
-    """One row for each run and step, and sentences that say what was assumed.
+def read_curves(paths: Sequence[Path], options: Options) -> tuple[pd.DataFrame, list[str]]:
+    """One row for each run and step, in order, and sentences that say what was assumed.
 
-    The columns are `run`, `step`, `eval_set` (which is `metric`) and `accuracy` (0 to 1).
+    The columns are `run` and `eval_set` (the metric), both categorical, `step` and `accuracy`.
     """
-    sheet = read_sheet(path)
-    cells = _without_gaps(sheet, find_cells(sheet, metric), metric)
-    steps = sheet.steps((cell.line, cell.step_column, cell.step) for cell in cells)
-    points: dict[tuple[str, int], tuple[float, Cell]] = {}
-    for cell, accuracy in zip(cells, _accuracies(sheet, cells), strict=True):
-        earlier, first = points.setdefault((cell.run, steps[cell.step]), (accuracy, cell))
-        if earlier != accuracy:
-            raise sheet.fault(
-                cell.line,
-                f"run '{cell.run}' has a second value at step {cell.step}; line {first.line} has "
-                "the first. Keep one of them, or tell the runs apart in a `run` column.",
-            )
-    if repeats := len(cells) - len(points):
-        sheet.note(f"Exact repeats of an evaluation were dropped: {repeats:,}.")
-    rows = sorted((run, step, metric, accuracy) for (run, step), (accuracy, _) in points.items())
-    curves = pd.DataFrame(rows, columns=["run", "step", "eval_set", "accuracy"])
-    _note_grids(sheet, curves)
-    return curves, sheet.notes
+    parts, notes, scales = [], [], {}
+    for path, label in zip(paths, _labels(paths), strict=True):
+        log = read_log(path, options.step_column)
+        points, scale = _points(log, options)
+        if len(paths) > 1:
+            names = {
+                run: label if run == LONE_RUN else f"{label}/{run}"
+                for run in points["run"].cat.categories
+            }
+            points["run"] = points["run"].cat.rename_categories(names)
+        parts.append(points)
+        notes += [f"{path}: read as {log.kind}.", *log.notes]
+        scales[scale] = path
+    if {"percent", "fraction"} <= scales.keys():
+        raise HorseshoeError(
+            f"{scales['percent']} holds percentages, but {scales['fraction']} never passes 1. Give "
+            "--scale percent, or read the files apart."
+        )
+    curves = parts[0]
+    if len(parts) > 1:
+        runs = union_categoricals([part.pop("run") for part in parts])
+        curves = pd.concat(parts, ignore_index=True)
+        curves.insert(0, "run", runs)
+    metric = pd.Categorical.from_codes(np.zeros(len(curves), np.int8), [options.metric])
+    curves.insert(2, "eval_set", metric)
+    return curves, list(dict.fromkeys(notes + _notes_on_steps(curves)))
 
 
-def _without_gaps(sheet: Sheet, cells: list[Cell], metric: str) -> list[Cell]:
-    filled = [cell for cell in cells if not is_gap(cell.text)]
-    if not filled:
-        raise HorseshoeError(f"{sheet.name}: '{metric}' has no values. Choose another metric.")
-    if gaps := len(cells) - len(filled):
-        sheet.note(f"Gaps were dropped, not filled in: {gaps:,} of {len(cells):,} cells.")
-    if lost := {cell.run for cell in cells} - {cell.run for cell in filled}:
-        sheet.note(f"Runs without any value were left out: {', '.join(sorted(lost))}.")
+def _labels(paths: Sequence[Path]) -> list[str]:
+    """What tells the files apart: `a/log.csv` and `b/log.csv` are `a/log` and `b/log`."""
+    whole = [path.resolve() for path in paths]
+    if len(set(whole)) < len(whole):
+        raise HorseshoeError(f"{max(whole, key=whole.count)}: is given twice. Give each file once.")
+    labels = [os.path.relpath(path, os.path.commonpath(whole)) for path in whole]
+    stems = [label.removesuffix(path.suffix) for label, path in zip(labels, whole, strict=True)]
+    return stems if len(set(stems)) == len(stems) else labels
+
+
+def _points(log: Log, options: Options) -> tuple[pd.DataFrame, str | None]:
+    """A file's curves, and the scale of its values that have no % sign."""
+    found = _without_gaps(log, find_evaluations(log, options), options.metric)
+    log.cells = pd.DataFrame()  # the other columns may be large
+    accuracy, scale = _accuracies(log, found, options)
+    runs = found["run"].cat.remove_unused_categories()
+    runs = runs.cat.reorder_categories(sorted(runs.cat.categories)).array
+    step, lines = read_steps(log, found["step"]), found.index
+    del found
+    order = np.lexsort((step, runs.codes))
+    runs, step, accuracy = runs[order], step[order], accuracy[order]
+    repeats = np.flatnonzero((runs.codes[1:] == runs.codes[:-1]) & (step[1:] == step[:-1])) + 1
+    for at in repeats[accuracy[repeats] != accuracy[repeats - 1]][:1]:
+        raise log.fault(
+            lines[order[at]],
+            f"run '{runs[at]}' has a second value at step {step[at]}; line {lines[order[at - 1]]} "
+            "has the first. Keep one, or name each column that tells runs apart as --run-column.",
+        )
+    points = pd.DataFrame({"run": runs, "step": step, "accuracy": accuracy}, copy=False)
+    if len(repeats):
+        log.notes.append(f"Exact repeats of an evaluation were dropped: {len(repeats):,}.")
+        points = points.drop(index=repeats).reset_index(drop=True)
+    return points, scale
+
+
+def _without_gaps(log: Log, found: pd.DataFrame, metric: str) -> pd.DataFrame:
+    gaps = are_gaps(found["value"])
+    if gaps.all():
+        raise HorseshoeError(f"{log.name}: '{metric}' has no values. Choose another metric.")
+    if not gaps.any():
+        return found
+    filled = found[~gaps]
+    log.notes.append(f"Gaps were dropped, not filled in: {gaps.sum():,} of {len(gaps):,} cells.")
+    if lost := set(found["run"].unique()) - set(filled["run"].unique()):
+        log.notes.append(f"Runs without any value were left out: {', '.join(sorted(lost))}.")
     return filled
 
 
-def _accuracies(sheet: Sheet, cells: list[Cell]) -> list[float]:
-    values = [sheet.number(cell.line, cell.column, cell.text) for cell in cells]
-    for cell, value in zip(cells, values, strict=True):
-        if not 0 <= value <= 100 * (1 + ROUNDING):
-            raise sheet.fault(
-                cell.line,
-                f"{cell.text:.40} in column '{sheet.columns[cell.column]}' is not an accuracy, "
-                "from 0 to 1 or from 0% to 100%. Mend it, or choose another metric.",
-            )
-    marked = [cell.text.endswith("%") or "%" in sheet.columns[cell.column][-2:] for cell in cells]
-    unmarked = [(c, v) for c, v, sign in zip(cells, values, marked, strict=True) if not sign]
-    percentages = _are_percentages(sheet, unmarked)
-    if any(marked):
-        sheet.note("Values marked with % were read as percentages and divided by 100.")
-        if unmarked and not percentages:
-            sheet.note("The values without % were read as fractions.")
+def _accuracies(log: Log, found: pd.DataFrame, options: Options) -> tuple[np.ndarray, str | None]:
+    def refuse(wrong: np.ndarray, message: str) -> None:
+        if wrong.any():
+            cell = found.iloc[wrong.argmax()]
+            raise log.fault(cell.name, f"'{cell.value:.40}' in column '{cell.column}' {message}")
+
+    texts, columns = found["value"], found["column"]
+    values = read_numbers(texts)
+    refuse(np.isnan(values), "is not a number. Write one, or leave the cell empty for a gap.")
+    if by_row(texts, texts.cat.categories.str.contains(",")).any():
+        log.notes.append("Commas in numbers were read as decimal points.")
+    percent = by_row(texts, texts.cat.categories.str.endswith("%"))
+    percent |= by_row(columns, columns.cat.categories.str.contains("%.?$"))
+    if percent.any():
+        log.notes.append("Values marked with % were read as percentages and divided by 100.")
+    refuse(
+        (values < 0) | (values > 100 * (1 + ROUNDING)),
+        "is not an accuracy, from 0 to 1 or from 0% to 100%. Mend it, or choose another metric.",
+    )
+    above = ~percent & (values > 1 + ROUNDING)
+    scale = options.scale
+    if not scale and not percent.all():
+        # One scale holds for the whole file, since a run stuck near 0% looks like fractions.
+        scale = "percent" if above.any() else "fraction"
+        cure = "Choose another metric or, if it is an accuracy, give --scale percent or fraction."
+        if _LOSS_WORD.search(options.metric):
+            refuse(~percent, f"is named as a loss, and not as an accuracy. {cure}")
+        if above.any():
+            highest, fractions = values[above].max(), np.sum(~percent & (values > 0) & (values < 1))
+            if highest < 2 or (above.sum() == 1 and fractions > 2):
+                refuse(above, "is above 1, among fractions. Mend it, or give --scale percent.")
+            if highest < LARGEST_LOSS and not _ACCURACY_WORD.search(options.metric):
+                refuse(above, f"could be a loss or a low percentage. {cure}")
+            log.notes.append(f"Values reach {highest:g}, so they were read as percentages.")
+            if low := set(found["run"][~percent].unique()) - set(found["run"][above].unique()):
+                names = ", ".join(sorted(low))
+                log.notes.append(
+                    f"These runs never pass 1%; check that they are not fractions: {names}."
+                )
+        elif percent.any():
+            log.notes.append("The values without % were read as fractions.")
+    if scale == "fraction":
+        refuse(above, "is above 1, so it is no fraction. Mend it, or give --scale percent.")
+    percent |= scale == "percent"
+    np.divide(values, 100, out=values, where=percent)
     # Rounding makes 28.15% the very number that 0.2815 is.
-    return [
-        min(1.0, round(value / 100, 14) if sign or percentages else value)
-        for value, sign in zip(values, marked, strict=True)
-    ]
+    if percent.any():
+        np.copyto(values, values.round(14), where=percent)
+    return np.minimum(values, 1, out=values), scale
 
 
-def _are_percentages(sheet: Sheet, values: list[tuple[Cell, float]]) -> bool:
-    """One scale holds for the whole file, since a run stuck near 0% looks like fractions."""
-    above = [(cell, value) for cell, value in values if value > 1 + ROUNDING]
-    if not above:
-        return False
-    cell, highest = max(above, key=lambda item: item[1])
-    between = sum(0 < value < 1 for _, value in values)
-    if highest < 2 or (len(above) == 1 and between > 2):
-        raise sheet.fault(
-            cell.line,
-            f"{cell.text} is above 1, but the other values look like fractions. Mend it, or if "
-            "all are percentages, end the column's name with (%).",
-        )
-    sheet.note(f"Values reach {highest:g}, so they were read as percentages and divided by 100.")
-    if low := {cell.run for cell, _ in values} - {cell.run for cell, _ in above}:
-        names = ", ".join(sorted(low))
-        sheet.note(f"These runs never pass 1%; check that they are not fractions: {names}.")
-    return True
+def split_by_run(curves: pd.DataFrame) -> list[pd.DataFrame]:
+    """Each run's rows, as views. `groupby` would copy the whole table."""
+    codes = curves["run"].array.codes
+    edges = [0, *np.flatnonzero(codes[1:] != codes[:-1]) + 1, len(curves)]
+    return [curves.iloc[start:end] for start, end in pairwise(edges)]
 
 
-def _note_grids(sheet: Sheet, curves: pd.DataFrame) -> None:
-    grids = [tuple(steps) for _, steps in curves.groupby("run")["step"]]
-    longest, fewest = max(grids, key=len), min(map(len, grids))
+def _notes_on_steps(curves: pd.DataFrame) -> list[str]:
+    grids = [rows["step"].to_numpy() for rows in split_by_run(curves)]
+    longest, fewest, notes = max(grids, key=len), min(map(len, grids)), []
     if fewest < len(longest):
-        sheet.note(
+        notes.append(
             f"Runs are of unequal length, from {fewest:,} to {len(longest):,} evaluations. Each "
             "is measured over its own, and ends at its own last step."
         )
-    if any(grid != longest[: len(grid)] for grid in grids):
-        sheet.note(
+    if not all(np.array_equal(grid, longest[: len(grid)]) for grid in grids):
+        notes.append(
             "Runs were not all evaluated at the same steps, and nothing was interpolated. Total "
             "variation depends on the spacing, so compare it with care."
         )
     if fewest == 1:
-        sheet.note("A run with a single evaluation has no total variation to speak of.")
+        notes.append("A run with a single evaluation has no total variation to speak of.")
+    return notes
