@@ -1,5 +1,6 @@
 """The horseshoe of curves that were logged elsewhere."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +32,8 @@ def curves(
     scale: Annotated[str | None, typer.Option(help="fraction or percent.")] = None,
 ) -> None:
     """Write runs.parquet and the figures from curves that were logged elsewhere."""
+    # Arrow's own allocator keeps what it has freed, which can double the memory of a large log.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from horseshoe.analysis.imported import Options, read_curves
     from horseshoe.analysis.imported.measuring import analyse_curves, tables_to_draw
     from horseshoe.analysis.tables import write_tables

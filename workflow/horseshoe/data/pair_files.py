@@ -96,7 +96,7 @@ class PairReader:
                     "could be a title or a pair, since the header comes later, on line "
                     f"{header.line}. Move it below the header, or start it with #.",
                 )
-        table = tables.read_delimited(text, header, self.name)
+        table = tables.read_delimited(tables.table_body(text, header, self.name), header, self.name)
         for number, cells in zip(table.index, table.to_numpy(object).tolist(), strict=True):
             yield self._row(number, *columns.pick(cells))
 

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 MAX_TITLE_LINES = 50
+CHUNK_CELLS = 50_000  # worked on at a time, so that a large table is never copied whole
+MIN_CHUNK_ROWS = 2_000
+TEXT = "string[pyarrow]"
 
 _JSON_START = re.compile(r'(?:\s|(?:#|//).*\n)*+(?:\[\s*)?\{\s*"')
 
@@ -58,51 +61,53 @@ def find_header(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
     return None
 
 
-def read_delimited(text: str, header: Header, name: str) -> "pd.DataFrame":
-    """The rows below `header`, indexed by line, but for blanks, comments and its own repeats.
+def read_delimited(body: bytes, header: Header, name: str) -> "pd.DataFrame":
+    """The rows of a `table_body` by line, but for blank ones and repeats of the header.
 
-    Columns are numbered from 0. They are categorical, so each distinct text is held once.
+    The columns are numbered from 0, and hold text.
     """
     import numpy as np
     import pandas as pd
 
-    body = _checked_body(text, header, name)
     mark, width = header.delimiter.encode(), len(header.names)
+    named = max(at for at, column in enumerate(header.names, 1) if column)
+    # pandas pads a short row in silence, so each line's cells are counted.
     counts = np.fromiter((line.count(mark) + 1 for line in io.BytesIO(body)), np.int32)
-    cells = pd.read_csv(
+    widest = counts.max(initial=width)
+    chunks = pd.read_csv(
         io.BytesIO(body),
         sep=header.delimiter,
-        names=range(counts.max(initial=width)),
+        names=range(widest),
         index_col=False,
-        dtype="category",
+        dtype=TEXT,
         na_filter=False,
         skipinitialspace=True,
         skip_blank_lines=False,
+        chunksize=max(CHUNK_CELLS // widest, MIN_CHUNK_ROWS),
     )
-    cells.index += header.line
-    if len(cells) < len(counts):  # some quoted cell holds a line break
-        breaks = sum(cells[at].str.count("\n").to_numpy(int) for at in cells)
-        cells.index += np.cumsum(breaks) - breaks
-        counts[cells.index[breaks > 0] - header.line] = width
-    for at in cells:
-        if not (texts := cells[at].cat.categories).equals(texts.str.strip()):
-            cells[at] = cells[at].str.strip().astype("category")
-    filled = cells != ""
-    is_header = np.all([cells[at] == column for at, column in enumerate(header.names)], axis=0)
-    kept = filled.any(axis=1) & ~is_header
-    named = max(at for at, column in enumerate(header.names, 1) if column)
-    counts = counts[cells.index - header.line]
-    ragged = kept & (filled.iloc[:, width:].any(axis=1) | (counts < named))
-    if ragged.any():
-        raise HorseshoeError(
-            f"{name}:{ragged.idxmax()}: has {counts[ragged.argmax()]} cells, but the header on "
-            f"line {header.line} has {width}. Give each row one cell a column, and put a cell "
-            f"that holds {header.delimiter!r} in double quotes."
-        )
-    return cells.iloc[:, :width][kept]
+    parts, line, has_quotes = [], header.line, b'"' in body
+    for cells in chunks:
+        spans = np.ones(len(cells), int)  # in lines: a quoted cell may hold line breaks
+        for at in cells:
+            spans += cells[at].str.count("\n").to_numpy(int) if has_quotes else 0
+            cells[at] = cells[at].str.strip()
+        cells.index = (line + np.cumsum(spans) - spans).astype(np.int32)
+        line += int(spans.sum())
+        filled = (cells != "").to_numpy(bool)
+        is_header = np.all([cells[at] == text for at, text in enumerate(header.names)], axis=0)
+        kept, found = filled.any(axis=1) & ~is_header, counts[cells.index - header.line]
+        ragged = kept & (filled[:, width:].any(axis=1) | ((found < named) & (spans == 1)))
+        if ragged.any():
+            raise HorseshoeError(
+                f"{name}:{cells.index[ragged][0]}: has {found[ragged][0]} cells, but the header on "
+                f"line {header.line} has {width}. Give each row one cell a column, and put a cell "
+                f"that holds {header.delimiter!r} in double quotes."
+            )
+        parts.append(cells.iloc[kept, :width])
+    return pd.concat(parts)
 
 
-def _checked_body(text: str, header: Header, name: str) -> bytes:
+def table_body(text: str, header: Header, name: str) -> bytes:
     """A blank line in place of the header, then the rows, with comments blanked too.
 
     pandas would drop a stray quote, and a row that starts with #, in silence.

@@ -12,7 +12,13 @@ from pandas.api.types import union_categoricals
 
 from horseshoe.analysis.imported.layouts import LONE_RUN, Options, find_evaluations
 from horseshoe.analysis.imported.logs import Log, read_log
-from horseshoe.analysis.imported.numbers import are_gaps, by_row, read_numbers, read_steps
+from horseshoe.analysis.imported.numbers import (
+    are_gaps,
+    are_numbers,
+    matches,
+    read_numbers,
+    read_steps,
+)
 from horseshoe.errors import HorseshoeError
 
 ROUNDING = 1e-6  # single precision can put a perfect score just above 1
@@ -69,13 +75,14 @@ def _points(log: Log, options: Options) -> tuple[pd.DataFrame, str | None]:
     """A file's curves, and the scale of its values that have no % sign."""
     found = _without_gaps(log, find_evaluations(log, options), options.metric)
     log.cells = pd.DataFrame()  # the other columns may be large
+    step, lines = read_steps(log, found.pop("step")), found.index
     accuracy, scale = _accuracies(log, found, options)
-    runs = found["run"].cat.remove_unused_categories()
-    runs = runs.cat.reorder_categories(sorted(runs.cat.categories)).array
-    step, lines = read_steps(log, found["step"]), found.index
+    runs = found["run"].array.set_categories(sorted(found["run"].unique()))
     del found
     order = np.lexsort((step, runs.codes))
-    runs, step, accuracy = runs[order], step[order], accuracy[order]
+    runs = runs[order]
+    for values in (step, accuracy):
+        values[:] = values[order]
     repeats = np.flatnonzero((runs.codes[1:] == runs.codes[:-1]) & (step[1:] == step[:-1])) + 1
     for at in repeats[accuracy[repeats] != accuracy[repeats - 1]][:1]:
         raise log.fault(
@@ -110,12 +117,12 @@ def _accuracies(log: Log, found: pd.DataFrame, options: Options) -> tuple[np.nda
             raise log.fault(cell.name, f"'{cell.value:.40}' in column '{cell.column}' {message}")
 
     texts, columns = found["value"], found["column"]
+    refuse(~are_numbers(texts), "is not a number. Write one, or leave the cell empty for a gap.")
     values = read_numbers(texts)
-    refuse(np.isnan(values), "is not a number. Write one, or leave the cell empty for a gap.")
-    if by_row(texts, texts.cat.categories.str.contains(",")).any():
+    if matches(texts, ".*,.*").any():
         log.notes.append("Commas in numbers were read as decimal points.")
-    percent = by_row(texts, texts.cat.categories.str.endswith("%"))
-    percent |= by_row(columns, columns.cat.categories.str.contains("%.?$"))
+    percent = matches(texts, ".*%")
+    percent |= np.asarray(columns.cat.categories.str.contains("%.?$"))[columns.array.codes]
     if percent.any():
         log.notes.append("Values marked with % were read as percentages and divided by 100.")
     refuse(

@@ -1,6 +1,6 @@
 """Where in a log each run's evaluations of one metric lie.
 
-Every layout gives the same frame of categorical text: a row an evaluation, indexed by its line,
+Every layout gives the same frame of text: a row an evaluation, indexed by its line,
 with its `run`, `step`, `value` and the value's `column`.
 """
 
@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from horseshoe.analysis.imported.logs import STEP_NAMES, Log, steps_across
 from horseshoe.analysis.imported.numbers import are_gaps, are_numbers
@@ -94,7 +93,7 @@ def _long(
         rows = rows[rows[labelled[chosen]] == chosen]
         log.notes.append(f"The values of '{chosen}' are in the column '{log.columns[values[0]]}'.")
     for at in labels:
-        if rows[at].nunique() > 1:
+        if len(rows[at].unique()) > 1:
             raise HorseshoeError(
                 f"{log.name}: '{chosen}' mixes several values of '{log.columns[at]}'. Keep the "
                 f"rows of one, or give it as --metric. {suggest(metric, rows[at].unique())}"
@@ -173,10 +172,10 @@ def _stack(
     log: Log, rows: pd.DataFrame, columns: dict[int, str], role: str, shared: pd.Series
 ) -> pd.DataFrame:
     """`columns` one below the other. Each gives its name to `role`, and all repeat `shared`."""
-    stacked = pd.concat([shared] * len(columns)).to_frame()
+    stacked = pd.concat([shared.astype("category")] * len(columns)).to_frame()
     stacked[role] = pd.Categorical(columns.values()).repeat(len(rows))
     stacked["column"] = pd.Categorical([log.columns[at] for at in columns]).repeat(len(rows))
-    return stacked.assign(value=union_categoricals([rows[at] for at in columns]))
+    return stacked.assign(value=pd.concat([rows[at] for at in columns]).array)
 
 
 def _by_row(log: Log, rows: pd.DataFrame, runs: list[int], step: int, column: int) -> pd.DataFrame:
@@ -193,7 +192,7 @@ def _run_names(log: Log, rows: pd.DataFrame, runs: list[int]) -> pd.Series:
         problem = f"'{log.columns[runs[0]]}' is empty. Name the run in every row."
         raise log.fault(unnamed.idxmax(), problem)
     if len(runs) == 1:
-        return rows[runs[0]]
+        return rows[runs[0]].astype("category")
     numbers = rows.groupby(runs, observed=True, sort=False).ngroup()
     names = ["/".join(parts) for parts in rows.loc[~numbers.duplicated(), runs].to_numpy()]
     return pd.Series(pd.Categorical(names).take(numbers), rows.index)

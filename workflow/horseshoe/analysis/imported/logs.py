@@ -25,7 +25,7 @@ class Log:
     name: str
     kind: str  # what the file was taken to be
     columns: list[str]
-    cells: pd.DataFrame  # categorical text, by line and by the column's number
+    cells: pd.DataFrame  # text, by line and by the column's number
     delimiter: str | None = None
     notes: list[str] = field(default_factory=list)  # what was assumed in reading it
 
@@ -56,7 +56,9 @@ def read_log(path: Path, step_column: str | None) -> Log:
         if tables.is_json(text, name):
             return _from_json(text, name)
         header = _find_header(text, name, step_column)
-        cells = tables.read_delimited(text, header, name)
+        body = tables.table_body(text, header, name)
+        del text
+        cells = tables.read_delimited(body, header, name)
         log = Log(name, header.describe(), header.names, cells, header.delimiter)
     if log.cells.empty:
         raise HorseshoeError(f"{name}: has no rows. Export the curves again.")
@@ -64,7 +66,7 @@ def read_log(path: Path, step_column: str | None) -> Log:
 
 
 def _from_frame(name: str, kind: str, frame: pd.DataFrame) -> Log:
-    cells = frame.astype("string").fillna("").astype("category")
+    cells = frame.astype(tables.TEXT).fillna("")
     return Log(name, kind, list(frame.columns), cells.set_axis(range(frame.shape[1]), axis=1))
 
 
@@ -72,12 +74,12 @@ def _from_parquet(table: pa.Table, name: str) -> Log:
     kept = [at for at, kind in enumerate(table.schema.types) if not pa.types.is_nested(kind)]
     try:
         # Arrow spells a number with the fewest digits that give it back, so none is lost.
-        texts = [table[at].cast(pa.string()).fill_null("").dictionary_encode() for at in kept]
+        texts = [table[at].cast(pa.large_string()).fill_null("") for at in kept]
     except pa.ArrowException:
         raise HorseshoeError(
             f"{name}: has a column of neither text nor numbers. Drop it."
         ) from None
-    cells = pd.DataFrame({at: text.to_pandas() for at, text in enumerate(texts)})
+    cells = pd.DataFrame({at: pd.arrays.ArrowStringArray(text) for at, text in enumerate(texts)})
     cells.index += 1
     return Log(name, "Parquet", [table.column_names[at] for at in kept], cells)
 

@@ -9,7 +9,6 @@ from horseshoe.analysis.measures import mark_stable, measure_curve
 from horseshoe.analysis.tables import Tables
 
 MAX_POINTS_DRAWN = 50_000
-_AS_TEXT = {"run": str, "eval_set": str}
 
 
 def analyse_curves(curves: pd.DataFrame, stable_below: float | None) -> Tables:
@@ -20,7 +19,7 @@ def analyse_curves(curves: pd.DataFrame, stable_below: float | None) -> Tables:
         for points in split_by_run(curves)
     )
     runs = mark_stable(runs.astype({"commit_step": "Int64"}), stable_below)
-    return {"runs": runs, "curves": curves.astype(_AS_TEXT)}
+    return {"runs": runs, "curves": _as_text(curves)}
 
 
 def tables_to_draw(runs: pd.DataFrame, curves: pd.DataFrame) -> Tables:
@@ -31,4 +30,15 @@ def tables_to_draw(runs: pd.DataFrame, curves: pd.DataFrame) -> Tables:
     if (stride := math.ceil(len(curves) / MAX_POINTS_DRAWN)) > 1:
         notes.append(f"One evaluation in {stride:,} is drawn. All of them were measured.")
         curves = pd.concat(points.iloc[(len(points) - 1) % stride :: stride] for points in each)
-    return {"runs": runs, "curves": curves.astype(_AS_TEXT), "notes": pd.DataFrame({"note": notes})}
+    return {"runs": runs, "curves": _as_text(curves), "notes": pd.DataFrame({"note": notes})}
+
+
+def _as_text(curves: pd.DataFrame) -> pd.DataFrame:
+    """`astype(str)` would pass through a Python object for each cell."""
+    columns = {name: curves[name].array for name in ("run", "eval_set")}
+    return curves.assign(
+        **{
+            name: each.categories.astype(str).array.take(each.codes)
+            for name, each in columns.items()
+        }
+    )

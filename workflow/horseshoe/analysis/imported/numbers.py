@@ -1,61 +1,77 @@
-"""Steps and accuracies from their text. Each distinct text is read once."""
+"""Steps and accuracies from their text."""
 
 import math
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from horseshoe.analysis.imported.logs import Log
+from horseshoe.data.tables import CHUNK_CELLS, TEXT
 
 GAPS = ("", "-", "--", "\u2013", "\u2014", "nan", "na", "n/a", "#n/a", "null", "none", "<na>")
 MAX_STEP = 2**53
 
+_SPACES = " \u00a0\u2009\u202f"
 _DECIMAL = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019_\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]0+)?")
 
 
-def by_row(cells: pd.Series, by_text: pd.Index | np.ndarray) -> np.ndarray:
-    """What `by_text` says of each category, for each cell."""
-    return np.asarray(by_text)[cells.array.codes]
+def map_text(
+    cells: pd.Series, function: Callable[[pd.Series], pd.Series], kind: type
+) -> np.ndarray:
+    """`function` of a column, a chunk at a time, since each step of it copies the text."""
+    values: np.ndarray = np.empty(len(cells), kind)
+    for start in range(0, len(cells), CHUNK_CELLS):
+        chunk = slice(start, start + CHUNK_CELLS)
+        values[chunk] = function(cells.iloc[chunk].astype(TEXT)).to_numpy(kind)
+    return values
+
+
+def matches(cells: pd.Series, pattern: str) -> np.ndarray:
+    return map_text(cells, lambda texts: texts.str.fullmatch(pattern), bool)
 
 
 def are_gaps(cells: pd.Series) -> np.ndarray:
-    return by_row(cells, cells.cat.categories.str.lower().isin(GAPS))
+    return map_text(cells, lambda texts: texts.str.lower().isin(GAPS), bool)
 
 
 def are_numbers(cells: pd.Series) -> np.ndarray:
-    return by_row(cells, cells.cat.categories.str.fullmatch(rf"{_DECIMAL}\s*%?"))
+    return matches(cells, f"{_DECIMAL}[{_SPACES}]*%?")
 
 
 def read_numbers(cells: pd.Series) -> np.ndarray:
-    """Without any percent sign; NaN where a cell holds no number."""
-    texts = cells.cat.categories
-    digits = texts.where(texts.str.fullmatch(rf"{_DECIMAL}\s*%?"), "nan").str.rstrip("% ")
-    # Arrow rounds correctly, which `pd.to_numeric` does not.
-    values = digits.str.replace(",", ".").astype("string[pyarrow]").astype("float64[pyarrow]")
-    return by_row(cells, values.to_numpy(float, na_value=math.nan))
+    """Without any percent sign. Arrow rounds correctly, which `pd.to_numeric` does not."""
+
+    def read(texts: pd.Series) -> pd.Series:
+        return texts.str.rstrip(f"%{_SPACES}").str.replace(",", ".").astype("float64[pyarrow]")
+
+    return map_text(cells, read, float)
 
 
 def read_steps(log: Log, cells: pd.Series) -> np.ndarray:
-    used = np.zeros(len(cells.cat.categories), bool)
-    used[cells.array.codes] = True
-    texts = cells.cat.categories.where(used, "0")
-    plain = texts.str.fullmatch("[0-9]{1,15}")
-    steps = texts.where(plain, "0").astype("int64[pyarrow]").to_numpy(np.int64, copy=True)
+    def read(texts: pd.Series) -> pd.Series:
+        return texts.where(texts.str.fullmatch("[0-9]{1,15}"), "-1").astype("int64[pyarrow]")
+
+    steps = map_text(cells, read, np.int64)
+    if (spelt := cells[steps < 0]).empty:
+        return steps
+    codes, texts = spelt.factorize()
     # Were a mark a decimal point, every whole step would have it, once and before zeros.
-    seen = texts[used]
     thousands = {
-        mark: seen.str.fullmatch(r"[0-9]{1,3}").any()
-        or (seen.str.contains(mark, regex=False) & ~seen.str.endswith(f"{mark}000")).any()
+        mark: ((steps >= 0) & (steps < 1000)).any()
+        or any(mark in text and not text.endswith(f"{mark}000") for text in texts)
         for mark in ".,"
     }
-    for at in np.flatnonzero(~plain):
+    values = []
+    for code, text in enumerate(texts):
         try:
-            steps[at] = _step(log, texts[at], thousands)
+            values.append(_step(log, text, thousands))
         except ValueError as error:
-            raise log.fault((cells == texts[at]).idxmax(), str(error)) from None
-    return by_row(cells, steps)
+            raise log.fault(spelt.index[codes == code][0], str(error)) from None
+    steps[steps < 0] = np.array(values)[codes]
+    return steps
 
 
 def _step(log: Log, text: str, thousands: dict[str, bool]) -> int:
