@@ -44,14 +44,16 @@ inline void lanes_to_rows(Vec* from, Matrix to, int rows, int width) {
 
 struct Attention {
   Matrix query, key, value;
-  int queries, keys, first_position, row;
+  int queries, keys, first_position, row, prefix;
   int width, heads;
   bool causal;
   const real* slopes;  // ALiBi's, or null
   Dropout dropout;
 
   // The keys that the queries from `top` on can see, for one vector of them.
-  int visible(int top) const { return causal ? std::min(keys, first_position + top + LANES) : keys; }
+  int visible(int top) const {
+    return causal ? std::min(keys, std::max(prefix, first_position + top + LANES)) : keys;
+  }
   size_t saved_size() const { return size_t(vectors_for(queries)) * heads * keys; }
   size_t scratch_size() const { return (2 + 2 * vectors_for(keys)) * width + 2 * keys + LANES; }
 
@@ -71,7 +73,7 @@ struct Attention {
         for (int j = 0; j < seen; j++, ahead += 1) {
           Vec score = weights[j] * scale;
           if (slopes) score -= slopes[head] * maximum(ahead, -ahead);
-          if (causal) score = ahead > 0 ? splat(-INFINITY) : score;
+          if (causal && j >= prefix) score = ahead > 0 ? splat(-INFINITY) : score;
           highest = maximum(score, highest);
           weights[j] = score;
         }

@@ -1,4 +1,4 @@
-// Dropout masks as a hash of key, site, row, position and channel. torch_ops.py draws the same.
+// Dropout masks as a hash of key, site, row, position and channel. Every engine draws the same.
 #pragma once
 #include "vector.h"
 

@@ -1,4 +1,4 @@
-// The six operations of transformer.py, each with its backward pass. `w` is the flat weights and
+// The operations of graph.py, each with its backward pass. `w` is the flat weights and
 // `dw` their gradient, which every backward pass adds to.
 #pragma once
 #include "attention.h"
@@ -94,8 +94,8 @@ inline void attend(Node& out, Node& query, Node& key, Node& value, Buffer& scrat
     Stream::Span asks = out.at->spans[s], keys = key.at->spans[s];
     Attention attention{query.value.from(asks.start), key.value.from(keys.start),
                         value.value.from(keys.start), asks.length, keys.length,
-                        asks.first_position, asks.row, int(out.width), int(out.heads),
-                        bool(out.causal), out.table, out.dropout};
+                        asks.first_position, asks.row, asks.prefix, int(out.width),
+                        int(out.heads), bool(out.causal), out.table, out.dropout};
     Vec* saved = out.saved.reserve(used + attention.saved_size()) + used;
     Vec* space = scratch.reserve(attention.scratch_size());
     used += attention.saved_size();
@@ -108,9 +108,33 @@ inline void attend(Node& out, Node& query, Node& key, Node& value, Buffer& scrat
   }
 }
 
-// Saves each token's normalised vector, followed by the reciprocal of its deviation. Each pass
-// covers all tokens, so that one token's sums do not hold up the next.
-inline void add_norm(Node& out, Node& x, Node& branch, const real* w) {
+inline void add(Node& out, Node& x, Node& branch) {
+  for (int t = 0; t < out.rows; t++) {
+    uint32_t key = out.token_key(t);
+    for (int c = 0; c < out.width; c += LANES) {
+      Vec kept = out.dropout.apply(load(branch.value[t] + c), key, c);
+      store(out.value[t] + c, load(x.value[t] + c) + kept);
+    }
+  }
+}
+
+inline void add_backward(Node& out, Node& x, Node& branch) {
+  const Matrix before = x.gradient_so_far();
+  for (int t = 0; t < out.rows; t++) {
+    uint32_t key = out.token_key(t);
+    for (int c = 0; c < out.width; c += LANES) {
+      Vec d = load(out.gradient[t] + c);
+      store(x.gradient[t] + c, before.data ? d + load(before[t] + c) : d);
+      store(branch.gradient[t] + c, out.dropout.apply(d, key, c));
+    }
+  }
+}
+
+// The layer norm of x, or with ADDS of x plus the dropped-out branch. Saves each token's
+// normalised vector, followed by the reciprocal of its deviation. Each pass covers all tokens, so
+// that one token's sums do not hold up the next.
+template <bool ADDS>
+void norm(Node& out, Node& x, Node& branch, const real* w) {
   const int width = out.width, rows = out.rows, end = vectors_for(width) * LANES;
   const Matrix normal = out.saved.shape(rows, end + 1), a = x.value, b = branch.value, y = out.value;
   const real *gain = w + out.weight, *bias = w + out.bias, share = real(1) / width;
@@ -119,7 +143,8 @@ inline void add_norm(Node& out, Node& x, Node& branch, const real* w) {
     uint32_t key = out.token_key(t);
     Vec total = {};
     along(width, EACH(c, n) {
-      Vec z = load(a[t] + c, n) + dropout.apply(load(b[t] + c, n), key, c);
+      Vec z = load(a[t] + c, n);
+      if (ADDS) z += dropout.apply(load(b[t] + c, n), key, c);
       store(normal[t] + c, z);
       total += z;
     });
@@ -145,7 +170,8 @@ inline void add_norm(Node& out, Node& x, Node& branch, const real* w) {
   }
 }
 
-inline void add_norm_backward(Node& out, Node& x, Node& branch, const real* w, real* dw) {
+template <bool ADDS>
+void norm_backward(Node& out, Node& x, Node& branch, const real* w, real* dw) {
   const int width = out.width, rows = out.rows, end = vectors_for(width) * LANES;
   const Matrix normal = out.saved.shape(rows, end + 1), dy = out.gradient;
   const Matrix before = x.gradient_so_far(), dx = x.gradient, d_branch = branch.gradient;
@@ -173,7 +199,7 @@ inline void add_norm_backward(Node& out, Node& x, Node& branch, const real* w, r
     for (int c = 0; c < width; c += LANES) {
       Vec d = (load(dy[t] + c) - mean - load(normal[t] + c) * slope) * spread;
       store(dx[t] + c, before.data ? d + load(before[t] + c) : d);
-      store(d_branch[t] + c, dropout.apply(d, key, c));
+      if (ADDS) store(d_branch[t] + c, dropout.apply(d, key, c));
     }
   }
 }
@@ -191,6 +217,10 @@ inline void last(Node& out, Node& x, bool backward) {
 // One token's smoothed cross-entropy. Its gradient, times `share`, goes to `d_logits`.
 inline double cross_entropy(const real* logits, real* d_logits, int size, int label,
                             real smoothing, real share) {
+  if (label == UNLABELLED) {
+    std::fill_n(d_logits, vectors_for(size) * LANES, real(0));
+    return 0;
+  }
   real highest = logits[0];
   for (int c = 1; c < size; c++) highest = std::max(highest, logits[c]);
   Vec totals = {}, logit_totals = {};

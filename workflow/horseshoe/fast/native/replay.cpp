@@ -1,5 +1,6 @@
 // Replays a tape for one seed: forwards for logits, or forwards, backwards and Adam for training.
 #include <new>
+#include <numeric>
 
 #include "layers.h"
 #ifdef __SSE__
@@ -8,10 +9,6 @@
 
 // A larger batch goes through in parts of about this many tokens, which keeps it in the cache.
 constexpr size_t PART_TOKENS = 384;
-
-struct Optimiser {
-  double beta1, beta2, epsilon, weight_decay, clip, smoothing;
-};
 
 // Numbers below 1e-38 make x86 processors crawl, and count as zero while this object lives.
 struct FlushTinyNumbers {
@@ -24,9 +21,12 @@ struct FlushTinyNumbers {
 
 class Replay {
  public:
-  Replay(const Operation* tape, int64_t length, const Examples& examples, real* weights)
-      : nodes(length), examples(examples), w(weights) {
-    for (int64_t i = 0; i < length; i++) static_cast<Operation&>(nodes[i]) = tape[i];
+  Replay(const Inputs& inputs, real* weights) : nodes(inputs.length), inputs(inputs), w(weights) {
+    for (int64_t i = 0; i < inputs.length; i++) {
+      static_cast<Operation&>(nodes[i]) = inputs.tape[i];
+      nodes[i].at = &streams[nodes[i].stream];
+      nodes[i].table = nodes[i].uses_table ? inputs.table : nullptr;
+    }
   }
 
   Node& logits() { return nodes.back(); }
@@ -35,43 +35,47 @@ class Replay {
   int64_t gather(const int32_t* batch, int64_t row, int64_t rows) {
     for (Stream& stream : streams) stream.spans.clear(), stream.tokens.clear();
     for (; row < rows && streams[MAIN_STREAM].tokens.size() < PART_TOKENS; row++) {
-      streams[MAIN_STREAM].add(examples.tokens, batch[row], row, false);
-      streams[LAST_STREAM].add(examples.tokens, batch[row], row, true);
-      if (examples.source.values) streams[SOURCE_STREAM].add(examples.source, batch[row], row, false);
+      int example = batch[row], prefix = inputs.prefixes ? inputs.prefixes[example] : 0;
+      streams[MAIN_STREAM].add(inputs.tokens, example, row, prefix, false);
+      streams[LAST_STREAM].add(inputs.tokens, example, row, prefix, true);
+      if (inputs.source.values) streams[SOURCE_STREAM].add(inputs.source, example, row, 0, false);
     }
     return row;
   }
 
   void forward(uint32_t key) {
     for (Node& node : nodes) {
-      node.at = &streams[node.stream];
+      Node &x = nodes[node.x], &y = nodes[node.y];
       node.rows = node.at->tokens.size();
-      node.value = node.values.shape(node.rows, node.width);
+      node.value = node.kind == COLUMNS ? x.value.from(0, node.column)
+                                        : node.values.shape(node.rows, node.width);
       node.dropout = {mix(mix(key) + uint32_t(node.site)), whole(node.threshold),
                       real(1 / (1 - node.rate))};
-      Node &x = nodes[node.x], &y = nodes[node.y];
       switch (node.kind) {
         case EMBED: embed(node, w); break;
         case LINEAR: linear(node, x, w); break;
         case ROTATE: rotate(node, x.value, node.value, 1); break;
         case ATTEND: attend(node, x, y, nodes[node.z], scratch, false); break;
-        case ADD_NORM: add_norm(node, x, y, w); break;
+        case ADD: add(node, x, y); break;
+        case NORM: norm<false>(node, x, x, w); break;
+        case ADD_NORM: norm<true>(node, x, y, w); break;
         case LAST: last(node, x, false); break;
       }
     }
   }
 
   // Adds this part's gradient to `dw` and returns its loss, both times `share`. The inputs of
-  // ROTATE and ATTEND, and the branch of ADD_NORM, have no other reader and are overwritten.
+  // ROTATE and ATTEND, and the branch of an addition, have no other reader and are overwritten.
   double backward(const int32_t* batch, real smoothing, real share, real* dw) {
     for (Node& node : nodes) {
-      node.gradient = node.gradients.shape(node.rows, node.width);
+      node.gradient = node.kind == COLUMNS ? nodes[node.x].gradient.from(0, node.column)
+                                           : node.gradients.shape(node.rows, node.width);
       node.has_gradient = false;
     }
     double loss = 0;
     Node& out = logits();
     for (Stream::Span span : out.at->spans) {
-      const int32_t* labels = examples.labels.values + batch[span.row] * examples.labels.longest;
+      const int32_t* labels = inputs.labels.values + batch[span.row] * inputs.labels.longest;
       for (int i = 0, t = span.start; i < span.length; i++, t++) {
         loss += cross_entropy(out.value[t], out.gradient[t], out.width, labels[i], smoothing, share);
       }
@@ -83,7 +87,9 @@ class Replay {
         case LINEAR: linear_backward(*node, x, w, dw); break;
         case ROTATE: rotate(*node, node->gradient, x.gradient, -1); break;
         case ATTEND: attend(*node, x, y, nodes[node->z], scratch, true); break;
-        case ADD_NORM: add_norm_backward(*node, x, y, w, dw); break;
+        case ADD: add_backward(*node, x, y); break;
+        case NORM: norm_backward<false>(*node, x, x, w, dw); break;
+        case ADD_NORM: norm_backward<true>(*node, x, y, w, dw); break;
         case LAST: last(*node, x, true); break;
       }
     }
@@ -95,7 +101,7 @@ class Replay {
   std::vector<Node> nodes;
   Stream streams[3];
   Buffer scratch;
-  const Examples& examples;
+  const Inputs& inputs;
   real* w;
 };
 
@@ -127,24 +133,29 @@ static void adam(real* __restrict w, real* __restrict dw, real* __restrict mean,
   }
 }
 
+static int64_t count_labels(const Padded& labels, const int32_t* batch, int64_t rows) {
+  int64_t count = 0;
+  for (int64_t row = 0; row < rows; row++) {
+    const int32_t* values = labels.values + batch[row] * labels.longest;
+    for (int i = 0; i < labels.lengths[batch[row]]; i++) count += values[i] != UNLABELLED;
+  }
+  return count;
+}
+
 // Both entry points return 1 when memory runs out.
-// state: [3, size], the weights and Adam's moments. batches: [steps, rows]. keys: [steps].
-// factors: [steps, 3]. report: [steps, 2], the loss and the gradient's norm before clipping.
-extern "C" int train(const Operation* tape, int64_t length, const Examples* examples, real* state,
-                     int64_t size, const Optimiser* optimiser, const int32_t* batches,
-                     int64_t steps, int64_t rows, const uint32_t* keys, const double* factors,
-                     double* report) try {
-  Replay replay(tape, length, *examples, state);
+extern "C" int train(const Training* call) try {
+  const auto& [inputs, state, size, optimiser, batches, steps, rows, keys, factors, report] = *call;
+  Replay replay(inputs, state);
   std::vector<Vec> gradient((size + LANES - 1) / LANES);
   real* dw = (real*)gradient.data();
   for (int64_t step = 0; step < steps; step++) {
     const int32_t* batch = batches + step * rows;
-    double labelled = 0, loss = 0;
-    for (int64_t row = 0; row < rows; row++) labelled += examples->labels.lengths[batch[row]];
+    // A batch without labels has a loss and a gradient of zero.
+    double share = 1.0 / std::max<int64_t>(count_labels(inputs.labels, batch, rows), 1), loss = 0;
     for (int64_t row = 0; row < rows;) {
       row = replay.gather(batch, row, rows);
       replay.forward(keys[step]);
-      loss += replay.backward(batch, optimiser->smoothing, 1 / labelled, dw);
+      loss += replay.backward(batch, optimiser->smoothing, share, dw);
     }
     double length = norm(gradient.data(), gradient.size());
     real clipping = std::min(optimiser->clip / (length + 1e-6), 1.0);
@@ -157,16 +168,16 @@ extern "C" int train(const Operation* tape, int64_t length, const Examples* exam
   return 1;
 }
 
-// out: [rows, the labels' longest, vocabulary], left alone past each row's end.
-extern "C" int predict(const Operation* tape, int64_t length, const Examples* examples,
-                       real* weights, const int32_t* batch, int64_t rows, real* out) try {
-  Replay replay(tape, length, *examples, weights);
-  for (int64_t row = 0; row < rows;) {
-    row = replay.gather(batch, row, rows);
+extern "C" int predict(const Prediction* call) try {
+  Replay replay(call->inputs, call->weights);
+  std::vector<int32_t> batch(call->rows);
+  std::iota(batch.begin(), batch.end(), 0);
+  for (int64_t row = 0; row < call->rows;) {
+    row = replay.gather(batch.data(), row, call->rows);
     replay.forward(0);
     Node& logits = replay.logits();
     for (Stream::Span span : logits.at->spans) {
-      real* to = out + span.row * examples->labels.longest * logits.width;
+      real* to = call->logits + span.row * call->inputs.labels.longest * logits.width;
       for (int i = 0; i < span.length; i++) {
         std::copy_n(logits.value[span.start + i], logits.width, to + i * logits.width);
       }

@@ -2,16 +2,16 @@
 #pragma once
 #include "dropout.h"
 
-enum Kind { EMBED, LINEAR, ROTATE, ATTEND, ADD_NORM, LAST };
+enum Kind { EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST };
 enum { MAIN_STREAM, SOURCE_STREAM, LAST_STREAM };
+constexpr int32_t UNLABELLED = -1;
 
 struct Operation {
   int64_t kind, stream, width;
   int64_t x, y, z;       // earlier operations, whose outputs this one reads
   int64_t weight, bias;  // places in the flat weights, or -1
-  int64_t relu, causal, heads, site, threshold;
+  int64_t column, relu, causal, heads, uses_table, site, threshold;
   double rate;
-  const real* table;  // fixed positions, or null
 };
 
 struct Padded {
@@ -19,14 +19,41 @@ struct Padded {
   int64_t longest;
 };
 
-struct Examples {
+struct Inputs {
+  const Operation* tape;
+  int64_t length;
+  const real* table;  // fixed positions, enough for the longest row
   Padded tokens, source, labels;
+  const int32_t* prefixes;  // or null
+};
+
+struct Optimiser {
+  double beta1, beta2, epsilon, weight_decay, clip, smoothing;
+};
+
+struct Training {
+  Inputs inputs;
+  real* state;  // [3, size]: the weights and Adam's moments
+  int64_t size;
+  const Optimiser* optimiser;
+  const int32_t* batches;  // [steps, rows]
+  int64_t steps, rows;
+  const uint32_t* keys;   // [steps]
+  const double* factors;  // [steps, 3]: the rate and Adam's two bias corrections
+  double* report;         // [steps, 2]: the loss, and the gradient's norm before clipping
+};
+
+struct Prediction {
+  Inputs inputs;
+  real* weights;
+  int64_t rows;
+  real* logits;  // [rows, the labels' longest, vocabulary], left alone past each row's end
 };
 
 // Sequences laid end to end, without padding.
 struct Stream {
   struct Span {
-    int start, length, first_position, row;
+    int start, length, first_position, row, prefix;
   };
   struct Token {
     int number, position, row;
@@ -34,9 +61,9 @@ struct Stream {
   std::vector<Span> spans;
   std::vector<Token> tokens;
 
-  void add(const Padded& padded, int example, int row, bool last_only) {
+  void add(const Padded& padded, int example, int row, int prefix, bool last_only) {
     int length = padded.lengths[example], first = last_only ? length - 1 : 0;
-    spans.push_back({int(tokens.size()), length - first, first, row});
+    spans.push_back({int(tokens.size()), length - first, first, row, prefix});
     for (int position = first; position < length; position++) {
       tokens.push_back({padded.values[example * padded.longest + position], position, row});
     }
@@ -60,6 +87,7 @@ struct Buffer {
 // One operation's output, its gradient, and what its backward pass needs.
 struct Node : Operation {
   const Stream* at;
+  const real* table;  // or null
   int rows;
   Matrix value, gradient;
   bool has_gradient;

@@ -1,32 +1,30 @@
 """Records the Transformer as a list of operations, and hands it to the kernels."""
 
-import ctypes
-from ctypes import byref, c_double, c_int64, c_void_p
-from typing import Any, ClassVar
+import math
+from typing import Any
 
 import numpy as np
 
-from horseshoe.fast.graph import Dropout, Stream, Transformer, position_table
-from horseshoe.fast.native.build import load_kernels
+from horseshoe.fast.graph import (
+    Dropout,
+    Stream,
+    Transformer,
+    check_examples,
+    fused_layout,
+    table_for,
+    threshold,
+)
+from horseshoe.fast.native.build import Field, load_kernels
+from horseshoe.fast.steps import StepSettings
 from horseshoe.models.examples import Examples, Padded
 from horseshoe.models.settings import Architecture
-from horseshoe.models.weights import layout
+from horseshoe.models.weights import parameter_count
 
-EMBED, LINEAR, ROTATE, ATTEND, ADD_NORM, LAST = range(6)
+# These, and the fields of each call, mirror tape.h.
+EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST = range(9)
+_WHOLE = "kind stream width x y z weight bias column relu causal heads uses_table site threshold"
+_OPERATION = np.dtype([*((name, np.int64) for name in _WHOLE.split()), ("rate", np.float64)])
 _NO_DROPOUT = Dropout(0, 0.0)
-
-
-class _Operation(ctypes.Structure):
-    _fields_: ClassVar = [
-        *[(name, c_int64) for name in ("kind", "stream", "width", "x", "y", "z", "weight", "bias")],
-        *[(name, c_int64) for name in ("relu", "causal", "heads", "site", "threshold")],
-        ("rate", c_double),
-        ("table", c_void_p),
-    ]
-
-
-class _Padded(ctypes.Structure):
-    _fields_: ClassVar = [("values", c_void_p), ("lengths", c_void_p), ("longest", c_int64)]
 
 
 class Tape:
@@ -37,40 +35,51 @@ class Tape:
     ) -> None:
         self._kernels = load_kernels(dtype)
         self._dtype = dtype
+        self._architecture = architecture
         self._settings = architecture.settings
-        self._slots = layout(architecture)
-        self._table = position_table(architecture).astype(dtype)
-        self._recorded: list[_Operation] = []
+        self._places = fused_layout(architecture)
+        self._size = parameter_count(architecture)
+        self._recorded: list[dict[str, Any]] = []
         Transformer(self, architecture, training).logits(last_only)
-        self._operations = (_Operation * len(self._recorded))(*self._recorded)
+        names = _OPERATION.names or ()
+        rows = [tuple(fields.get(name, 0) for name in names) for fields in self._recorded]
+        self._operations = np.array(rows, _OPERATION)
+
+    def inputs(self, examples: Examples) -> list[Field]:
+        """The fields of `Inputs`."""
+        table = table_for(self._architecture, check_examples(self._architecture, examples))
+        return [
+            *(self._operations, len(self._operations), table.astype(self._dtype)),
+            *_padded(examples.tokens),
+            *_padded(examples.source),
+            *_padded(examples.labels),
+            0 if examples.prefixes is None else _integers(examples.prefixes),
+        ]
 
     def predict(self, weights: np.ndarray, examples: Examples) -> np.ndarray:
         """Logits, [rows, labels, vocabulary]; zeros past the end of a row."""
-        logits = np.zeros((*examples.labels.values.shape, self._recorded[-1].width), self._dtype)
-        rows = np.arange(len(examples), dtype=np.int32)
-        weights_at, logits_at = (_address(array, self._dtype) for array in (weights, logits))
-        self._call("predict", examples, weights_at, _address(rows), c_int64(len(rows)), logits_at)
+        self._check(weights, (self._size,))
+        shape = (*examples.labels.values.shape, self._architecture.vocabulary_size)
+        logits = np.zeros(shape, self._dtype)
+        self._kernels("predict", [*self.inputs(examples), weights, len(examples), logits])
         return logits
 
     def train(
         self,
         state: np.ndarray,  # [3, parameters], updated in place
-        examples: Examples,
-        optimiser: tuple[float, ...],  # as `Optimiser` in replay.cpp
+        inputs: list[Field],
+        settings: StepSettings,
         batches: np.ndarray,  # [steps, rows]
         keys: np.ndarray,  # [steps]
         factors: np.ndarray,  # [steps, 3]
     ) -> np.ndarray:
         """Each step's loss and gradient norm, [steps, 2]."""
+        self._check(state, (3, self._size))
+        adam = [settings.beta1, settings.beta2, settings.epsilon, settings.weight_decay]
+        optimiser = np.array([*adam, settings.clip or math.inf, settings.label_smoothing], float)
+        steps = [_integers(batches), *batches.shape, _integers(keys), factors.astype(float, "C")]
         report = np.empty((len(batches), 2))
-        self._call(
-            "train",
-            examples,
-            *(_address(state, self._dtype), c_int64(state.shape[1])),
-            (c_double * len(optimiser))(*optimiser),
-            *(_address(batches), *map(c_int64, batches.shape), _address(keys)),
-            *(_address(factors, "float64"), _address(report, "float64")),
-        )
+        self._kernels("train", [*inputs, state, self._size, optimiser, *steps, report])
         return report
 
     def embed(self, stream: Stream, learned_positions: str, dropout: Dropout) -> int:
@@ -80,59 +89,67 @@ class Tape:
             stream=stream,
             weight=self._start("embedding"),
             bias=self._start(learned_positions if self._settings.positions == "learned" else None),
-            table=self._table.ctypes.data if self._settings.positions == "sinusoidal" else None,
+            uses_table=self._settings.positions == "sinusoidal",
         )
 
     def linear(
         self, x: int, weight: str, bias: str | None = None, relu: Dropout | None = None
     ) -> int:
-        places = {"weight": self._start(weight), "bias": self._start(bias)}
-        width = self._slots[weight].shape[0]
+        span, (width, _) = self._places[weight]
+        places = {"weight": span.start, "bias": self._start(bias)}
         return self._record(
             LINEAR, relu or _NO_DROPOUT, x=x, width=width, relu=bool(relu), **places
         )
 
+    def project(self, x: int, attention: str, parts: range) -> list[int]:
+        width = self._settings.width
+        start = self._start(attention) + parts.start * width * width
+        fused = self._record(LINEAR, x=x, width=len(parts) * width, weight=start, bias=-1)
+        return [self._record(COLUMNS, x=fused, column=n * width) for n in range(len(parts))]
+
     def rotate(self, x: int) -> int:
-        return self._record(ROTATE, _NO_DROPOUT, x=x, table=self._table.ctypes.data)
+        return self._record(ROTATE, x=x, uses_table=True)
 
     def attend(
         self, query: int, key: int, value: int, causal: bool, alibi: bool, dropout: Dropout
     ) -> int:
-        slopes = self._table.ctypes.data if alibi else None
-        return self._record(ATTEND, dropout, x=query, y=key, z=value, causal=causal, table=slopes)
+        inputs = {"x": query, "y": key, "z": value}
+        return self._record(ATTEND, dropout, causal=causal, uses_table=alibi, **inputs)
 
-    def add_norm(self, x: int, branch: int, norm: str, dropout: Dropout) -> int:
-        gain, bias = self._start(f"{norm}.gain"), self._start(f"{norm}.bias")
-        return self._record(ADD_NORM, dropout, x=x, y=branch, weight=gain, bias=bias)
+    def add(self, x: int, branch: int, dropout: Dropout) -> int:
+        return self._record(ADD, dropout, x=x, y=branch)
+
+    def norm(self, x: int, name: str) -> int:
+        places = {"weight": self._start(f"{name}.gain"), "bias": self._start(f"{name}.bias")}
+        if self._settings.norm == "pre":
+            return self._record(NORM, x=x, **places)
+        self._recorded[x] |= {"kind": ADD_NORM, **places}  # nothing else reads this sum
+        return x
 
     def last(self, x: int) -> int:
-        return self._record(LAST, _NO_DROPOUT, x=x, stream=Stream.LAST)
+        return self._record(LAST, x=x, stream=Stream.LAST)
 
     def _start(self, name: str | None) -> int:
-        return -1 if name is None else self._slots[name].start
+        return -1 if name is None else self._places[name][0].start
 
-    def _record(self, kind: int, dropout: Dropout, **fields: Any) -> int:
+    def _record(self, kind: int, dropout: Dropout = _NO_DROPOUT, **fields: Any) -> int:
         if "stream" not in fields:
-            fields["stream"] = self._recorded[fields["x"]].stream
-        fields = {"width": self._settings.width, "heads": self._settings.heads, **fields}
-        masks = {"site": dropout.site, "threshold": dropout.threshold, "rate": dropout.rate}
-        self._recorded.append(_Operation(kind=kind, **masks, **fields))
+            fields["stream"] = self._recorded[fields["x"]]["stream"]
+        sizes = {"width": self._settings.width, "heads": self._settings.heads}
+        mask = {"site": dropout.site, "threshold": threshold(dropout.rate), "rate": dropout.rate}
+        self._recorded.append({"kind": kind, **sizes, **mask, **fields})
         return len(self._recorded) - 1
 
-    def _call(self, name: str, examples: Examples, *arguments: Any) -> None:
-        parts = (_Padded * 3)(*map(_padded, (examples.tokens, examples.source, examples.labels)))
-        tape = (self._operations, c_int64(len(self._operations)))
-        if self._kernels[name](*tape, byref(parts), *arguments):
-            raise MemoryError
+    def _check(self, array: np.ndarray, shape: tuple[int, ...]) -> None:
+        if (array.dtype, array.shape, array.flags.c_contiguous) != (self._dtype, shape, True):
+            raise TypeError(f"the kernels need a contiguous {self._dtype} array of shape {shape}")
 
 
-def _padded(padded: Padded | None) -> _Padded:
+def _padded(padded: Padded | None) -> list[Field]:
     if padded is None:
-        return _Padded()
-    return _Padded(_address(padded.values), _address(padded.lengths), padded.values.shape[1])
+        return [0, 0, 0]
+    return [_integers(padded.values), _integers(padded.lengths), padded.values.shape[1]]
 
 
-def _address(array: np.ndarray, dtype: str = "int32") -> c_void_p:
-    if array.dtype != dtype or not array.flags.c_contiguous:
-        raise TypeError(f"the kernels need a contiguous {dtype} array")
-    return c_void_p(array.ctypes.data)
+def _integers(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, np.int32)

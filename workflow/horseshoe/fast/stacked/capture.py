@@ -1,78 +1,84 @@
-"""Compiles a GPU step and replays it as a CUDA graph, one for each padded shape."""
+"""Compiles a step, and captures it as CUDA graphs."""
 
+import gc
 import hashlib
 import os
-import sys
+import tempfile
 from collections.abc import Callable
+from functools import cache, partial
 
 import torch
 from filelock import FileLock
+from torch import Tensor
 
 from horseshoe.fast.native.build import cache_folder
+from horseshoe.fast.stacked.packing import Batch
+from horseshoe.fast.stacked.stack import AdamState, Update
 
-Step = Callable[[tuple[int, ...]], None]
+Launch = Callable[[], None]  # takes one step
 
 
-class CapturedStep:
-    """A shape's first step runs as usual, which warms it up; its second is captured."""
+def place_caches() -> None:
+    """Jobs share Inductor's cache, which bundles the finished kernels. Triton's own stays on this
+    machine: on a network file system, jobs that write to it together get stale handles."""
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache_folder() / "inductor"))
+    os.environ.setdefault("TRITON_CACHE_DIR", _scratch().name)
 
-    def __init__(self, step: Step, identity: str) -> None:
-        """`identity` is the same for jobs that would compile the same graphs."""
-        self._identity = identity
-        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache_folder() / "inductor"))
-        torch.compiler.reset()  # an earlier group's graphs would count against the limit
-        self._plain = step
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="horseshoe-triton-", ignore_cleanup_errors=True)
+
+
+def compile_update(update: Update, device: torch.device, identity: str) -> Update:
+    """One graph for any number of tokens. `identity` is the same for jobs with the same graph."""
+    torch.compiler.reset()  # an earlier group's graphs would count against the limit
+    if device.type == "cuda":
         # Timing-based tuning could pick kernels that round differently after a restart.
-        self._step: Step = torch.compile(
-            step, fullgraph=True, dynamic=False, options={"deterministic": True}
-        )
-        self._warm: set[tuple[int, ...]] = set()
-        self._graphs: dict[tuple[int, ...], torch.cuda.CUDAGraph] = {}
-        self._capturing = True
+        options = {"deterministic": True}
+        compiled = torch.compile(update, fullgraph=True, dynamic=False, options=options)
+    else:  # only traced: Inductor's C++ leaves the dropout hash's overflow undefined
+        compiled = torch.compile(update, fullgraph=True, dynamic=False, backend="aot_eager")
+    lock = cache_folder() / f"graph-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.lock"
+    started = False
 
-    @property
-    def mode(self) -> str:
-        compiled = "eager" if self._step is self._plain else "compiled"
-        return f"{compiled}, {'captured' if self._capturing else 'uncaptured'}"
+    def compiled_update(state: AdamState, batch: Batch, keys: Tensor, factors: Tensor) -> Tensor:
+        nonlocal started
+        for tensor in batch.sized_by_tokens():
+            torch._dynamo.maybe_mark_dynamic(tensor, 1)
+        if started:
+            return compiled(state, batch, keys, factors)
+        started = True
+        with FileLock(lock):  # one job compiles while its twins wait, and then read the cache
+            return compiled(state, batch, keys, factors)
 
-    def __call__(self, widths: tuple[int, ...]) -> None:
-        if widths not in self._warm:
-            self._first_step(widths)
-            self._warm.add(widths)
-            return
-        if self._capturing and widths not in self._graphs:
-            self._capture(widths)
-        if self._capturing:
-            self._graphs[widths].replay()
-        else:
-            self._step(widths)
+    return compiled_update
 
-    def _first_step(self, widths: tuple[int, ...]) -> None:
-        graph = hashlib.sha256(repr((self._identity, widths)).encode()).hexdigest()[:16]
-        try:
-            # One job compiles a graph while its twins wait, and then find it in the cache.
-            with FileLock(cache_folder() / f"graph-{graph}.lock"):
-                self._step(widths)
-        except torch._dynamo.exc.TorchDynamoException as error:  # raised before anything ran
-            _warn("compiled", error)
-            self._step = self._plain
-            self._step(widths)
 
-    def _capture(self, widths: tuple[int, ...]) -> None:
-        """Capturing records the step without taking it."""
-        try:
+def capture(steps: list[Launch]) -> list[Launch]:
+    """Graphs of one stack's steps. It takes each step once, to warm it up.
+
+    The graphs get a stream of their own, so that stacks run side by side. cuBLAS keeps a
+    workspace for each stream and frees it with any graph of that stream, so these graphs must be
+    dropped together.
+    """
+    gc.collect()  # a dead graph that is collected during a capture spoils the capture
+    torch.cuda.synchronize()
+    stream = torch.cuda.Stream()
+    graphs: list[torch.cuda.CUDAGraph] = []
+    with torch.cuda.stream(stream):  # this restores the stream where a failed capture does not
+        for step in steps:
+            step()
+        for step in steps:
             graph = torch.cuda.CUDAGraph()
             # No tensor made in a step outlives it, so all shapes can share one memory pool.
-            pool = next((other.pool() for other in self._graphs.values()), None)
-            with torch.cuda.graph(graph, pool=pool):
-                self._step(widths)
-            self._graphs[widths] = graph
-        except RuntimeError as error:
-            _warn("captured as a CUDA graph", error)
-            self._capturing = False
-            self._graphs.clear()
+            with torch.cuda.graph(graph, pool=graphs[0].pool() if graphs else None, stream=stream):
+                step()
+            graphs.append(graph)
+    torch.cuda.synchronize()
+    return [partial(_replay, graph, stream) for graph in graphs]
 
 
-def _warn(what: str, error: Exception) -> None:
-    reason = str(error).strip().partition("\n")[0]
-    print(f"Warning: the step could not be {what} ({reason}), so it is slower.", file=sys.stderr)
+def _replay(graph: torch.cuda.CUDAGraph, stream: torch.cuda.Stream) -> None:
+    with torch.cuda.stream(stream):
+        graph.replay()

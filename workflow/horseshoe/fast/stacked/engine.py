@@ -1,149 +1,184 @@
-"""The engine for GPUs, and for CPUs without a compiler: all seeds at once, on a leading axis.
+"""The engine for GPUs, and for CPUs without a compiler: seeds on a leading axis, in PyTorch."""
 
-A step reads everything from the device, its own number included, and returns nothing. So it
-can be compiled whole, captured as a CUDA graph, and replayed without waiting for the host.
-"""
-
-import math
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from horseshoe.fast.graph import Transformer, position_table
+from horseshoe.fast.compile_time import compile_seconds
+from horseshoe.fast.graph import check_examples, table_for
 from horseshoe.fast.model import Model
-from horseshoe.fast.stacked.capture import CapturedStep, Step
-from horseshoe.fast.stacked.operations import (
-    Context,
-    Tokens,
-    TorchOperations,
-    by_name,
-    mean_loss,
-    site_keys,
-)
+from horseshoe.fast.stacked import capture, self_check
+from horseshoe.fast.stacked.packing import DeviceExamples
+from horseshoe.fast.stacked.shapes import Shapes, stack_size
+from horseshoe.fast.stacked.stack import QUEUE, Stack, Update, flatten, make_update
+from horseshoe.fast.steps import Block, StepSettings
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture
-from horseshoe.training.schedule import Block
-from horseshoe.training.settings import TrainingSettings
-
-QUEUE = 2_000  # steps sent to the device at a time
-SHAPES = 4  # on a GPU, a batch is padded to the next quarter of the longest row
+from horseshoe.models.weights import parameter_count
 
 
-class TorchEngine:
+class Mode(NamedTuple):
+    compiled: bool
+    captured: bool
+
+    def __str__(self) -> str:
+        compiled = "compiled" if self.compiled else "eager"
+        return f"{compiled}, {'captured' if self.captured else 'uncaptured'}"
+
+
+EAGER = Mode(compiled=False, captured=False)
+FASTEST_FIRST = [Mode(True, True), Mode(False, True), Mode(True, False)]
+
+
+class StackedEngine:
     def __init__(
         self,
         architecture: Architecture,
-        settings: TrainingSettings,
+        settings: StepSettings,
         examples: Examples,
         states: list[np.ndarray],
-        device: torch.device,
+        device: str,
+        batch_size: int,
+        steps: int,
+        *,
+        modes: Sequence[Mode] | None = None,
+        size: int | None = None,
     ) -> None:
-        self._settings = settings
-        self._examples = examples
-        self._device = device
-        self._dtype = getattr(torch, settings.dtype)
-        table = torch.from_numpy(position_table(architecture)).to(device, self._dtype)
-        self._context = Context(architecture, table, bfloat16=settings.precision == "bf16")
-        # Each weight is a tensor of its own, which lets the compiler update it in place.
-        named = [by_name(architecture, torch.from_numpy(state)) for state in states]
-        self._weights, self._means, self._squares = (
-            {
-                name: torch.stack([each[name][part] for each in named]).to(device)
-                for name in named[0]
-            }
-            for part in range(3)
-        )
-        self._inputs = [padded for padded in (examples.tokens, examples.source) if padded]
-        self._tokens = [(self._send(p.values), self._send(p.lengths)) for p in self._inputs]
-        self._labels = self._send(examples.labels.values)
-        self._queue: list[Tensor] = []  # rows, keys and factors, each [QUEUE, ...]
-        self._report = torch.zeros(QUEUE, len(states), 2, dtype=self._dtype, device=device)
-        self._cursor = torch.zeros(1, dtype=torch.int64, device=device)
-        self._run: Step = self.step
-        if device.type == "cuda":
-            self._run = CapturedStep(self.step, repr((architecture, len(states), len(examples))))
+        """`modes` to try and the stacks' `size` are for checks and benchmarks; a job names none."""
+        self._architecture = architecture
+        self._precision = settings.precision
+        self._device = torch.device(device)
+        lengths = [padded.lengths for padded in (examples.tokens, examples.source) if padded]
+        parameters = parameter_count(architecture)
+        self.size = size or stack_size(lengths, batch_size, len(states), parameters)
+        self.shapes = Shapes(lengths, batch_size, self.size)
+        positions = table_for(architecture, check_examples(architecture, examples))
+        table = torch.tensor(positions, dtype=getattr(torch, settings.dtype), device=device)
+        self._update = make_update(architecture, settings, table, examples.last_only)
+        sent = DeviceExamples(examples, self._device)
+        self._stacks = [
+            Stack(architecture, sent, self.size, batch_size, table)
+            for _ in range(len(states) // self.size)
+        ]
+        self._load(states)
+        self.mode = EAGER
+        self.failures: list[str] = []  # why faster modes were not taken
+        self._launches = self._prepare(EAGER, self._update)
+        if modes is None and self._device.type == "cuda":
+            tokens = len(states) * batch_size * float(np.mean(lengths))
+            layers = architecture.settings.layers * len(lengths)
+            long = compile_seconds(layers, 6 * parameters * tokens, steps, settings.precision)
+            modes = [mode for mode in FASTEST_FIRST if long or not mode.compiled]
+        if modes:
+            self._choose_mode(modes, states)
 
     @property
     def name(self) -> str:
-        return f"torch, {self._run.mode}" if isinstance(self._run, CapturedStep) else "torch"
+        if self._device.type == "cpu" and self.mode == EAGER and not self.failures:
+            return "torch"
+        return f"torch, {self.mode}" + "".join(f" ({failure})" for failure in self.failures)
 
     def advance(self, block: Block) -> np.ndarray:
         reports = []
-        torch.backends.cuda.matmul.allow_tf32 = self._settings.precision == "tf32"
         for start in range(0, len(block.factors), QUEUE):
             part = slice(start, start + QUEUE)
-            shapes = self.enqueue(
-                Block(block.batches[:, part], block.keys[:, part], block.factors[part])
-            )
-            for widths in shapes:
-                self._run(widths)
-            reports.append(self._report[: len(shapes)].clone())
-        torch.backends.cuda.matmul.allow_tf32 = False  # evaluation keeps full precision
+            batches, keys = (self._by_stack(x[:, part]) for x in (block.batches, block.keys))
+            blocks = [Block(*both, block.factors[part]) for both in zip(batches, keys, strict=True)]
+            shapes = np.stack([self.shapes.choose(each) for each in batches], 1)
+            reports.append(self._run(blocks, shapes))
         return torch.cat(reports).transpose(0, 1).double().cpu().numpy()
 
-    def enqueue(self, block: Block) -> list[tuple[int, ...]]:
-        """Sends the block to the device. Returns each step's padded width, for each stream."""
-        parts = [
-            self._send(block.batches.swapaxes(0, 1)),
-            site_keys(self._context.architecture, self._send(block.keys.T)),
-            self._send(block.factors.astype(self._settings.dtype)),
-        ]
-        self._queue = self._queue or [part.new_zeros(QUEUE, *part.shape[1:]) for part in parts]
-        for queued, part in zip(self._queue, parts, strict=True):
-            queued[: len(part)] = part
-        self._cursor.zero_()
-        needed = np.stack([p.lengths[block.batches].max((0, 2)) for p in self._inputs], 1)
-        if self._device.type != "cpu":
-            longest = np.array([padded.values.shape[1] for padded in self._inputs])
-            parts_needed = np.ceil(needed * SHAPES / longest).max(1, keepdims=True)
-            needed = np.ceil(parts_needed * longest / SHAPES).astype(int)
-        return [tuple(widths) for widths in needed.tolist()]
-
-    def step(self, widths: tuple[int, ...]) -> None:
-        settings = self._settings
-        rows, keys, factors = (queued.index_select(0, self._cursor)[0] for queued in self._queue)
-        inputs = [
-            Tokens(values[:, :width][rows], lengths[rows])
-            for (values, lengths), width in zip(self._tokens, widths, strict=True)
-        ]
-        labels = self._labels[:, : widths[0]][rows]  # [seeds, rows, positions]
-        context = Context(
-            self._context.architecture, self._context.table, keys, self._context.bfloat16
-        )
-
-        def total_loss(weights: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-            ops = TorchOperations(context, weights, inputs)
-            logits = Transformer(ops, context.architecture, True).logits(self._examples.last_only)
-            losses = mean_loss(logits.values, labels, settings.label_smoothing)
-            return losses.sum(), losses  # seeds share no weights, so each gets its own gradient
-
-        gradients, losses = torch.func.grad(total_loss, has_aux=True)(self._weights)
-        squares = [gradient.flatten(1).square().sum(1) for gradient in gradients.values()]
-        norms = torch.stack(squares).sum(0).sqrt()  # [seeds]
-        clipping = ((settings.clip or math.inf) / (norms + 1e-6)).clamp(max=1)
-        rate, first_correction, second_correction = factors.unbind()
-        for name, weight in self._weights.items():
-            gradient = gradients[name] * clipping.view(-1, *[1] * (weight.dim() - 1))
-            mean = self._means[name].lerp_(gradient, 1 - settings.beta1)
-            square = self._squares[name].lerp_(gradient.square(), 1 - settings.beta2)
-            if settings.weight_decay:
-                weight.mul_(1 - rate * settings.weight_decay)
-            spread = square.sqrt() * second_correction + settings.epsilon
-            weight.sub_(rate * first_correction * mean / spread)
-        self._report.index_copy_(0, self._cursor, torch.stack([losses, norms], 1)[None])
-        self._cursor.add_(1)
-
     def state(self, member: int) -> np.ndarray:
-        parts = (self._weights, self._means, self._squares)
-        return np.stack([_flatten(part, member).cpu().numpy() for part in parts])
+        stack, place = divmod(member, self.size)
+        return np.stack([flatten(tensors, place) for tensors in self._stacks[stack].state])
 
     def model(self, member: int) -> Model:
-        return Model(self._context.architecture, _flatten(self._weights, member))
+        stack, place = divmod(member, self.size)
+        weights = flatten(self._stacks[stack].state.weights, place)
+        return Model(self._architecture, weights, str(self._device))
 
-    def _send(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array)).to(self._device)
+    def _run(self, blocks: list[Block], shapes: np.ndarray) -> torch.Tensor:
+        """A block for each stack, in the shapes numbered [steps, stacks]: [steps, seeds, 2]."""
+        for stack, block in zip(self._stacks, blocks, strict=True):
+            stack.enqueue(block)
+        with self._training():
+            for numbers in shapes.tolist():
+                for launches, number in zip(self._launches, numbers, strict=True):
+                    launches[number]()
+        return torch.cat([stack.report[: len(shapes)] for stack in self._stacks], 1)
 
+    @contextmanager
+    def _training(self) -> Iterator[None]:
+        """Stacks have streams of their own, so the device is idle on the way in and out."""
+        self._synchronize()
+        torch.backends.cuda.matmul.allow_tf32 = self._precision == "tf32"
+        try:
+            yield
+        finally:
+            torch.backends.cuda.matmul.allow_tf32 = False  # evaluation keeps full precision
+        self._synchronize()
 
-def _flatten(named: dict[str, Tensor], member: int) -> Tensor:
-    return torch.cat([tensor[member].flatten() for tensor in named.values()])
+    def _choose_mode(self, modes: Sequence[Mode], states: list[np.ndarray]) -> None:
+        """Takes the first mode whose trial steps match the eager ones. `states` are untouched."""
+        capture.place_caches()
+        trial = self_check.trial_block(self.shapes)
+        blocks = [trial] * len(self._stacks)
+        shapes = np.tile(np.arange(len(self.shapes.all))[:, None], len(self._stacks))
+
+        def restart() -> None:
+            self._load(states)
+            self_check.raise_squares(self._stacks)
+
+        restart()
+        expected = self_check.expect(self._stacks, lambda: self._run(blocks, shapes))
+        identity = repr((self._architecture, self._precision, self.size, self.shapes.usual))
+        for mode in modes:
+            try:
+                update = self._update
+                if mode.compiled:
+                    update = capture.compile_update(update, self._device, identity)
+                for stack in self._stacks:
+                    stack.enqueue(trial)  # capturing takes steps of its own
+                with self._training():
+                    self._launches = self._prepare(mode, update)
+                restart()
+                fault = expected.mismatch(self._stacks, self._run(blocks, shapes), self._precision)
+            except torch.OutOfMemoryError:
+                raise
+            except Exception as error:  # compilers and drivers raise many kinds
+                reason = str(error).strip().partition("\n")[0] or type(error).__name__
+                fault = f"failed: {reason}"
+            if fault is None:
+                self.mode = mode
+                break
+            self._launches = self._prepare(EAGER, self._update)
+            self.failures.append(f"the {mode} step {fault}")
+            print(f"Warning: {self.failures[-1]}. A slower path is taken.", file=sys.stderr)
+        self._load(states)
+
+    def _prepare(self, mode: Mode, update: Update) -> list[list[capture.Launch]]:
+        """For each stack, a step of each shape. The rare shape is not worth compiling."""
+        *usual, rare = self.shapes.all
+        launches = []
+        for stack in self._stacks:
+            steps: list[capture.Launch] = [partial(stack.step, update, shape) for shape in usual]
+            steps.append(partial(stack.step, self._update, rare))
+            launches.append(capture.capture(steps) if mode.captured else steps)
+        return launches
+
+    def _load(self, states: list[np.ndarray]) -> None:
+        self._synchronize()
+        for member, state in enumerate(states):
+            self._stacks[member // self.size].load(member % self.size, state)
+
+    def _by_stack(self, array: np.ndarray) -> list[np.ndarray]:
+        return np.split(array, len(self._stacks))
+
+    def _synchronize(self) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.synchronize(self._device)

@@ -1,0 +1,121 @@
+"""Both engines against the plain module and torch's AdamW."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from horseshoe.models.examples import UNLABELLED, Padded
+
+BACKENDS = ["native", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+POSITIONS = ["sinusoidal", "learned", "rotary", "alibi", "none"]
+FORMS = [
+    "decoder",
+    "decoder masked",
+    "decoder masked prefix",
+    "decoder last",
+    "decoder last prefix",
+    "encoder last",
+    "both masked",
+    "both last masked",
+]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("form", ["decoder", "encoder last", "both"])
+def test_fifty_steps_match_the_module_and_adam(make_case, form, backend):
+    case = make_case(form, {"warmup_steps": 5}, longest=12, layers=1)
+    state, report = case.plainly_trained(3, 50)
+    engine, found = case.trained(backend, [3], 50)
+    assert (report[:, 1] > 1).any(), "clipping was never exercised"
+    np.testing.assert_allclose(found[0], report, rtol=1e-9)
+    np.testing.assert_allclose(engine.state(0), state, atol=1e-9)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("norm", ["post", "pre"])
+@pytest.mark.parametrize(
+    ("form", "positions"),
+    [(form, POSITIONS[(n + shift) % 5]) for n, form in enumerate(FORMS) for shift in (0, 1)],
+)
+def test_every_form_matches_the_module_with_dropout(make_case, form, positions, norm, backend):
+    # Twenty-five rows are more than the kernels take in one part.
+    training = {"batch_size": 25, "weight_decay": 0.1, "label_smoothing": 0.1, "clip": None}
+    case = make_case(form, training, positions=positions, norm=norm, inner_dropout=0.2)
+    state, report = case.plainly_trained(1, 2)
+    engine, found = case.trained(backend, [0, 1], 2)
+    np.testing.assert_allclose(found[1], report, rtol=1e-9)
+    np.testing.assert_allclose(engine.state(1), state, atol=1e-9)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("width", "heads", "hidden"),
+    [(8, 8, 3), (45, 1, 100), (64, 8, 128), (48, 3, 17), (256, 4, 520)],
+)
+def test_float32_matches_float64_at_awkward_sizes(make_case, width, heads, hidden, backend):
+    sizes = {"width": width, "heads": heads, "feed_forward": hidden, "layers": 1}
+    case = make_case("decoder masked prefix", {"precision": "float32"}, **sizes)
+    state, report = case.plainly_trained(0, 1)
+    engine, found = case.trained(backend, [0], 1)
+    np.testing.assert_allclose(found[0], report, rtol=1e-5)
+    np.testing.assert_allclose(engine.state(0)[1], state[1], atol=3e-8)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("form", ["decoder", "encoder last"])
+def test_a_batch_without_labels_changes_nothing(make_case, form, backend):
+    case = make_case(form)
+    case.examples.labels.values[:] = UNLABELLED
+    engine, report = case.trained(backend, [0], 2)
+    assert not report.any()
+    np.testing.assert_array_equal(engine.state(0), case.states([0])[0])
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_what_lies_past_a_rows_end_is_no_label(make_case, backend):
+    case, padded = make_case(), make_case()
+    np.maximum(padded.examples.labels.values, 0, out=padded.examples.labels.values)
+    np.testing.assert_array_equal(*(each.trained(backend, [0], 2)[1] for each in (case, padded)))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("part", "value", "length"),
+    [("tokens", 23, 1), ("tokens", -1, 1), ("labels", 23, 1), ("labels", -2, 1), ("tokens", 0, 0)],
+)
+def test_numbers_that_would_index_past_a_table_are_refused(make_case, part, value, length, backend):
+    case = make_case("decoder last")
+    wrong = Padded(np.full((60, 1), value, np.int32), np.full(60, length, np.int32))
+    case.examples = replace(case.examples, **{part: wrong})
+    with pytest.raises(ValueError, match="do not fit"):
+        case.engine(backend, [0])
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_seed_trains_the_same_in_any_group(make_case, backend):
+    case = make_case()
+    alone, grouped = case.trained(backend, [5], 8)[0], case.trained(backend, [1, 5, 9], 8)[0]
+    np.testing.assert_allclose(alone.state(0), grouped.state(1), atol=1e-10)
+    assert not np.allclose(grouped.state(0), grouped.state(1))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_nan_stays_in_its_seed(make_case, backend):
+    case = make_case(training={"precision": "float32"})
+    states = case.states([0, 1])
+    states[0][0, 1000] = np.nan
+    poisoned, report = case.trained(backend, [0, 1], 4, states)
+    assert np.isnan(report[0]).all()
+    np.testing.assert_array_equal(poisoned.state(1), case.trained(backend, [0, 1], 4)[0].state(1))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_same_bits_however_the_steps_are_cut_and_resumed(make_case, backend):
+    case = make_case(training={"precision": "float32", "schedule": "cosine"})
+    states = case.states([0, 1])
+    for start, stop in [(0, 1), (1, 10), (10, 12)]:
+        engine = case.engine(backend, [0, 1], states)
+        engine.advance(case.schedule.block([0, 1], start, stop))
+        states = [engine.state(0), engine.state(1)]
+    np.testing.assert_array_equal(states[1], case.trained(backend, [0, 1], 12)[0].state(1))
