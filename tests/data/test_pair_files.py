@@ -87,6 +87,8 @@ def test_parallel_files_must_be_as_long_as_each_other(read, tmp_path):
     assert [(row.source, row.target) for row in read("a café , go\nc go", "a.src")] == PAIRS
     with pytest.raises(HorseshoeError, match=r"has 1 lines, but .*a\.tgt has 3"):
         read("a", "a.src")
+    with pytest.raises(HorseshoeError, match=r"b\.tgt: cannot be read"):
+        read("a", "b.src", sentences=True)
 
 
 def test_a_header_under_other_names_is_doubted(read, caplog):

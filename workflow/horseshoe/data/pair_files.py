@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,6 +60,11 @@ class PairReader:
         log.info("%s: read as %s. Rows: %d.", self.name, layout, len(rows))
         return rows
 
+    @cached_property
+    def _copies(self) -> bool:
+        """Whether the grammar is of one language, so that a lone sentence pairs with itself."""
+        return self.grammar is not None and all(r.source == r.target for r in self.grammar.rules)
+
     def _layout(self, raw: bytes) -> tuple[str, Iterator[FileRow]]:
         if tables.is_parquet(raw, self.name):
             records = tables.read_parquet(raw, self.name).to_pylist()
@@ -70,12 +76,12 @@ class PairReader:
             return header.describe(), self._from_table(text, header)
         if self.marker:
             raise self._fault(1, f"no header names the column '{self.marker}'. Add one.")
-        if "\t" not in text and self.name.endswith(".src"):
-            targets = Path(self.name.removesuffix(".src") + ".tgt")
-            if targets.exists():
+        if "\t" not in text and not self._copies:
+            if self.name.endswith(".src"):
+                targets = Path(self.name).with_suffix(".tgt")
                 return f"sources, with their targets in {targets}", self._parallel(text, targets)
-        if "\t" not in text and _IN_OUT.search(text):
-            return "IN: and OUT: lines", self._from_lines(_IN_OUT.sub(r"\1\t", text))
+            if _IN_OUT.search(text):
+                return "IN: and OUT: lines", self._from_lines(_IN_OUT.sub(r"\1\t", text))
         layout = "source<TAB>target lines" if "\t" in text else "a sentence a line"
         return layout, self._from_lines(text)
 
@@ -122,9 +128,8 @@ class PairReader:
                 yield self._row(line, source, target, {})
 
     def _from_lines(self, text: str) -> Iterator[FileRow]:
-        grammar, tabbed = self.grammar, "\t" in text
+        grammar, copies, tabbed = self.grammar, self._copies, "\t" in text
         may_be_empty = grammar is not None and grammar.shortest.get(grammar.start) == 0
-        copies = grammar is not None and all(rule.source == rule.target for rule in grammar.rules)
         rows: list[FileRow] = []
         labelled = None
         for number, line in enumerate(text.removesuffix("\n").split("\n") if text else (), 1):
@@ -132,7 +137,7 @@ class PairReader:
             is_empty_row = may_be_empty and (len(cells) == 2 if tabbed else copies)
             if not line.strip() and not is_empty_row:
                 continue
-            if line.lstrip(" ").startswith("#") and self._is_comment(cells, copies):
+            if line.lstrip(" ").startswith("#") and self._is_comment(cells):
                 continue
             if len(cells) == 1:
                 if not (copies or (self.sentences and not tabbed)):
@@ -158,11 +163,11 @@ class PairReader:
             self._doubt_first_row(rows, text.split("\n", rows[0].line)[rows[0].line - 1])
         yield from rows
 
-    def _is_comment(self, cells: list[str], copies: bool) -> bool:
+    def _is_comment(self, cells: list[str]) -> bool:
         """Formal languages use # as a word, so a line that is a whole pair is not a comment."""
         if self.grammar is None:
             return not any(cells[1:])
-        return cells[0].split()[0] not in self.grammar.words or not (cells[1:] or copies)
+        return cells[0].split()[0] not in self.grammar.words or not (cells[1:] or self._copies)
 
     def _doubt_first_row(self, rows: list[FileRow], written: str) -> None:
         first, below = rows[0], list(dropwhile(lambda row: not row.target, rows))

@@ -51,6 +51,8 @@ class Options(NamedTuple):
 
 
 def find_evaluations(log: Log, options: Options) -> pd.DataFrame:
+    if log.cells.empty:
+        raise HorseshoeError(f"{log.name}: has no rows. Export the curves again.")
     metric, steps = options.metric, log.find(STEP_NAMES)
     exported = any(" - " in column for column in log.columns)
     if options.step_column:
@@ -122,7 +124,7 @@ def _exported(log: Log, metric: str, step: int, others: list[int]) -> pd.DataFra
 
 def _wide(log: Log, metric: str, step: int, others: list[int]) -> pd.DataFrame:
     """No column has a known name for the run, so the columns are either runs or metrics."""
-    numeric = _numeric(log, others)
+    numeric = {at: n for at, n in _numeric(log, others).items() if not _counts_rows(log.cells[at])}
     exact = any(_same(name, metric) for name in numeric.values())
     pattern = re.compile(rf"(.+?)[\s_/.:-]+{re.escape(metric)}|{re.escape(metric)}[\s_/.:-]+(.+)")
     affixed = {at: m[1] or m[2] for at, name in numeric.items() if (m := pattern.fullmatch(name))}
@@ -231,6 +233,14 @@ def _same(column: str, metric: str) -> bool:
 def _numeric(log: Log, columns: list[int]) -> dict[int, str]:
     """One number is enough, so that a stray word among numbers is reported and not skipped."""
     return {at: log.columns[at] for at in columns if are_numbers(log.cells[at]).any()}
+
+
+def _counts_rows(cells: pd.Series) -> bool:
+    """An index, under any name: 0, 1, 2 or 1, 2, 3 and so on."""
+    first = cells.iloc[0]
+    if len(cells) <= 2 or first not in ("0", "1"):
+        return False
+    return all(cell == str(count) for count, cell in enumerate(cells, int(first)))
 
 
 def _label_columns(log: Log, columns: list[int]) -> list[int]:

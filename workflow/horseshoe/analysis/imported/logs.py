@@ -60,8 +60,6 @@ def read_log(path: Path, step_column: str | None) -> Log:
         del text
         cells = tables.read_delimited(body, header, name)
         log = Log(name, header.describe(), header.names, cells, header.delimiter)
-    if log.cells.empty:
-        raise HorseshoeError(f"{name}: has no rows. Export the curves again.")
     return log
 
 

@@ -60,7 +60,7 @@ def read_steps(log: Log, cells: pd.Series) -> np.ndarray:
     codes, texts = spelt.factorize()
     # Were a mark a decimal point, every whole step would have it, once and before zeros.
     thousands = {
-        mark: ((steps >= 0) & (steps < 1000)).any()
+        mark: bool(((steps >= 0) & (steps < 1000)).any())
         or any(mark in text and not text.endswith(f"{mark}000") for text in texts)
         for mark in ".,"
     }

@@ -47,7 +47,7 @@ _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
 
 def read_native(lines: list[Line], features: Features) -> Iterator[Draft]:
     written = _split_at_arrows(lines)
-    rules = []
+    rules: list[tuple[Line, str, list[Alternative], Binding]] = []
     for line, left, right in written:
         options = _alternatives(right)
         for binding in bindings([left], features, {}, line):

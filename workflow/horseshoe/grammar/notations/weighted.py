@@ -18,10 +18,11 @@ def is_weighted(line: Line) -> bool:
 def read_weighted(lines: list[Line], warnings: list[str]) -> Iterator[Draft]:
     for line in _without_number_column(lines, warnings):
         tokens = list(takewhile(lambda token: not token.startswith("#"), line.text.split()))
-        if len(tokens) < 2 or any(map(ARROW.fullmatch, tokens[1:3])):
+        weight, left, *words = tokens if len(tokens) > 1 else ("", "")
+        if not left or any(map(ARROW.fullmatch, [left, *words[:1]])):
             raise line.fault("expected a weight, a left side and a right side, as in `1 S NP VP`.")
-        right: list[Token] = [Bare(token) for token in tokens[2:]]
-        yield Draft(line, tokens[1], right, right, read_weight(tokens[0], line))
+        right: list[Token] = [Bare(word) for word in words]
+        yield Draft(line, left, right, right, read_weight(weight, line))
 
 
 def _without_number_column(lines: list[Line], warnings: list[str]) -> list[Line]:
