@@ -8,6 +8,7 @@ import random
 import signal
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from horseshoe.fast.native import build
 from horseshoe.training import checkpoint, devices, job, runs
 from horseshoe.training.schedule import Schedule
 
-OUTPUTS = ["curves.parquet", "predictions.parquet", "weights.safetensors"]
+OUTPUTS = ["curves.parquet", "weights.safetensors"]
 
 
 def outputs(folder, seeds=(0, 1)):
@@ -34,7 +35,7 @@ def record(folder, seed=0):
 
 def interrupt(monkeypatch, work, at):
     """Runs the job until it has saved step `at` or a later one."""
-    save = job.Job._save
+    save = job.Trainer._save
 
     def save_and_stop(self, engine, group, keeping):
         save(self, engine, group, keeping)
@@ -42,7 +43,7 @@ def interrupt(monkeypatch, work, at):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(job.Job, "_save", save_and_stop)
+        patch.setattr(job.Trainer, "_save", save_and_stop)
         work.run()
 
 
@@ -62,11 +63,8 @@ def test_a_finished_run_has_its_outputs_and_no_checkpoint(unbroken):
         [0, 35e-3 / 40, 25e-3 / 40, 15e-3 / 40, 5e-3 / 40, 0]
     )
     assert curves.loss.iloc[1] > curves.loss.iloc[-1] > 0 and (curves.gradient_norm[1:] > 0).all()
-    ood = pd.read_parquet(folder / "predictions.parquet").query("split == 'ood'")
-    assert len(ood) == 40 and ood.correct.mean() == curves.accuracy.iloc[-1]
-    assert set(ood.answer) <= {"do", "does", "don't", "doesn't"}
-    (stretch,) = record(unbroken)["computed"]
-    assert stretch["group"] == [0, 1] and stretch["versions"]["torch"] == torch.__version__
+    (part,) = record(unbroken)["computed"]
+    assert part["group"] == [0, 1] and part["versions"]["torch"] == torch.__version__
     assert record(unbroken)["settings"]["training"]["steps"] == 45
 
 
@@ -91,19 +89,23 @@ def _doomed(work, write):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-@pytest.mark.parametrize(("backend", "kind"), [("auto", "language"), ("torch", "translator")])
-def test_twenty_random_kills_resume_to_the_same_bits(make_job, tmp_path, backend, kind):
+@pytest.mark.parametrize(
+    ("settings", "trials"),
+    [({}, 20), ({"backend": "torch", "score": "valid", "objective": "seq2seq"}, 5)],
+    ids=["native", "stacked"],
+)
+def test_random_kills_resume_to_the_same_bits(make_job, tmp_path, settings, trials):
     def work(folder):
-        return make_job(folder, kind=kind, backend=backend, checkpoint_minutes=0, steps=12, every=5)
+        return make_job(folder, checkpoint_minutes=0, steps=12, every=5, **settings)
 
     began = time.monotonic()
     work(tmp_path / "whole").run()
     seconds, generator = time.monotonic() - began, random.Random(0)
     resumed = 0
-    for trial in range(20):
+    for trial in range(trials):
         folder = tmp_path / str(trial)
-        # 2 heartbeats, 24 checkpoints and 8 outputs are written. Odd trials die by the clock.
-        write = None if trial % 2 else generator.randrange(34)
+        # 2 heartbeats, 24 checkpoints and 6 outputs are written. Odd trials die by the clock.
+        write = None if trial % 2 else generator.randrange(32)
         child = multiprocessing.get_context("fork").Process(
             target=_doomed, args=(work(folder), write)
         )
@@ -115,7 +117,61 @@ def test_twenty_random_kills_resume_to_the_same_bits(make_job, tmp_path, backend
         work(folder).run()
         assert outputs(folder) == outputs(tmp_path / "whole"), f"trial {trial}"
         resumed += len(record(folder, 1)["computed"]) > 1
-    assert resumed >= 5
+    assert resumed >= trials // 4
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"backend": "plain"},
+        {"model": {"type": "gru"}},
+        {"model": {"type": "lstm"}, "score": "valid", "objective": "seq2seq"},
+        {"model": {"type": "own.py:Bag"}, "optimizer": "own.py:two_rates"},
+        {"optimizer": "NAdam", "precision": "float64"},
+        {"optimizer": "LBFGS", "optimizer_options": {"max_iter": 2}},
+        {"optimizer": "Muon"},
+    ],
+    ids=str,
+)
+def test_the_plain_engine_resumes_to_the_same_bits(make_job, own_code, monkeypatch, settings):
+    settings = {"steps": 12, "every": 4, **settings}
+    make_job(own_code / "whole", [1], **settings).run()
+    broken = make_job(own_code / "broken", checkpoint_minutes=0, **settings)
+    interrupt(monkeypatch, broken, 7)
+    broken.run()
+    computed = record(own_code / "broken")["computed"]
+    assert [(part["from_step"], part["backend"]) for part in computed] == [
+        (0, "plain"),
+        (7, "plain"),
+    ]
+    assert outputs(own_code / "broken", [1]) == outputs(own_code / "whole", [1])
+    assert outputs(own_code / "broken", [0]) != outputs(own_code / "whole", [1])
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({}, "the native engine on cpu: the compiled kernels take"),
+        ({"backend": "plain"}, "the plain engine on cpu: training.backend asks"),
+        (
+            {"model": {"type": "gru"}},
+            "plain engine on cpu: the fast engines run only the Transformer",
+        ),
+        ({"optimizer": "SGD"}, "plain engine on cpu: the fast engines run only Adam, and not SGD"),
+    ],
+)
+def test_the_log_says_which_engine_ran_and_why(make_job, tmp_path, capsys, settings, said):
+    make_job(tmp_path, [0], steps=1, **settings).run()
+    assert said in capsys.readouterr().err
+
+
+def test_checkpoints_on_a_gpu_do_not_wait_for_an_evaluation(make_job, tmp_path, monkeypatch):
+    make_engine = job.make_engine
+    monkeypatch.setattr(job, "claim_device", lambda *_: nullcontext("cuda:0"))
+    monkeypatch.setattr(job, "describe_machine", lambda *_: {})
+    monkeypatch.setattr(job, "make_engine", lambda p, s, _, step: make_engine(p, s, "cpu", step))
+    interrupt(monkeypatch, make_job(tmp_path, [0], every=40, checkpoint_minutes=0), 3)
+    assert checkpoint.checkpoint_steps(tmp_path / "seed-0") == [3, 2]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +184,7 @@ def test_a_damaged_checkpoint_falls_back(make_job, unbroken, tmp_path, monkeypat
     path.write_bytes(damage(path.read_bytes()))
     work.run()
     assert "is damaged" in capsys.readouterr().err
-    assert [stretch["from_step"] for stretch in record(tmp_path)["computed"]] == [0, 24]
+    assert [part["from_step"] for part in record(tmp_path)["computed"]] == [0, 24]
     assert outputs(tmp_path) == outputs(unbroken)
 
 
@@ -176,7 +232,7 @@ def test_chosen_steps_are_kept_and_change_nothing(make_job, unbroken, tmp_path):
     make_job(tmp_path, keep_steps=[0, 17, 45]).run()
     kept = {path.name: path.read_bytes() for path in (tmp_path / "seed-0").glob("weights-*")}
     assert len(set(kept.values())) == 3
-    assert kept["weights-45.safetensors"] == outputs(unbroken)[2]
+    assert kept["weights-45.safetensors"] == outputs(unbroken)[1]
     assert outputs(tmp_path) == outputs(unbroken)
 
 
@@ -233,37 +289,38 @@ def test_a_group_too_large_for_the_gpu_is_told_so(make_job, tmp_path, monkeypatc
         make_job(tmp_path).run()
 
 
-def test_local_jobs_get_a_gpu_each_and_wait_for_a_free_one(tmp_path, monkeypatch):
-    class Card:
-        def __init__(self, index):
-            self.uuid = f"card-{index}"
-
-    class WaitedError(Exception):
-        pass
-
-    def wait(_):
-        raise WaitedError
-
+def test_jobs_get_a_gpu_each_and_wait_aloud_but_not_for_ever(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(devices.tempfile, "gettempdir", lambda: str(tmp_path))
-    monkeypatch.setattr(torch.cuda, "get_device_properties", Card)
-    monkeypatch.setattr(devices, "sleep", wait)
-    with devices._free_gpu(2) as first:
-        with devices._free_gpu(2) as second:
+    monkeypatch.setattr(devices, "sleep", lambda _: None)
+    monkeypatch.setattr(devices, "PATIENCE_SECONDS", 3)
+    cards = ["one", "other"]
+    with devices._free_gpu(cards) as first:
+        with devices._free_gpu(cards) as second:
             assert (first, second) == (0, 1)
-            with pytest.raises(WaitedError), devices._free_gpu(2):
+            with pytest.raises(HorseshoeError, match="came free"), devices._free_gpu(cards):
                 pass
-        with devices._free_gpu(2) as third:
+        with devices._free_gpu(cards) as third:
             assert third == 1
+    assert capsys.readouterr().err.count("Waiting for a GPU") == 1
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kind", ["language", "translator", "acceptor"])
-def test_a_gpu_job_is_captured_and_resumes_exactly(make_job, tmp_path, monkeypatch, kind):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"score": "valid", "objective": "seq2seq"},
+        {"score": "label", "objective": "classify", "model": {"causal": False}},
+        {"backend": "plain"},
+        {"model": {"type": "lstm"}, "optimizer": "RMSprop"},
+    ],
+    ids=str,
+)
+def test_a_gpu_job_resumes_exactly(make_job, tmp_path, monkeypatch, settings):
     whole, broken = (
-        make_job(tmp_path / n, kind=kind, device="cuda", checkpoint_minutes=0) for n in "ab"
+        make_job(tmp_path / n, device="cuda", checkpoint_minutes=0, **settings) for n in "ab"
     )
     whole.run()
     interrupt(monkeypatch, broken, 20)
     broken.run()
-    assert record(tmp_path / "a")["computed"][0]["backend"] == "torch, compiled, captured"
     assert outputs(tmp_path / "a") == outputs(tmp_path / "b")

@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "HorseshoeError": "errors",
     "load_grammar": "grammar.handle",
-    "load_model": "models.trained",
+    "load_model": "scoring.trained",
     "load_tables": "analysis.tables",
     "total_variation": "analysis.measures",
     "outcome": "analysis.measures",

@@ -1,6 +1,8 @@
 """Any model as an `nn.Module`: making it, moving its weights, and running it on examples."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,10 +37,23 @@ def build_module(architecture: Architecture, root: Path = Path()) -> nn.Module:
 def seed_generators(seed: int, device: str = "cpu") -> None:
     """Seeds every global generator that a user's code may draw from."""
     random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
+    np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
     if device != "cpu":
         torch.cuda.manual_seed(seed)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds them for a while, and leaves a notebook's own draws as they were."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            seed_generators(seed)
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def weights_of(module: nn.Module) -> dict[str, np.ndarray]:

@@ -10,8 +10,6 @@ from horseshoe.settings import Settings
 
 # A decoder is causal, an encoder reads both ways, and `both` is an encoder-decoder.
 Stacks = Literal["decoder", "encoder", "both"]
-Kind = Literal["language", "translator", "acceptor"]
-STACKS: dict[str, Stacks] = {"language": "decoder", "translator": "both", "acceptor": "encoder"}
 TYPES = ("transformer", "gru", "lstm")
 TRANSFORMER_KEYS = (
     "heads",

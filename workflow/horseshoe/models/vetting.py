@@ -16,8 +16,9 @@ TOLERANCE = 1e-4  # as a share of the largest logit
 
 
 @torch.no_grad()
-def vet_module(architecture: Architecture, positions: int) -> None:
-    """Refuses a wrong output shape, and logits that depend on later tokens."""
+def vet_module(architecture: Architecture, positions: int) -> int:
+    """Refuses a wrong output shape, and logits that depend on later tokens. Returns the number of
+    parameters."""
     name, size = architecture.settings.type, architecture.vocabulary_size
     seed_generators(0)
     module = build_module(architecture)
@@ -41,6 +42,7 @@ def vet_module(architecture: Architecture, positions: int) -> None:
                         "with what follows, so it could read its answers off. Make it causal, "
                         "with a mask on attention or with padding on the left of a convolution."
                     )
+    return sum(parameter.numel() for parameter in module.parameters())
 
 
 def _logits(architecture: Architecture, module: nn.Module, tokens: Tensor) -> Tensor:

@@ -1,28 +1,158 @@
 """A finished run's answer to each held-out row."""
 
-from importlib import import_module
+import sys
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from horseshoe.fast.model import Model
-from horseshoe.files import atomic
-from horseshoe.models.trained import load_model
+from horseshoe.data.parquet import write_parquet
+from horseshoe.data.store import read_description, read_split
+from horseshoe.errors import HorseshoeError
+from horseshoe.models.predictor import Predictor
+from horseshoe.objectives import OBJECTIVES
+from horseshoe.objectives.tokenizer import VERDICTS, Tokenizer
+from horseshoe.scoring.greedy import writes, writes_classes
+from horseshoe.scoring.loading import fastest_model
 from horseshoe.training import runs
-from horseshoe.training.settings import RunSettings
+from horseshoe.training.devices import claim_device
+from horseshoe.training.measures import MEASURES, Grades, Measure
+from horseshoe.training.settings import RunSettings, TrainingSettings
+from horseshoe.training.weights_file import kept_steps, read_weights, weights_path
+
+TESTS = "tests"  # the folder of a run's predictions on `data.tests`
+NO_ROWS = {"row": int, "correct": bool, "split": str}
+
+
+def rival_column(name: str) -> str:
+    """The column that says whether an answer is this rival's."""
+    return name if name == "linear" else f"follows_{name}"
 
 
 def score_run(folder: Path, dataset: Path, tests: dict[str, str], granted_gpus: int = 0) -> None:
-    """Writes the predictions of the run in `folder`. Those of a diverged run have no rows."""
-    record = runs.read_record(folder)
-    settings = RunSettings.model_validate(record["settings"])
-    module = import_module(f"horseshoe.training.{settings.kind}")
-    objective = getattr(module, f"{settings.kind.title()}Objective")(dataset, settings)
-    stored = load_model(folder)._model
-    model = Model(stored.architecture, stored.weights, native=True)
-    table = pd.DataFrame(columns=["row", "correct", "split"])
-    if record["diverged_at"] is None:
-        parts = [objective.predict(model, name).assign(split=name) for name in objective.held_out]
-        table = pd.concat(parts, ignore_index=True)
-    with atomic(folder / runs.PREDICTIONS) as scratch:
-        table.to_parquet(scratch, index=False, compression="zstd")
+    """Writes the run's predictions on its dataset, and on each test file as `tests/KEY.parquet`.
+
+    A diverged run has no final predictions, and none from the step of its NaN on.
+    """
+    record, description = runs.read_record(folder), read_description(dataset)
+    settings, diverged_at = RunSettings.stored(record["settings"]), record["diverged_at"]
+    test_rows = {key: _read_test(dataset, Path(file)) for key, file in tests.items()}
+    with _device(settings.training, granted_gpus) as device:
+
+        def scorer(step: int | None) -> Scorer:
+            path = weights_path(folder, step)
+            stored = read_weights(path)
+            tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
+            return Scorer(fastest_model(stored, path, device), tokenizer, description, settings)
+
+        final = scorer(None) if diverged_at is None else None
+        splits = [name for name in description["splits"] if name != "train"] if final else []
+        parts = [final.predict(read_split(dataset, name), name) for name in splits if final]
+        predictions = _joined(parts, NO_ROWS)
+
+        blocks: dict[str, list[pd.DataFrame]] = {key: [] for key in tests}
+        steps = [s for s in kept_steps(folder) if diverged_at is None or s < diverged_at]
+        last_step = record["steps"] if record["chosen_step"] is None else record["chosen_step"]
+        for step in [*steps, None] if tests else []:
+            if model := final if step is None else scorer(step):
+                place = {"step": last_step if step is None else step, "final": step is None}
+                for key, rows in test_rows.items():
+                    try:
+                        blocks[key].append(model.predict(rows, key).assign(**place))
+                    except HorseshoeError as error:
+                        raise HorseshoeError(f"{tests[key]}: {error}") from None
+    for key, parts in blocks.items():
+        table = _joined(parts, NO_ROWS | {"step": int, "final": bool})
+        write_parquet(folder / TESTS / f"{key}.parquet", table)
+    write_parquet(folder / runs.PREDICTIONS, predictions)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """One model, and how its dataset is scored."""
+
+    model: Predictor
+    tokenizer: Tokenizer
+    description: dict[str, Any]
+    settings: RunSettings
+
+    def predict(self, rows: pd.DataFrame, split: str) -> pd.DataFrame:
+        """One row for each scored row."""
+        rows, score = rows[rows.scored >= 0], self.description["score"]
+        beams = self.settings.evaluation.beams
+        measure = MEASURES[score](rows, self.tokenizer, self.description, beams)
+        grades = measure.grade(self.model)
+        columns: dict[str, Any]
+        if score == "label":
+            columns = {"accepted": grades.answers == VERDICTS[True], "correct": grades.correct}
+        elif score == "valid":
+            columns = {"output": grades.answers, "correct": grades.correct}
+        elif score == "exact":
+            columns = self._of_whole_outputs(measure, grades)
+        else:
+            columns = self._of_one_word(measure, grades)
+        return pd.DataFrame({"row": rows.index, **columns, "split": split})
+
+    def _of_one_word(self, measure: Measure, grades: Grades) -> dict[str, Any]:
+        columns = {"answer": grades.answers, "correct": grades.correct}
+        for name, answers in self._rivals(measure.rows).items():
+            columns[rival_column(name)] = grades.answers == answers.to_numpy()
+        columns["correct_in_vocabulary"] = possible = grades.best == measure.gold
+        # A lone sentence has no one right way to go on.
+        has_sources = (measure.rows.source != "").any()
+        if has_sources and OBJECTIVES[self.settings.training.objective].writes:
+            asked = (self.model, measure.objective, measure.encoded)
+            columns["exact_match"] = writes(*asked, among=possible)
+            if named := self.description["word_classes"]:
+                classes = [
+                    ("class", named[w]) if w in named else ("word", w) for w in measure.words
+                ]
+                columns["strict"] = writes_classes(*asked, pd.factorize(pd.Series(classes))[0])
+        return columns
+
+    def _of_whole_outputs(self, measure: Measure, grades: Grades) -> dict[str, Any]:
+        rows, known = measure.rows, set(self.tokenizer.vocabulary.tokens)
+        columns = {"correct": grades.correct}
+        for name, targets in self._rivals(rows).items():
+            agrees = (targets == rows.target).to_numpy()
+            writable = np.array([bool(t) and known.issuperset(t.split()) for t in targets])
+            open_rows = writable & ~agrees & ~grades.correct
+            theirs = self.tokenizer.encode(
+                rows.assign(target=targets.where(open_rows, rows.target))
+            )
+            follows = writes(self.model, measure.objective, theirs, among=open_rows)
+            columns[rival_column(name)] = follows | (agrees & grades.correct)
+        return columns | {"exact_match": grades.correct}
+
+    def _rivals(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
+        """Each rival's answers. A test file need not have them."""
+        return {
+            n: rows[column] for n, column in self.description["rivals"].items() if column in rows
+        }
+
+
+def _read_test(dataset: Path, file: Path) -> pd.DataFrame:
+    from horseshoe.data.test_sets import read_test  # loads the parser
+
+    rows, warnings = read_test(dataset, file)
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    return rows
+
+
+def _device(settings: TrainingSettings, granted_gpus: int) -> AbstractContextManager[str]:
+    """A run that was trained on a GPU is scored on the CPU where there is none."""
+    if settings.device == "cuda" and not granted_gpus:
+        import torch
+
+        granted_gpus = int(torch.cuda.is_available())
+    return claim_device(TrainingSettings(device="auto"), granted_gpus)
+
+
+def _joined(parts: list[pd.DataFrame], empty: dict[str, type]) -> pd.DataFrame:
+    if parts:
+        return pd.concat(parts, ignore_index=True)
+    return pd.DataFrame(columns=list(empty)).astype(empty)

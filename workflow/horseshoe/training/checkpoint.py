@@ -12,13 +12,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from horseshoe.files import atomic, check_format
+from horseshoe.training.state import State
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass
 class Progress:
-    """All of a run but its weights and moments. With them, enough to go on to the same bits."""
+    """All of a run but its `State`. With that, it is enough to go on to the same bits."""
 
     seed: int
     group: list[int]
@@ -28,19 +29,19 @@ class Progress:
     chosen_step: int | None = None
     diverged_at: int | None = None
     seconds: dict[str, float] = field(default_factory=lambda: {"training": 0, "evaluation": 0})
-    stretches: list[dict[str, Any]] = field(default_factory=list)  # where each part was computed
-    chosen: np.ndarray | None = None  # the weights at `chosen_step`
+    computed: list[dict[str, Any]] = field(default_factory=list)  # where each part was computed
+    chosen: State | None = None  # the weights alone, at `chosen_step`
 
 
-def write_checkpoint(folder: Path, progress: Progress, state: np.ndarray) -> None:
-    arrays = {"state": state} | ({} if progress.chosen is None else {"chosen": progress.chosen})
+def write_checkpoint(folder: Path, progress: Progress, state: State) -> None:
+    arrays = _arrays("state", state) | _arrays("chosen", progress.chosen)
     record = json.dumps(vars(progress) | {"chosen": None})
     metadata = {"format": str(FORMAT), "progress": record, "checksum": _checksum(arrays, record)}
     with atomic(_path(folder, progress.step)) as scratch:
         scratch.write_bytes(save(arrays, metadata))
 
 
-def read_checkpoint(folder: Path, step: int) -> tuple[Progress, np.ndarray] | None:
+def read_checkpoint(folder: Path, step: int) -> tuple[Progress, State] | None:
     """None if it is damaged, in which case it is set aside."""
     path = _path(folder, step)
     try:
@@ -49,8 +50,11 @@ def read_checkpoint(folder: Path, step: int) -> tuple[Progress, np.ndarray] | No
             arrays = {name: file.get_tensor(name) for name in names}
         check_format(path, int(metadata["format"]), FORMAT)
         if metadata["checksum"] == _checksum(arrays, metadata["progress"]):
-            record = json.loads(metadata["progress"]) | {"chosen": arrays.get("chosen")}
-            return Progress(**record), arrays["state"]
+            record = json.loads(metadata["progress"])
+            if "stretches" in record:  # format 1
+                record["computed"] = record.pop("stretches")
+            record["chosen"] = None if record["chosen_step"] is None else _state("chosen", arrays)
+            return Progress(**record), _state("state", arrays)
     except (SafetensorError, KeyError, TypeError, ValueError):
         pass
     print(f"Warning: {path} is damaged, so training goes back before it.", file=sys.stderr)
@@ -69,6 +73,19 @@ def remove_checkpoints(folder: Path, but: list[int]) -> None:
     for path in [*folder.glob("checkpoint-*"), *folder.glob(".partial-*")]:
         if path not in kept:
             path.unlink()
+
+
+def _arrays(name: str, state: State | None) -> dict[str, np.ndarray]:
+    if isinstance(state, dict):
+        return {f"{name}/{key}": array for key, array in state.items()}
+    return {} if state is None else {name: state}
+
+
+def _state(name: str, arrays: dict[str, np.ndarray]) -> State:
+    if name in arrays:
+        return arrays[name]
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
 
 
 def _path(folder: Path, step: int) -> Path:

@@ -11,45 +11,45 @@ from pathlib import Path
 from time import sleep
 from typing import Any
 
-import numpy as np
-import torch
 from filelock import FileLock, Timeout
 
 from horseshoe import __version__
 from horseshoe.errors import HorseshoeError
-from horseshoe.fast.native.build import NoKernelsError
-from horseshoe.fast.native.engine import Engine, NativeEngine
-from horseshoe.fast.stacked.engine import TorchEngine
-from horseshoe.training.objective import Objective
 from horseshoe.training.settings import TrainingSettings
+
+REMINDER_SECONDS = 600
+PATIENCE_SECONDS = 12 * 3600
 
 
 @contextmanager
-def claim_device(settings: TrainingSettings, granted_gpus: int) -> Iterator[torch.device]:
+def claim_device(settings: TrainingSettings, granted_gpus: int) -> Iterator[str]:
+    """`cpu`, or a card such as `cuda:0` that no other job of this user holds."""
     if settings.device == "cpu" or (settings.device == "auto" and not granted_gpus):
-        yield torch.device("cpu")
+        yield "cpu"
         return
+    import torch
+
     if not torch.cuda.is_available():
         cause = "no GPU is visible" if torch.version.cuda else "this PyTorch is a CPU-only build"
         raise HorseshoeError(
             f"This job asked for a GPU, but on {platform.node()} {cause}. Install PyTorch for CUDA "
             "and check the profile's partition, or set `training.device: cpu`."
         )
-    with _free_gpu(torch.cuda.device_count()) as index:
+    count = torch.cuda.device_count()
+    with _free_gpu([str(torch.cuda.get_device_properties(n).uuid) for n in range(count)]) as index:
         torch.cuda.set_device(index)
-        yield torch.device("cuda", index)
+        yield f"cuda:{index}"
 
 
 @contextmanager
-def _free_gpu(count: int) -> Iterator[int]:
+def _free_gpu(cards: list[str]) -> Iterator[int]:
     """Snakemake assigns no devices, so local jobs queue for them through lock files.
 
     A lock is named after the card itself, since each SLURM job calls its own card number 0.
     """
     folder = Path(tempfile.gettempdir()) / f"horseshoe-gpus-{os.getuid()}"
     folder.mkdir(exist_ok=True)
-    cards = [torch.cuda.get_device_properties(index).uuid for index in range(count)]
-    while True:
+    for waited in range(PATIENCE_SECONDS):
         for index, card in enumerate(cards):
             lock = FileLock(folder / f"{card}.lock")
             try:
@@ -61,31 +61,28 @@ def _free_gpu(count: int) -> Iterator[int]:
             finally:
                 lock.release()
             return
-        sleep(1)
-
-
-def make_engine(objective: Objective, states: list[np.ndarray], device: torch.device) -> Engine:
-    settings = objective.settings.training
-    arguments = (objective.architecture, settings, objective.train, states)
-    if device.type == "cpu" and settings.backend == "auto" and settings.precision != "bf16":
-        try:
-            return NativeEngine(*arguments)
-        except NoKernelsError as reason:
-            print(
-                f"Warning: {reason}, so training uses plain PyTorch and is several times slower. "
-                "Install g++ or clang++, or name one in CXX.",
-                file=sys.stderr,
+        if waited % REMINDER_SECONDS == 0:
+            news = (
+                f"Waiting for a GPU, {waited // 60} min so far: other jobs hold all {len(cards)}."
             )
-    return TorchEngine(*arguments, device)
+            print(news, file=sys.stderr, flush=True)
+        sleep(1)
+    raise HorseshoeError(
+        f"No GPU on {platform.node()} came free in {PATIENCE_SECONDS // 3600} hours: other jobs "
+        f"hold the locks in {folder}. Run fewer GPU jobs at a time, or cancel those."
+    )
 
 
-def describe_machine(engine: Engine, device: torch.device) -> dict[str, Any]:
+def describe_machine(backend: str, device: str) -> dict[str, Any]:
     """What identical bits depend on, besides the settings."""
+    torch = sys.modules.get("torch")  # the compiled kernels do without it, on one thread
     libraries = {name: version(name) for name in ("torch", "numpy")}
     return {
-        "backend": engine.name,
-        "threads": torch.get_num_threads(),
-        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else processor(),
+        "backend": backend,
+        "threads": torch.get_num_threads() if torch else 1,
+        "hardware": torch.cuda.get_device_name(device)
+        if torch and device != "cpu"
+        else processor(),
         "platform": platform.platform(),
         "versions": {"horseshoe": __version__, "python": platform.python_version(), **libraries},
     }

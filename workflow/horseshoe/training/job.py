@@ -1,6 +1,5 @@
 """A training job: takes its runs' locks, resumes them, and sees them to the end."""
 
-import math
 import sys
 import time
 from collections import defaultdict
@@ -9,14 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
 from filelock import FileLock, Timeout
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.fast.native.engine import Engine
+from horseshoe.fast.engine import Engine
 from horseshoe.files import write_json
-from horseshoe.models.trained import write_weights
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import (
     Progress,
@@ -25,20 +21,34 @@ from horseshoe.training.checkpoint import (
     remove_checkpoints,
     write_checkpoint,
 )
-from horseshoe.training.devices import claim_device, describe_machine, make_engine
+from horseshoe.training.devices import claim_device, describe_machine
+from horseshoe.training.engines import initial_state, make_engine, why_chosen
 from horseshoe.training.loop import train
-from horseshoe.training.objective import Objective
-from horseshoe.training.outputs import finish_run
-from horseshoe.training.schedule import Schedule
+from horseshoe.training.outputs import finish_run, store_weights
+from horseshoe.training.problem import Problem
 from horseshoe.training.settings import RunSettings
+from horseshoe.training.state import State
+from horseshoe.training.weights_file import weights_path
 
 REPORT_SECONDS = 30
+PAUSE_SECONDS = 5  # the loop comes back about this often, to be saved or to report
 LOCK_SECONDS = 2  # `horseshoe status` holds a lock for an instant
 
 
+def train_runs(
+    settings: RunSettings,
+    dataset: Path,
+    experiment: Path,
+    seeds: list[int],
+    granted_gpus: int = 0,
+    log: str = "",
+) -> None:
+    """Trains each unfinished seed into its folder under `experiment`."""
+    Trainer(settings, dataset, experiment, seeds, granted_gpus, log).run()
+
+
 @dataclass
-class Job:
-    objective_type: type[Objective]
+class Trainer:
     settings: RunSettings
     dataset: Path
     experiment: Path  # holds a folder for each seed
@@ -52,21 +62,26 @@ class Job:
                 held.enter_context(self._lock(seed))
             try:
                 self._report(self.seeds, {})
+                problem = Problem(self.dataset, self.settings)
                 device = held.enter_context(claim_device(self.settings.training, self.granted_gpus))
-                objective = self.objective_type(self.dataset, self.settings)
                 for seeds in self._groups():
-                    self._train(objective, seeds, device)
-            except (torch.OutOfMemoryError, MemoryError) as error:
-                where = "the GPU's" if isinstance(error, torch.OutOfMemoryError) else "this job's"
-                cure = f"training.seeds_per_job (now {len(self.seeds)})"
-                if len(self.seeds) == 1:
-                    cure = "the model's size or the batch size"
-                message = f"The group does not fit in {where} memory. Lower {cure}."
-                self._report_failure(message)
-                raise HorseshoeError(message) from None
+                    self._train(problem, seeds, device)
             except Exception as error:
-                self._report_failure(str(error))
+                message = self._out_of_memory(error)
+                self._report_failure(message or str(error))
+                if message:
+                    raise HorseshoeError(message) from None
                 raise
+
+    def _out_of_memory(self, error: Exception) -> str | None:
+        on_gpu = type(error).__name__ == "OutOfMemoryError"  # torch's, which may not be imported
+        if not on_gpu and not isinstance(error, MemoryError):
+            return None
+        cure = f"training.seeds_per_job (now {len(self.seeds)})"
+        if len(self.seeds) == 1:
+            cure = "the model's size or the batch size"
+        where = "the GPU's" if on_gpu else "this job's"
+        return f"The group does not fit in {where} memory. Lower {cure}."
 
     def _groups(self) -> list[list[int]]:
         """Seeds go on with those that they were saved with; the rest start together."""
@@ -84,9 +99,7 @@ class Job:
             groups[saved_with.get(seed)].append(seed)
         return list(groups.values())
 
-    def _restore(
-        self, objective: Objective, schedule: Schedule, seeds: list[int]
-    ) -> list[tuple[Progress, np.ndarray]]:
+    def _restore(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
         """The group at the last step at which all of it was saved."""
         folders = [self._folder(seed) for seed in seeds]
         shared = set.intersection(*(set(checkpoint_steps(folder)) for folder in folders))
@@ -95,37 +108,36 @@ class Job:
             if len(saved) == len(seeds):
                 self._say(seeds, f"resuming from step {step:,}")
                 return saved
-        architecture = objective.architecture
-        return [(Progress(s, seeds), schedule.initial_state(architecture, s)) for s in seeds]
+        return [(Progress(seed, seeds), initial_state(problem, seed)) for seed in seeds]
 
-    def _train(self, objective: Objective, seeds: list[int], device: torch.device) -> None:
-        settings = self.settings.training
-        schedule = Schedule(settings, objective.train)
-        restored = self._restore(objective, schedule, seeds)
+    def _train(self, problem: Problem, seeds: list[int], device: str) -> None:
+        settings, schedule = self.settings.training, problem.schedule
+        restored = self._restore(problem, seeds)
         group = [progress for progress, _ in restored]
-        engine = make_engine(objective, [state for _, state in restored], device)
-        del restored  # a GPU engine has made its own copy
         first_step = saved_step = group[0].step
-        stretch = {"from_step": first_step, "group": seeds}
+        engine = make_engine(problem, [state for _, state in restored], device, first_step)
+        del restored  # a GPU engine has made its own copy
+        reason = why_chosen(self.settings, engine, device)
+        self._say(seeds, f"the {engine.name} engine on {device}: {reason}")
+        computed = {"from_step": first_step, "group": seeds}
         for progress in group:
             progress.group = seeds
-            progress.stretches.append(stretch)
+            progress.computed.append(computed)
 
         interval = 60 * settings.checkpoint_minutes
-        pause = math.inf if device.type == "cuda" else min(interval, 5)
         began = saved_at = time.monotonic()
-        reported_at = began - REPORT_SECONDS + 5
-        for step in train(engine, objective, schedule, group, pause):
+        reported_at = began - REPORT_SECONDS + PAUSE_SECONDS
+        for step in train(engine, problem, group, min(interval, PAUSE_SECONDS)):
             now = time.monotonic()
             if step in settings.keep_steps:
                 for member, seed in enumerate(seeds):
-                    path = self._folder(seed) / f"weights-{step}.safetensors"
-                    write_weights(path, engine.model(member), objective.vocabulary)
+                    path = weights_path(self._folder(seed), step)
+                    store_weights(path, engine.state(member), problem)
             # A group that has been saved is saved at the end too: a kill between one seed's
             # outputs and the next one's must not leave the second to go on alone.
             ending = step == schedule.steps and len(seeds) > 1
             if step > saved_step and (now - saved_at >= interval or ending):
-                stretch |= describe_machine(engine, device)
+                computed |= describe_machine(engine.name, device)
                 self._save(engine, group, keeping=saved_step)
                 saved_at, saved_step = time.monotonic(), step
             if step > first_step and now - reported_at >= REPORT_SECONDS:
@@ -135,10 +147,10 @@ class Job:
                 left = whole * (1 - step / schedule.steps)
                 self._say(seeds, f"step {step:,} of {schedule.steps:,}, {left / 60:.1f} min left")
                 reported_at = now
-        stretch |= describe_machine(engine, device)
+        computed |= describe_machine(engine.name, device)
         for member, progress in enumerate(group):
             folder = self._folder(progress.seed)
-            finish_run(folder, progress, engine.model(member), objective)
+            finish_run(folder, progress, engine.state(member), problem)
             remove_checkpoints(folder, but=[])
             (folder / runs.HEARTBEAT).unlink(missing_ok=True)
             self._say([progress.seed], _outcome(progress))

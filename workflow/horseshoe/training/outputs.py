@@ -1,18 +1,16 @@
 """What a finished run leaves behind."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
-import torch
 
-from horseshoe.fast.model import Model
-from horseshoe.files import atomic
-from horseshoe.models.trained import WEIGHTS, write_weights
+from horseshoe.data.parquet import write_parquet
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import Progress
-from horseshoe.training.objective import Objective
+from horseshoe.training.problem import Problem
+from horseshoe.training.state import State, named_weights
+from horseshoe.training.weights_file import StoredModel, weights_path, write_weights
 
 CURVE_COLUMNS = [
     "step",
@@ -25,25 +23,34 @@ CURVE_COLUMNS = [
 ]
 
 
-def finish_run(folder: Path, progress: Progress, model: Model, objective: Objective) -> None:
-    if progress.chosen is not None:
-        model = replace(model, weights=torch.from_numpy(progress.chosen).to(model.weights.device))
-    write_weights(folder / WEIGHTS, model, objective.vocabulary)
-    with atomic(folder / runs.CURVES) as scratch:
-        curves = pd.DataFrame(progress.curves, columns=CURVE_COLUMNS)
-        curves.to_parquet(scratch, index=False, compression="zstd")
+def store_weights(path: Path, state: State, problem: Problem) -> None:
+    model = StoredModel(
+        objective=problem.settings.training.objective,
+        architecture=problem.architecture,
+        vocabulary=problem.vocabulary.tokens,
+        separated=problem.tokenizer.separated,
+        code=problem.model_code,
+        weights=named_weights(problem.architecture, state),
+    )
+    write_weights(path, model)
+
+
+def finish_run(folder: Path, progress: Progress, state: State, problem: Problem) -> None:
+    kept = state if progress.chosen is None else progress.chosen
+    store_weights(weights_path(folder), kept, problem)
+    write_parquet(folder / runs.CURVES, pd.DataFrame(progress.curves, columns=CURVE_COLUMNS))
     record = {
         "format": runs.FORMAT,
         "seed": progress.seed,
-        "dataset": objective.dataset.name,
-        "recipe": objective.description["recipe"],
-        "settings": objective.settings.model_dump(mode="json"),
-        "parameters": model.weights.numel(),
+        "dataset": problem.dataset.name,
+        "recipe": problem.description["recipe"],
+        "settings": problem.settings.model_dump(mode="json"),
+        "parameters": problem.parameters,
         "steps": progress.step,
         "chosen_step": progress.chosen_step,
         "diverged_at": progress.diverged_at,
         "finished_at": datetime.now(UTC).isoformat(),
         "seconds": progress.seconds,
-        "computed": progress.stretches,
+        "computed": progress.computed,
     }
     runs.finish(folder, record)

@@ -1,24 +1,17 @@
 """What each step gets: its rows, dropout key and rate. All follow from the seed and step alone."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from horseshoe.fast.engine import Block
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture
 from horseshoe.models.weights import initial_weights
 from horseshoe.training.settings import TrainingSettings
 
 WEIGHTS, ORDER, DROPOUT = range(3)  # independent random streams
-
-
-class Block(NamedTuple):
-    """Consecutive steps."""
-
-    batches: np.ndarray  # [seeds, steps, rows], int32
-    keys: np.ndarray  # [seeds, steps], int32
-    factors: np.ndarray  # [steps, 3]: the rate and Adam's two bias corrections
+KEY_STRIDE = 0x9E3779B9  # between the dropout keys of two steps
 
 
 class Schedule:
@@ -37,7 +30,7 @@ class Schedule:
         return np.random.default_rng([stream, seed if fixed is None else fixed, *more])
 
     def initial_state(self, architecture: Architecture, seed: int) -> np.ndarray:
-        """The weights and Adam's two moments: [3, parameters]."""
+        """A Transformer's weights and Adam's two moments: [3, parameters]."""
         weights = initial_weights(architecture, self.generator(seed, WEIGHTS))
         state = np.zeros((3, len(weights)), self.settings.dtype)
         state[0] = weights
@@ -69,7 +62,7 @@ class Schedule:
         rates = self.rates(np.arange(start, stop))
         batches = np.stack([self._batches(seed, start, stop) for seed in seeds])
         bases = np.array([self.generator(seed, DROPOUT).integers(2**32) for seed in seeds])
-        strides = np.arange(start, stop) * 0x9E3779B9
+        strides = np.arange(start, stop) * KEY_STRIDE
         keys = (bases[:, None] + strides).astype(np.uint32).view(np.int32)
         return Block(batches, keys, np.column_stack([rates, factors]))
 

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from horseshoe.models.modules import build_module, weights_of
+from horseshoe.models.settings import Architecture, ModelSettings
+from horseshoe.models.weights import by_name, initial_weights, layout
+
+
+@pytest.mark.parametrize("stacks", ["decoder", "encoder", "both"])
+def test_the_layout_lists_the_modules_parameters(stacks):
+    architecture = Architecture(stacks, ModelSettings(norm="pre", positions="learned"), 9, 7)
+    shapes = {name: weight.shape for name, weight in weights_of(build_module(architecture)).items()}
+    assert shapes == {name: span.shape for name, span in layout(architecture).items()}
+
+
+def test_fairseqs_initial_weights():
+    settings = ModelSettings(layers=1, width=128, init="fairseq")
+    architecture = Architecture("both", settings, 500, 7)
+    named = by_name(architecture, initial_weights(architecture, np.random.default_rng(0)))
+    assert named["embedding"].std() == pytest.approx(128**-0.5, rel=1e-2)
+    assert named["embedding"].max() > 3 * 128**-0.5  # no uniform draw is that far out
+    bounds = {
+        "cross_attention.key": (3 / 256) ** 0.5,
+        "attention.out": (6 / 256) ** 0.5,
+        "feed_forward.up": 128**-0.5,
+        "feed_forward.up.bias": 128**-0.5,
+        "feed_forward.down": 512**-0.5,
+        "feed_forward.norm.bias": 0,
+    }
+    for name, bound in bounds.items():
+        assert np.abs(named[f"decoder.0.{name}"]).max() == pytest.approx(bound, rel=2e-2)

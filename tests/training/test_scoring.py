@@ -1,0 +1,167 @@
+"""Final predictions, checked against the trained module asked one sentence at a time."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import horseshoe
+from horseshoe.data.store import read_description, read_split, write_dataset
+from horseshoe.objectives.objective import Encoded
+from horseshoe.scoring.greedy import writes_classes
+from horseshoe.scoring.predictions import score_run
+from horseshoe.training import runs
+from horseshoe.training.job import train_runs
+from horseshoe.training.settings import RunSettings
+
+RELEASE = Path(__file__).parents[1] / "release"
+AUXILIARIES = {"do", "does", "don't", "doesn't"}
+
+
+def scored(work, split, dataset=None):
+    folder, dataset = work.experiment / "seed-0", dataset or work.dataset
+    work.run()
+    score_run(folder, dataset, {})
+    predictions = pd.read_parquet(folder / "predictions.parquet")
+    rows = predictions[predictions.split == split].join(read_split(dataset, split), on="row")
+    return horseshoe.load_model(folder), rows
+
+
+@pytest.mark.filterwarnings("ignore:The output for")
+@pytest.mark.parametrize("objective", ["language-model", "prefix", "seq2seq"])
+def test_predictions_match_greedy_decoding(make_job, tmp_path, objective):
+    model = {"width": 48, "dropout": 0}
+    work = make_job(
+        tmp_path, [0], every=600, model=model, objective=objective, steps=600, learning_rate=5e-3
+    )
+    # Scored on rows that it trained on, so that some outputs are exactly right.
+    train, facts = read_split(work.dataset, "train"), read_description(work.dataset)
+    mixed = pd.concat([train[train.scored >= 0][:10], read_split(work.dataset, "ood")[:6]])
+    classes = {
+        word: "auxiliary" if word in AUXILIARIES else "other" for word in facts["vocabulary"]
+    }
+    facts |= {"splits": {"mixed": 16}, "word_classes": classes}
+    write_dataset(tmp_path / "mixed", {"mixed": mixed}, facts)
+    model, rows = scored(work, "mixed", tmp_path / "mixed")
+    assert 0 < rows.exact_match.sum() < len(rows)
+    for row in rows.itertuples():
+        chances, target = model.next_words(row.source), row.target.split()
+        answer = next(word for word in chances if word in AUXILIARIES)
+        assert (row.answer, row.correct, row.linear) == (
+            answer,
+            answer == target[0],
+            answer == row.rival,
+        )
+        assert row.correct_in_vocabulary == (next(iter(chances)) == target[0])
+        output = model.translate(row.source, beams=1).split()
+        assert row.exact_match == (output == target)
+        same_classes = list(map(classes.get, output)) == list(map(classes.get, target))
+        assert row.strict == (same_classes and output[0] == target[0])
+
+
+def test_the_strict_measure_follows_the_greedy_output_through_wrong_words(make_job, tmp_path):
+    model, rows = scored(
+        make_job(tmp_path, [0], "exact", 200, steps=200, learning_rate=0.01), "ood"
+    )
+    classes = np.array(
+        [{"b": 0, "d": 1, "a": 0, "c": 1}.get(w, 2 + n) for n, w in enumerate(model.vocabulary)]
+    )
+    sources = [model.encode(f"{source} <SEP>")[1:] for source in rows.source]
+    outputs = [model.encode(model.translate(source))[1:] for source in rows.source]
+    letters, generator = model.encode("a b c d")[1:], np.random.default_rng(0)
+    cases = [
+        (s, o, generator.choice(letters, 3).tolist())
+        for s, o in zip(sources, outputs, strict=True)
+        for _ in range(30)
+    ]
+    asked = Encoded([s for s, _, _ in cases], [t for _, _, t in cases], [2] * len(cases))
+    expected = [np.array_equal(classes[o], classes[t]) and o[2] == t[2] for _, o, t in cases]
+    assert sum(right and o != t for right, (_, o, t) in zip(expected, cases, strict=True)) > 10
+    assert writes_classes(model._model, model._objective, asked, classes).tolist() == expected
+
+
+@pytest.mark.parametrize("objective", ["target-only", "seq2seq"])
+def test_exact_match_and_each_rivals_share(make_job, tmp_path, objective):
+    work = make_job(tmp_path, [0], "exact", 150, objective=objective, steps=150, learning_rate=0.01)
+    model, rows = scored(work, "ood")
+    outputs = np.array([model.translate(source, beams=1) for source in rows.source])
+    assert rows.correct.tolist() == (outputs == rows.target).tolist()
+    assert rows.follows_copy.tolist() == (outputs == rows.rival).tolist()
+    assert rows.correct.any() and rows.follows_copy.any() and not rows.follows_unknown.any()
+
+
+def test_a_minimal_pair_compares_two_words_after_the_right_ones(make_job, tmp_path):
+    model, rows = scored(make_job(tmp_path, [0], "minimal-pair", steps=10), "validation")
+    assert rows.correct.nunique() == 2 and "exact_match" not in rows
+    for row in rows.itertuples():
+        first, second, right, _ = row.target.split()
+        chances = model.next_words(f"{first} {second}")
+        assert row.correct == (chances[right] > chances[row.foil]) != row.linear
+
+
+@pytest.mark.parametrize(("objective", "causal"), [("classify", False), ("target-only", True)])
+def test_an_acceptors_predictions_are_its_verdicts(make_job, tmp_path, objective, causal):
+    work = make_job(tmp_path, [0], "label", 300, {"causal": causal}, objective=objective, steps=300)
+    model, rows = scored(work, "test")
+    assert list(rows.accepted) == [model.accepts(r.source, r.target) for r in rows.itertuples()]
+    assert (rows.correct == (rows.accepted == rows.label)).all() and rows.accepted.nunique() == 2
+    with pytest.raises(horseshoe.HorseshoeError, match="not acceptor"):
+        model.translate("a b")
+    with pytest.raises(horseshoe.HorseshoeError, match="'z' is not in the model's vocabulary"):
+        model.accepts("a z", "e f")
+
+
+def test_a_translator_keeps_its_best_weights_and_both_searches_agree(make_job, tmp_path):
+    settings = {"steps": 400, "learning_rate": 2e-2, "schedule": "constant", "objective": "seq2seq"}
+    model, rows = scored(make_job(tmp_path, [0], "valid", 20, **settings), "validation")
+    curve = pd.read_parquet(tmp_path / "seed-0" / "curves.parquet").set_index("step").accuracy
+    chosen = runs.read_record(tmp_path / "seed-0")["chosen_step"]
+    assert chosen < 400, "the choice is not exercised"
+    assert curve[chosen] == curve.max() == rows.correct.mean()
+    grammar = horseshoe.load_grammar("G")
+    assert list(rows.correct) == [grammar.accepts(r.source, r.output) for r in rows.itertuples()]
+    assert list(rows.output) == [model.translate(source) for source in rows.source]
+
+
+def test_a_diverged_run_has_no_predictions(make_job, tmp_path):
+    work = make_job(tmp_path, [0], learning_rate=1e30, clip=None)
+    work.run()
+    score_run(tmp_path / "seed-0", work.dataset, {})
+    assert pd.read_parquet(tmp_path / "seed-0" / "predictions.parquet").empty
+
+
+def released(study, tmp_path):
+    answers = json.loads((RELEASE / "answers.json").read_text())[study]
+    folder = shutil.copytree(RELEASE / "project" / answers["folder"], tmp_path / "seed-0")
+    (dataset,) = (RELEASE / "project" / "results" / "datasets").glob(f"{study}-*")
+    return answers, folder, dataset
+
+
+@pytest.mark.parametrize("study", ["own", "translate", "accept"])
+def test_released_weights_give_the_released_predictions_and_answers(study, tmp_path):
+    answers, folder, dataset = released(study, tmp_path)
+    before = pd.read_parquet(folder / "predictions.parquet")
+    score_run(folder, dataset, {})
+    pd.testing.assert_frame_equal(pd.read_parquet(folder / "predictions.parquet"), before)
+    model = horseshoe.load_model(folder)
+    assert model.kind == answers["kind"]
+    for name, arguments, answer in answers["calls"]:
+        assert getattr(model, name)(*arguments) == pytest.approx(answer, abs=1e-6)
+
+
+@pytest.mark.parametrize("backend", ["auto", "plain"])
+def test_a_released_checkpoint_resumes(tmp_path, backend):
+    answers, folder, dataset = released("cut", tmp_path)
+    training = {"steps": 40, "warmup_steps": 10, "learning_rate": 1e-2, "precision": "float64"}
+    settings = RunSettings(
+        model={"layers": 1, "width": 8, "heads": 2, "feed_forward": 16},
+        training=training | {"backend": backend},
+        evaluation={"every": 10},
+    )
+    train_runs(settings, dataset, tmp_path, [0])
+    assert [part["from_step"] for part in runs.read_record(folder)["computed"]] == [0, 25]
+    losses = pd.read_parquet(folder / "curves.parquet").eval_loss
+    assert sorted(losses) == pytest.approx(sorted(answers["eval_loss"]), rel=1e-9)

@@ -1,0 +1,104 @@
+"""Any optimiser of `torch.optim` or of the user's: making it, and its state as plain arrays."""
+
+import inspect
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from horseshoe.errors import HorseshoeError
+from horseshoe.models import user_code
+from horseshoe.training.settings import ADAMS, TrainingSettings
+
+PREFIX = "optimizer/"
+OUTLINE = f"{PREFIX}outline"  # JSON, in which each tensor is the name of an array
+
+
+def make_optimizers(module: nn.Module, settings: TrainingSettings) -> list[Optimizer]:
+    """One optimiser; but Muon takes only matrices, so Adam takes the rest beside it."""
+    name, rate = settings.optimizer, settings.learning_rate
+    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    defaults: dict[str, Any] = {}
+    if name in ADAMS:
+        defaults |= {"betas": (settings.beta1, settings.beta2), "eps": settings.epsilon}
+    if name in ("AdamW", "Muon"):  # would decay unasked, on top of `training.weight_decay`
+        defaults["weight_decay"] = 0.0
+    options = defaults | settings.optimizer_options
+    with user_code.blame(name, "cannot be made from training.optimizer_options"):
+        make = user_code.load(name) if user_code.is_reference(name) else getattr(torch.optim, name)
+        if name == "Muon" and (others := [p for p in parameters if p.ndim != 2]):
+            matrices = [parameter for parameter in parameters if parameter.ndim == 2]
+            optimizers = [make(matrices, lr=rate, **options), torch.optim.Adam(others, lr=rate)]
+        else:
+            optimizers = [make(parameters, lr=rate, **options)]
+    if not isinstance(optimizers[0], Optimizer):
+        raise HorseshoeError(f"{name} must give a torch.optim.Optimizer. Derive it from that.")
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:  # a user's groups may each have a rate of their own
+            group["rate_factor"] = group["lr"] / rate
+    return optimizers
+
+
+def take_step(optimizer: Optimizer, rate: float, closure: Callable[[], Tensor]) -> None:
+    """The gradients are in place. `closure` computes them again, for the likes of L-BFGS."""
+    for group in optimizer.param_groups:
+        group["lr"] = rate * group["rate_factor"]
+        if isinstance(optimizer, torch.optim.SparseAdam):
+            for parameter in group["params"]:
+                parameter.grad = None if parameter.grad is None else parameter.grad.to_sparse()
+    if _needs_closure(type(optimizer)):
+        optimizer.step(closure)  # type: ignore[arg-type]
+    else:
+        optimizer.step()
+
+
+@cache
+def _needs_closure(optimizer: type[Optimizer]) -> bool:
+    closure = inspect.signature(optimizer.step).parameters.get("closure")
+    return closure is not None and closure.default is closure.empty
+
+
+def pack(optimizers: list[Optimizer]) -> dict[str, np.ndarray]:
+    """Their `state_dict`s, without pickling."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def outline(value: Any) -> Any:
+        if isinstance(value, Tensor):
+            name = f"{PREFIX}{len(arrays)}"
+            arrays[name] = value.detach().cpu().numpy().copy()
+            return {"tensor": name}
+        if isinstance(value, dict):
+            return {"dict": [[outline(key), outline(item)] for key, item in value.items()]}
+        if isinstance(value, list | tuple):
+            return {"tuple" if isinstance(value, tuple) else "list": [outline(v) for v in value]}
+        if value is None or isinstance(value, int | float | str):
+            return value
+        raise HorseshoeError(
+            f"training.optimizer keeps a {type(value).__name__} in its state_dict, which a "
+            "checkpoint cannot hold. Keep to tensors, numbers, text, lists and dicts."
+        )
+
+    text = json.dumps([outline(optimizer.state_dict()) for optimizer in optimizers])
+    return arrays | {OUTLINE: np.frombuffer(text.encode(), np.uint8)}
+
+
+def unpack(optimizers: list[Optimizer], arrays: dict[str, np.ndarray], device: str) -> None:
+    def rebuild(node: dict[str, Any]) -> Any:
+        ((kind, content),) = node.items()
+        if kind == "tensor":  # optimisers keep their counters on the CPU
+            return torch.tensor(arrays[content], device=device if arrays[content].ndim else "cpu")
+        return {"dict": dict, "list": list, "tuple": tuple}[kind](content)
+
+    states = json.loads(arrays[OUTLINE].tobytes(), object_hook=rebuild)
+    for optimizer, saved in zip(optimizers, states, strict=True):
+        optimizer.load_state_dict(saved)
+        # That casts every tensor to its parameter's precision, which would change later bits.
+        parameters = (p for group in optimizer.param_groups for p in group["params"])
+        for number, parameter in enumerate(parameters):
+            if number in saved["state"]:
+                optimizer.state[parameter] = saved["state"][number]
