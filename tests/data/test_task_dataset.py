@@ -1,5 +1,6 @@
+import hashlib
 import json
-from collections import Counter
+import re
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -8,12 +9,12 @@ import pytest
 from horseshoe.data.check import describe_task
 from horseshoe.data.labelling import label_file
 from horseshoe.data.mix import apportion, check_recipe
-from horseshoe.data.pair_files import read_pairs
-from horseshoe.data.store import read_description, read_split
+from horseshoe.data.store import read_description
 from horseshoe.data.task import load_task
-from horseshoe.data.task_dataset import build
 from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.test_sets import read_test
 from horseshoe.errors import HorseshoeError
+from horseshoe.grammar.load import BUILTIN as GRAMMARS
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.recognise import accepts
 
@@ -34,17 +35,6 @@ Verb -> run | swim
 
 
 @pytest.fixture
-def make(tmp_path_factory):
-    def make(**recipe):
-        folder = tmp_path_factory.mktemp("dataset")
-        sizes = {"train_rows": 4000, "validation_rows": 200, "ood_rows": 300}
-        build(DataSettings(**sizes | recipe), folder)
-        return folder, *(read_split(folder, name) for name in SPLITS)
-
-    return make
-
-
-@pytest.fixture
 def tiny_task(tmp_path):
     def write(grammar=TINY, rival=TINY_RIVAL, extra=""):
         (tmp_path / "own.scfg").write_text(grammar)
@@ -62,37 +52,7 @@ def pairs(rows):
     ]
 
 
-@pytest.mark.parametrize(
-    ("task", "stem", "marker"),
-    [
-        ("question", "mccoy2020/question", "quest"),
-        ("tense", "mccoy2020/tense", "PRESENT"),
-        ("passive", "mueller2022/passiv_en_nps", "passiv"),
-    ],
-)
-def test_grammar_and_rival_on_the_published_files(published, task, stem, marker):
-    for path in published.glob(f"{stem}.[dgt]e*"):
-        rows = [(row.source, row.target) for row in read_pairs(path)]
-        assert all(accepts(load_grammar(task), rows)), path.name
-        verdicts = accepts(load_grammar(f"{task}-linear"), [r for r in rows if r[0][-1] == marker])
-        assert set(verdicts) == {path.suffix != ".gen"}, path.name
-
-
-@pytest.mark.parametrize("task", ["question", "tense"])
-def test_original_mix_and_ood_match_the_published_shares(published, make, task):
-    _, train, _, ood = make(task=task, ood_rows=10_000)
-    for ours, suffix in ((train, "test"), (ood, "gen")):
-        rows = label_file(load_task(task), published / "mccoy2020" / f"{task}.{suffix}")
-        theirs = Counter(row[2:5] for row in rows)
-        shares = ours.value_counts(["marker", "construction", "subtype"], normalize=True)
-        assert set(shares.index) == set(theirs)
-        for cell, share in shares.items():
-            assert share == pytest.approx(theirs[cell] / len(rows), abs=0.002)
-    assert set(ood.template) == {row.template for row in rows}
-    assert task != "question" or ood.template.nunique() == 56
-
-
-@pytest.mark.parametrize("task", ["question", "tense", "passive"])
+@pytest.mark.parametrize("task", ["question", "tense", "passive", "german-question"])
 def test_rows_are_distinct_grammatical_and_filtered(make, task):
     folder, train, validation, ood = make(task=task)
     assert [len(train), len(validation), len(ood)] == [4000, 200, 300]
@@ -113,7 +73,7 @@ def test_the_scored_token_is_the_main_verb(tmp_path):
     source = "my yak who amused our newts read . PRESENT"
     path.write_text(f"{source}\tmy yak who amuses our newts reads .\n")
     (row,) = label_file(load_task("tense"), path)
-    assert (row.scored, row.rival, row.subtype) == (6, "read", "subject-type")
+    assert (row.scored, row.rivals, row.subtype) == (6, ("read",), "subject-type")
 
 
 def test_counts_follow_the_recipe_exactly(make):
@@ -223,7 +183,12 @@ def test_impossible_recipes_are_refused_before_sampling(recipe, message):
         ("among: [Subject]", "lists no words"),
         ("marker: asks", "task.yaml:5: 'marker' is set twice"),
         ("constructions: [{name: a, train: {asks: 1}}]", "Did you mean 'ask'"),
-        ("rivals: x", "Did you mean 'rival'"),
+        ("rivals: {last: rival.scfg}", "both `rival` and `rivals`"),
+        ("min_distance: 3", "goes with `unseen_shapes"),
+        ("unseen_shapes: true", "`rival` cannot go with"),
+        ("word_classes: {a: [Verb], b: [V*]}", "is in both"),
+        ("variants: {long: Clase}", "variants: .* Did you mean 'Clause'"),
+        ("variants: {long: Clause}\nconstructions: [{name: a, ood_variants: {lon: 1}}]", "'long'"),
         ("constructions: [", r"task.yaml:\d+: not valid YAML"),
     ],
 )
@@ -244,6 +209,8 @@ def test_check_counts_ambiguous_examples_and_warns_of_a_useless_rival(tiny_task)
     assert "Warning" not in report
     share = next(line for line in report.splitlines() if "are ambiguous" in line)
     assert float(share.split("(")[1].split("%")[0]) == pytest.approx(75, abs=2)
+    assert "ood, in a trial of 6 rows" in report
+    assert re.search(r"who run swim . ask  =>  \[swim\] .*\n +right: swim +linear: run", report)
     assert "always agrees" in describe_task(tiny_task(rival=TINY))[-1]
     backwards = TINY.replace("// Verb{2} Subject{1}", "// Subject{1} Verb{2}")
     assert "never agrees" in describe_task(tiny_task(rival=backwards))[-1]
@@ -258,3 +225,102 @@ def test_apportioning_adds_up_and_stays_within_one():
         assert all(
             abs(counts[k] - total * w / sum(weights.values())) < 1 for k, w in weights.items()
         )
+
+
+def test_variants_have_their_shares_and_make_up_for_one_that_runs_out(make, tiny_task):
+    extra = """variants: {long: Clause, short: ""}
+constructions: [{name: a, train: 1, train_variants: {long: %d, short: %d}}]"""
+    sizes = {"train_rows": 7, "validation_rows": 1, "ood_rows": 2}
+    for shares, long, warned in (((1, 3), 2, False), ((3, 1), 6, False), ((99, 1), 6, True)):
+        folder, train, validation, _ = make(task=tiny_task(extra=extra % shares), **sizes)
+        sources = [*train.source, *validation.source]
+        assert (len(sources), sum("who" in source for source in sources)) == (8, long)
+        assert ("variant 'long'" in str(read_description(folder)["warnings"])) == warned
+
+
+@pytest.fixture
+def two_rivals(tmp_path):
+    """Questions against "front the first auxiliary" and "front the last"."""
+    first = (GRAMMARS / "question-linear.scfg").read_text()
+    last = first.replace("Before{1} Aux{2} After{3}", "After{1} Aux{2} Before{3}")
+    (tmp_path / "last.scfg").write_text(re.sub(r"// Aux.*", "// Aux{2} After{1} Before{3} ?", last))
+
+    def write(extra=""):
+        path = tmp_path / "two.yaml"
+        path.write_text(
+            "grammar: question\nrivals: {first: question-linear, last: last.scfg}\n"
+            f"marker: quest\nscore: Aux_*\n{extra}"
+        )
+        return str(path)
+
+    return write
+
+
+def test_each_rival_has_its_answers_and_training_suits_them_all(make, two_rivals):
+    folder, train, _, ood = make(task=two_rivals(), train_rows=500)
+    facts = read_description(folder)
+    assert facts["rivals"] == {"first": "rival", "last": "rival:last"} and not facts["warnings"]
+    assert set(train[train.marker == "quest"].source.str.count(r"\bdo")) == {1}
+    auxiliaries = ood.source.str.findall(r"\bdo\S*")
+    assert list(ood.rival) == list(auxiliaries.str[0])
+    assert list(ood["rival:last"]) == list(auxiliaries.str[-1])
+    right = ood.target.str.split().str[0]
+    assert ((ood.rival != right) | (ood["rival:last"] != right)).all()
+
+
+def test_check_names_the_rivals_that_the_ood_set_cannot_tell_apart(two_rivals):
+    report = "\n".join(describe_task(two_rivals("ood_without: [Object Clause_*]")))
+    assert re.findall("cannot tell (.*):", report) == ["'last' from the right rule"]
+
+
+def test_doses_are_exact_nested_and_leave_the_other_rows_alone(make, tmp_path):
+    _, plain, validation, ood = make(train_rows=500)
+    before = set()
+    for dose in (7, 100, 1200):
+        folder, train, *held_out = make(train_rows=500, disambiguating=dose)
+        added = train[(train.scored >= 0) & (train.rival != train.target.str.split().str[0])]
+        assert len(added) == added.source.nunique() == dose
+        assert set(train.source) - set(added.source) == set(plain.source)
+        assert held_out[0].equals(validation) and held_out[1].equals(ood)
+        assert before < set(added.source) and not set(added.source) & set(ood.source)
+        before = set(added.source)
+    path = tmp_path / "test.tsv"
+    lines = [f"{row.source}\t{row.target}\n" for row in (added.iloc[0], ood.iloc[0])]
+    path.write_text("".join(lines))
+    rows, warnings = read_test(folder, path)
+    assert list(rows.source) == [ood.source[0]] and "1 rows are left out" in warnings[0]
+
+
+def test_a_dose_beyond_the_grammar_is_refused(make, tiny_task):
+    sizes = {"train_rows": 8, "validation_rows": 2, "ood_rows": 2}
+    assert len(make(task=tiny_task(), disambiguating=4, **sizes)[1]) == 12
+    with pytest.raises(HorseshoeError, match="gives only 4 outside"):
+        make(task=tiny_task(), disambiguating=5, **sizes)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "identity", "rows"),
+    [
+        (
+            {"task": "question", "diversity": 5, "shares": {"decl": 50}},
+            "6075f97ba4c3",
+            "ee1fb6a7ea27",
+        ),
+        ({"task": "tense", "drop": ["PAST/plain"]}, "2d70ee4bc90b", "bb44532bc8fb"),
+        ({"task": "passive", "seed": 3}, "3dd7525392fd", "ca6172adf6f8"),
+    ],
+)
+def test_edition_1_is_the_data_of_the_first_release(make, recipe, identity, rows):
+    """The hashes are what that release's code gives."""
+
+    def digest(text):
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    assert digest(json.dumps(load_task(recipe["task"], 1).identity, sort_keys=True)) == identity
+    assert load_task(recipe["task"], 1).identity != load_task(recipe["task"]).identity
+    folder, *splits = make(edition=1, **recipe)
+    assert digest("".join(split.to_csv() for split in splits)) == rows
+    classes = read_description(folder)["word_classes"]
+    assert (classes.get("reads"), classes.get("yaks")) == (
+        ("verb", "noun") if recipe["task"] == "tense" else (None, None)
+    )

@@ -3,25 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
+from horseshoe.data.rows import UNSCORED, Row
 from horseshoe.data.task import Cell, Task
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.rules import Grammar, Side
 from horseshoe.grammar.templates import Frame, Slot, Template, Word, lexical_rules, on_path
-
-
-class Row(NamedTuple):
-    source: str
-    target: str
-    marker: str
-    construction: str
-    subtype: str
-    template: str
-    scored: int  # the scored token's place in the target; -1 under another marker
-    rival: str = ""  # what the rival puts there
 
 
 class Lexicon:
@@ -45,7 +34,7 @@ class Form:
         self.frame = frame = Frame.of(template)
         self.lexicons = [_lexicon(task, slot.path[-1]) for slot in frame.slots]
         self.capacity = math.prod(len(lexicon.chances) for lexicon in self.lexicons)
-        entry, marker = task.entry_of(frame), self._marker(task, template)
+        entry, marker = task.entry_of(frame), self._marker(task, template) if task.marker else ""
         self.name = template.bracketed(without=marker)
         if entry is None:
             raise HorseshoeError(
@@ -53,8 +42,9 @@ class Form:
                 "End the list with an entry that has no `match`."
             )
         self.cell: Cell = task.cell(marker, entry)
+        self.variant = task.variant_of(frame)
         self.before_scored: list[Slot | Word] | None = None
-        if marker == task.description.marker:
+        if marker == task.marker:
             under = [on_path(task.description.score, part.path) for part in frame.target]
             if not any(under):
                 raise HorseshoeError(
@@ -91,13 +81,13 @@ class Form:
                 for part in parts
             ]
             sides.append(["".join(words)[:-1] for words in zip(*columns, strict=True)])
-        scored = np.full(len(fillings), -1 if self.before_scored is None else 0)
+        scored = np.full(len(fillings), UNSCORED if self.before_scored is None else 0)
         for part in self.before_scored or ():
             if isinstance(part, Slot):
                 scored += self.lexicons[part.number].target_lengths[fillings[:, part.number]]
             else:
                 scored += 1
-        labels = (*self.cell[:3], self.name)
+        labels = (*self.cell.labels, self.name)
         for source, target, place in zip(sides[0], sides[1], scored.tolist(), strict=True):
             yield Row(source, target, *labels, place)
 
@@ -109,7 +99,7 @@ class Form:
         if len(endings) > 1:
             raise HorseshoeError(
                 f"{task.grammar.name}: {template.bracketed()} does not end in one fixed word. "
-                f"End each source with a task marker, such as '{task.description.marker}'."
+                f"End each source with a task marker, such as '{task.marker}'."
             )
         return endings.pop()
 

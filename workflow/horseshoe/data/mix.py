@@ -14,14 +14,25 @@ K = TypeVar("K")
 
 def stated_mix(task: Task) -> tuple[dict[Cell, float], dict[Cell, float]]:
     """The training and OOD counts in the task's description; either may be empty."""
-    entries = list(enumerate(task.description.constructions))
-    train = {task.cell(m, n): count for n, entry in entries for m, count in entry.train.items()}
-    ood = {task.cell(task.description.marker, n): entry.ood for n, entry in entries if entry.ood}
-    return {cell: count for cell, count in train.items() if count}, ood
+    train: dict[Cell, float] = {}
+    ood: dict[Cell, float] = {}
+    for number, entry in enumerate(task.description.constructions):
+        counts = entry.train if isinstance(entry.train, dict) else {task.marker: entry.train}
+        train |= {task.cell(marker, number): count for marker, count in counts.items() if count}
+        if entry.ood:
+            ood[task.cell(task.marker, number)] = entry.ood
+    return train, ood
 
 
 def check_recipe(task: Task, recipe: DataSettings) -> None:
     """Find what faults can be found without sampling."""
+    if task.description.unseen_shapes:
+        for key in ("shares", "drop", "diversity", "disambiguating"):
+            if getattr(recipe, key):
+                raise HorseshoeError(
+                    f"data.{key}: the task '{task.name}' has no constructions or rivals for this "
+                    "to act on. Remove it, or choose a study without it, such as `original`."
+                )
     for key, paths in (("shares", recipe.shares), ("drop", recipe.drop)):
         for label in (label for path in paths for label in path.split("/")):
             if label not in task.labels:

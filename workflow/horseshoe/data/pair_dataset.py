@@ -27,7 +27,7 @@ def build(settings: PairSettings, folder: Path) -> None:
     requests = _requests(settings)
     warnings: list[str] = []
     records: dict[str, list[Record]] = {
-        split: _read(Path(path), grammar, settings.negatives != "none", warnings)
+        split: read_records(Path(path), grammar, settings.negatives != "none", warnings)
         for split, path in sorted(settings.files.items())
     }
     sources = {split: {pair[0] for pair, _, _ in rows} for split, rows in records.items()}
@@ -53,7 +53,10 @@ def build(settings: PairSettings, folder: Path) -> None:
     for split in sources:
         words.update(word for pair, _, _ in records[split] for side in pair for word in side)
     generator = np.random.default_rng([settings.seed or 0, 1])
-    splits = {request.name: _table(records[request.name], generator) for request in requests}
+    splits = {
+        request.name: pair_table(_shuffled(records[request.name], generator))
+        for request in requests
+    }
     facts = {
         "recipe": settings.model_dump(mode="json"),
         "vocabulary": sorted(words),
@@ -79,7 +82,9 @@ def _requests(settings: PairSettings) -> list[Request]:
     ]
 
 
-def _read(path: Path, grammar: Grammar, has_negatives: bool, warnings: list[str]) -> list[Record]:
+def read_records(
+    path: Path, grammar: Grammar, has_negatives: bool, warnings: list[str]
+) -> list[Record]:
     """A user's rows, without repeats, labelled by the parser."""
     rows = read_pairs(path)
     pairs = list(dict.fromkeys((row.source, row.target) for row in rows))
@@ -130,18 +135,21 @@ def _shortfall(request: Request, shares: list[Share], grammar: Grammar) -> list[
     ]
 
 
-def _table(records: list[Record], generator: np.random.Generator) -> pd.DataFrame:
-    """The rows shuffled, each near miss next to its positive so that a prefix holds both."""
+def _shuffled(records: list[Record], generator: np.random.Generator) -> list[Record]:
+    """Each near miss stays next to its positive, so that a prefix holds both."""
     ties = np.array([tie for _, _, tie in records], np.int64)
     groups = np.where(ties == UNPAIRED, np.arange(len(records)), ties)
     order = np.argsort(generator.permutation(len(records))[groups], kind="stable")
-    records = [records[row] for row in order.tolist()]
+    return [records[row] for row in order.tolist()]
+
+
+def pair_table(records: list[Record]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "source": pd.array([" ".join(pair[0]) for pair, _, _ in records], "string"),
             "target": pd.array([" ".join(pair[1]) for pair, _, _ in records], "string"),
             "length": np.array([len(pair[0]) for pair, _, _ in records], np.int64),
             "label": np.array([label for _, label, _ in records], bool),
-            "pair": ties[order],
+            "pair": np.array([tie for _, _, tie in records], np.int64),
         }
     )

@@ -21,13 +21,16 @@ and the further columns that its facts call for. The facts, in `dataset.json`, a
                      target under `exact`, or empty where the rule gives none
     labels           the columns by which results are broken down
     word_classes     {word: class} for the strict measure; other words are each their own class
+    task             the task, if there is one, with its grammars
     recipe, warnings
 """
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from horseshoe.data.parquet import read_parquet, write_parquet
+from horseshoe.data.task import BUILTIN, Description, Task, load_task
 from horseshoe.files import check_format, read_json, write_json
 from horseshoe.grammar.rules import Grammar, Link, Rule, Side
 
@@ -50,8 +53,26 @@ def read_description(folder: Path) -> dict[str, Any]:
     """The dataset's facts, with those that it does not state filled in."""
     stored = read_json(folder / DESCRIPTION)
     check_format(folder / DESCRIPTION, stored.get("format"), FORMAT)
-    empty = {"choices": [], "ood": [], "rivals": {}, "labels": [], "word_classes": {}}
-    return empty | (_implied_by_format_1(stored) if stored["format"] == 1 else {}) | stored
+    empty: dict[str, Any] = {
+        "choices": [],
+        "ood": [],
+        "rivals": {},
+        "labels": [],
+        "word_classes": {},
+    }
+    facts = empty | (_implied_by_format_1(stored) if stored["format"] == 1 else {}) | stored
+    if facts["ood"] and not facts["word_classes"] and facts["recipe"].get("edition", 1) == 1:
+        # The first edition's descriptions cannot gain word classes, as their hashes name folders.
+        task = _builtin_task(facts["recipe"]["task"])
+        if task and task.marker and task.vocabulary == facts["vocabulary"]:
+            facts["word_classes"] = task.word_classes
+    return facts
+
+
+@cache
+def _builtin_task(name: str | None) -> Task | None:
+    paths = {path.stem: path for path in BUILTIN.glob("*.yaml")}
+    return load_task(paths[name]) if name in paths else None
 
 
 def _implied_by_format_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -85,6 +106,21 @@ def recorded_grammar(record: dict[str, Any]) -> Grammar:
 
     rules = (Rule(left, side(a), side(b), weight) for left, a, b, weight in record["rules"])
     return Grammar(record["start"], tuple(rules), record["name"])
+
+
+def task_record(task: Task) -> dict[str, Any]:
+    return {
+        "name": task.name,
+        "description": task.description.model_dump(mode="json", exclude_defaults=True),
+        "grammar": grammar_record(task.grammar),
+        "rivals": {name: grammar_record(rival) for name, rival in task.rivals.items()},
+    }
+
+
+def recorded_task(record: dict[str, Any]) -> Task:
+    description = Description.model_validate(record["description"])
+    rivals = {name: recorded_grammar(rival) for name, rival in record["rivals"].items()}
+    return Task(record["name"], description, recorded_grammar(record["grammar"]), rivals)
 
 
 def read_grammar(folder: Path) -> Grammar:

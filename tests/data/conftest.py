@@ -1,0 +1,16 @@
+import pytest
+
+from horseshoe.data.store import read_split
+from horseshoe.data.task_dataset import build
+from horseshoe.data.task_settings import SPLITS, DataSettings
+
+
+@pytest.fixture
+def make(tmp_path_factory):
+    def make(**recipe):
+        folder = tmp_path_factory.mktemp("dataset")
+        sizes = {"train_rows": 4000, "validation_rows": 200, "ood_rows": 300}
+        build(DataSettings(**sizes | recipe), folder)
+        return folder, *(read_split(folder, name) for name in SPLITS)
+
+    return make

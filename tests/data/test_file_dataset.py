@@ -1,0 +1,214 @@
+"""Datasets of files alone, further test sets, and what is stored."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from horseshoe.data import pair_dataset
+from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data.parquet import read_parquet, write_parquet
+from horseshoe.data.parts import ood_parts
+from horseshoe.data.store import read_description, read_split
+from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.test_sets import read_test
+from horseshoe.errors import HorseshoeError
+from horseshoe.settings import validate
+
+RELEASED = Path(__file__).parents[1] / "release" / "project"
+PLAIN = {"train": "a b\tb a\nb c\tc b\n", "validation": "a c\tc a\n", "ood": "a b c\tc a b\n"}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_text(text)
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def from_files(make, write):
+    def from_files(texts, **recipe):
+        files = {name: write(f"{name}.tsv", text) for name, text in texts.items()}
+        folder, *splits = make(task=None, files=files, **recipe)
+        return folder, read_description(folder), *(s.sort_values("target") for s in splits)
+
+    return from_files
+
+
+def test_further_columns_give_rivals_and_labels(from_files):
+    ood = "source\ttarget\trival_first\tRival:last\tdepth\n"
+    ood += "a b c\tb a c\ta\tc a b\t1\nb a c\tc b a\tb\t\t2\n"
+    _, facts, train, _, ood = from_files(PLAIN | {"ood": ood})
+    assert facts["rivals"] == {"first": "rival", "last": "rival:last"}
+    assert (facts["vocabulary"], facts["warnings"]) == (["a", "b", "c"], [])
+    assert ood[["rival", "rival:last"]].to_numpy().tolist() == [["a", "c"], ["b", ""]]
+    assert list(ood_parts(ood)) == ["ood", "ood-depth-1", "ood-depth-2"]
+    assert list(train) == list(ood)
+
+
+def test_exact_match_keeps_a_rivals_whole_output(from_files):
+    ood = "source,target,rival\na b c,c a b,b a c\n"
+    _, facts, *_, ood = from_files(PLAIN | {"ood": ood}, score="exact")
+    assert (facts["score"], facts["rivals"], *ood.rival) == ("exact", {"linear": "rival"}, "b a c")
+
+
+def test_shared_rows_and_untrained_words_are_reported(from_files):
+    texts = PLAIN | {"validation": "a b\tb a\na c\tc a\n", "long": "a c\tc a\nd a\ta d\n"}
+    _, facts, *_ = from_files(texts)
+    assert facts["ood"] == ["ood", "long"] and "d" in facts["vocabulary"]
+    assert [warning.split("/")[-1] for warning in facts["warnings"]] == [
+        "validation.tsv: 1 rows are also in training, such as 'a b'.",
+        "long.tsv: 1 rows are also in validation, such as 'a c'.",
+        "long.tsv: has words that training lacks, so no model learns them: d.",
+    ]
+
+
+def test_without_a_file_called_ood_that_set_pools_the_others(make, write):
+    files = {name: write(name, PLAIN[name]) for name in ("train", "validation")}
+    ood = [write("x.tsv", PLAIN["ood"]), write("y.tsv", "source,target,kind\nc a b,b c a,k\n")]
+    folder, *_, pooled = make(task=None, files=files | {"ood": ood})
+    assert read_description(folder)["ood"] == ["ood", "ood-x", "ood-y"]
+    assert sorted(pooled["label:kind"]) == ["", "k"]
+
+
+@pytest.mark.parametrize(
+    "held_out",
+    [
+        "target,foil\nthe cat by dogs runs,the cat by dogs run\n",
+        "good,bad\nthe cat by dogs runs,the cat by dogs run\n",
+        "sentence,foil,scored\nthe cat by dogs runs,run,4\n",
+    ],
+)
+def test_minimal_pairs_in_each_layout(from_files, held_out):
+    texts = {
+        "train": "the cat runs\ndogs by the cat run\n",
+        "validation": held_out,
+        "ood": held_out,
+    }
+    *_, train, _, ood = from_files(texts, score="minimal-pair")
+    assert ood[["source", "scored", "foil"]].to_numpy().tolist() == [["", 4, "run"]]
+    assert set(train.scored) == {-1}
+
+
+@pytest.mark.parametrize(
+    ("ood", "score", "message"),
+    [
+        ("target,foil\na b c,c b a\n", "minimal-pair", r"ood.tsv:2: the foil must differ"),
+        ("a b c\n", "minimal-pair", "no row to score. Add a column `foil`"),
+        ("target,foil\na b,a c\n", "first-word", "Set `score: minimal-pair`"),
+        ("source,target,scored\na b,b a,2\n", "first-word", "ood.tsv:2: .* from 0 to 1"),
+        ("a b c\nb a\n", "first-word", "lone sentences"),
+        ("a b\tb a\nc a\n", "first-word", "ood.tsv:2"),
+    ],
+)
+def test_files_that_cannot_be_scored_are_refused(from_files, ood, score, message):
+    validation = "source,target,foil\na,b,c\n" if score == "minimal-pair" else PLAIN["validation"]
+    with pytest.raises(HorseshoeError, match=message):
+        from_files(PLAIN | {"validation": validation, "ood": ood}, score=score)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "message"),
+    [
+        ({"task": None, "files": {"train": "a", "validation": "b"}}, "at least one OOD file"),
+        ({"task": None, "files": PLAIN, "disambiguating": 3}, "need a task"),
+        ({"task": None, "files": PLAIN, "diversity": 3}, "cannot go with files.train"),
+        ({"score": "exact"}, "score is for files alone"),
+        ({"files": {"valid": "a"}}, "Did you mean 'validation'"),
+        ({"files": {"../up": "a"}}, "pattern"),
+        ({"tests": {"ood": "a"}}, "name of another set"),
+    ],
+)
+def test_settings_that_would_be_ignored_are_refused(recipe, message):
+    with pytest.raises(HorseshoeError, match=message):
+        validate(DataSettings, recipe, "data")
+
+
+@pytest.mark.parametrize(
+    ("stem", "marker"),
+    [
+        ("mccoy2020/question", "quest"),
+        ("mccoy2020/tense", "PRESENT"),
+        ("mueller2022/question_have_can.de", "quest"),
+    ],
+)
+def test_published_files_work_as_they_are(published, make, stem, marker):
+    ends = {"train": "test", "validation": "dev", "ood": "gen"}
+    files = {name: f"{published / stem}.{end}" for name, end in ends.items()}
+    folder, train, validation, ood = make(task=None, files=files)
+    assert (len(train), len(validation), (ood.scored == 0).sum()) == (10_000, 1000, 10_000)
+    assert list(validation.scored >= 0) == list(validation.source.str.endswith(marker))
+    warned = "Set `score: exact`" in str(read_description(folder)["warnings"])
+    assert warned == (marker == "PRESENT")
+
+
+def test_scan_works_as_it_is(published, from_files):
+    lines = (published / "lake2018/tasks_test_simple.txt").read_text().splitlines(keepends=True)
+    parts = {"train": lines[:3000], "validation": lines[3000:3500], "ood": lines[3500:]}
+    _, facts, *_, ood = from_files({k: "".join(v) for k, v in parts.items()}, score="exact")
+    assert (len(facts["vocabulary"]), facts["warnings"], (ood.scored == 0).sum()) == (19, [], 682)
+
+
+def test_drop_removes_labelled_training_rows(from_files):
+    texts = PLAIN | {"train": "source,target,kind\na b,b a,x\nb c,c b,y\n"}
+    assert list(from_files(texts, drop=["x"])[2].source) == ["b c"]
+    with pytest.raises(HorseshoeError, match="no training row is labelled 'z'"):
+        from_files(texts, drop=["z"])
+
+
+def test_a_test_file_gets_the_rows_that_its_dataset_would_have(make, write):
+    folder, *_, ood = make(task="tense", train_rows=2000, ood_rows=40)
+    path = write("test.csv", ood[["source", "target"]].to_csv(index=False))
+    rows, warnings = read_test(folder, path)
+    assert rows.to_dict("list") == ood.to_dict("list") and not warnings
+    new = "my yak by my yaks by my yaks read . PRESENT,my yak by my yaks by my yaks reads ."
+    with pytest.raises(HorseshoeError, match=r"new.csv:2: .* its scored word is unknown"):
+        read_test(folder, write("new.csv", f"source,target\n{new}\n"))
+    rows, warnings = read_test(folder, write("new.csv", f"source,target,scored\n{new},8\n"))
+    assert (*rows.scored, *rows.rival) == (8, "read") and "rejects 1 rows" in warnings[0]
+
+
+def test_a_test_files_unknown_words_are_named(from_files, write):
+    folder = from_files(PLAIN)[0]
+    rows, warnings = read_test(folder, write("test.tsv", "c b a\ta c b\na b\tb a\n"))
+    assert list(rows.scored) == [0, 0] and "1 rows are also in training" in warnings[0]
+    with pytest.raises(HorseshoeError, match=r"test.tsv:2: .* vocabulary.*: x, y \(lines 2, 3\)"):
+        read_test(folder, write("test.tsv", "a b\tb a\nx a\ta x\ny\ty\n"))
+
+
+def test_a_test_file_for_an_acceptor_is_labelled_by_the_parser(tmp_path, write):
+    sizes = {"train_rows": 20, "validation_rows": 4, "test_rows": 10}
+    pair_dataset.build(PairSettings(negatives="random", **sizes), tmp_path)
+    test = read_split(tmp_path, "test")
+    path = write("test.csv", test[["source", "target"]].to_csv(index=False))
+    assert read_test(tmp_path, path)[0].to_dict("list") == test.to_dict("list")
+
+
+def test_released_datasets_read_like_new_ones(tmp_path, monkeypatch):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("runs"))
+    monkeypatch.chdir(tmp_path)
+    facts = {path: read_description(path) for path in Path("results/datasets").iterdir()}
+    assert {each["score"] for each in facts.values()} == {"first-word", "valid", "label"}
+    assert all("scored" in read_split(path, "validation") for path in facts)
+    (own,) = (path for path, each in facts.items() if each["recipe"].get("files"))
+    rows, stored = read_test(own, "ood.tsv")[0], read_split(own, "ood")
+    assert sorted(rows.to_numpy().tolist()) == sorted(stored.to_numpy().tolist())
+
+
+def test_damage_to_a_page_is_noticed(tmp_path):
+    path, rows = tmp_path / "rows.parquet", pd.DataFrame({"value": [n / 7 for n in range(500)]})
+    write_parquet(path, rows, {"format": 1})
+    assert read_parquet(path, "").equals(rows)
+    whole = path.read_bytes()
+    refused = 0
+    for at in range(100, 1000, 37):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        try:
+            assert read_parquet(path, "Rebuild it.").equals(rows)  # A few bits carry nothing.
+        except HorseshoeError as error:
+            refused += str(error).endswith("damaged. Rebuild it.")
+    assert refused > 20

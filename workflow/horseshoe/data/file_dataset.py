@@ -1,0 +1,139 @@
+"""A dataset that is a user's files alone."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from horseshoe.data.audit import alike_rules, audit_files, listing, words_in
+from horseshoe.data.columns import FOIL, file_table, label_columns, rival_names
+from horseshoe.data.pair_files import FileRow, read_pairs
+from horseshoe.data.rows import rival_columns
+from horseshoe.data.task_settings import SPLITS, DataSettings
+from horseshoe.errors import HorseshoeError, suggest
+
+
+def file_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    """The splits, unshuffled, and the facts about them."""
+    names = [name for name in SPLITS if name in recipe.files]
+    names += sorted(recipe.files.keys() - set(SPLITS))
+    ood = [name for name in names if name not in ("train", "validation")]
+    paths = {name: Path(recipe.files[name]) for name in names}
+    found = {name: read_rows(path, recipe.score) for name, path in paths.items()}
+    rivals = list(
+        dict.fromkeys(rival for name in ood + names for rival in rival_names(found[name]))
+    )
+    marker, markers = _markers(found, ood)
+    if marker:
+        logging.getLogger(__name__).warning(
+            "The sources end in the markers %s. Only '%s' rows are scored, as in the OOD files.",
+            listing(markers),
+            marker,
+        )
+
+    warnings: list[str] = []
+    splits = {}
+    for name, path in paths.items():
+        table = file_table(path, found[name], recipe.score, rivals, marker, markers)
+        if name != "train":
+            warnings += check_scored(path, table, recipe.score, marker)
+        splits[name] = table.join(label_columns(path, found[name], warnings))
+    splits["train"] = _drop(splits["train"], recipe.drop)
+    warnings += audit_files(splits, recipe.files)
+    for name in ood:
+        warnings += alike_rules(splits[name], name, rival_columns(rivals), recipe.score)
+    if "ood" not in splits:
+        splits["ood"] = pd.concat([splits[name] for name in ood], ignore_index=True)
+    facts = {
+        "vocabulary": sorted({word for rows in splits.values() for word in words_in(rows)}),
+        "score": recipe.score,
+        "choices": [],
+        "rivals": rival_columns(rivals),
+        "marker": marker,
+        "markers": markers,
+        "varied_construction": "",
+        "diversity": 0,
+        "warnings": warnings,
+    }
+    return splits, facts
+
+
+def read_rows(path: Path, score: str) -> list[FileRow]:
+    """Lone sentences are rows only where a further column can say what to score."""
+    rows = read_pairs(path, sentences=score != "exact")
+    columns = {name.strip().lower() for row in rows for name in row.columns}
+    if score != "minimal-pair" and columns.intersection(FOIL):
+        raise HorseshoeError(
+            f"{path}: has foils, which `{score}` would ignore. Set `score: minimal-pair`, or "
+            "remove the column."
+        )
+    lone = [row.line for row in rows if not row.source]
+    if lone and len(lone) < len(rows):
+        raise HorseshoeError(
+            f"{path}:{lone[0]}: has no source, though other rows do. Separate source and target "
+            "with a tab, or remove the line."
+        )
+    return rows
+
+
+def check_scored(path: Path, rows: pd.DataFrame, score: str, marker: str) -> list[str]:
+    """Refuses a held-out set with nothing to score, and warns where the score says little."""
+    marked = rows[rows.marker.isin(["", marker])] if marker else rows
+    scored = rows[rows.scored >= 0]
+    if scored.empty:
+        cure = "Add rows whose `scored` is not -1."
+        if marked.empty:
+            cure = f"Add rows whose source ends in '{marker}'."
+        elif score == "minimal-pair":
+            cure = "Add a column `foil` that holds the target with one word changed."
+        raise HorseshoeError(f"{path}: has no row to score. {cure}")
+    if score == "minimal-pair" and len(scored) < len(marked):
+        return [f"{path}: {len(marked) - len(scored):,} rows have no foil, and are not scored."]
+    if score == "first-word" and not scored.scored.any():
+        if (scored.source == "").all():
+            raise HorseshoeError(
+                f"{path}: has lone sentences, whose first word cannot be predicted. Separate "
+                "source and target with a tab, or add a column `scored` or `foil`."
+            )
+        firsts = [scored[side].str.split(n=1).str[0] for side in ("source", "target")]
+        if (firsts[0] == firsts[1]).all():
+            return [
+                f"{path}: every target begins with its source's first word, so that word says "
+                "little. Set `score: exact`, or give the scored word's place in a column `scored`."
+            ]
+    return []
+
+
+def _markers(found: dict[str, list[FileRow]], ood: list[str]) -> tuple[str, list[str]]:
+    """The scored marker and all markers, or none.
+
+    Markers are words that end every source and occur nowhere else. They count only if the OOD files
+    have just one of them, and the other splits have that one too.
+    """
+    ends = {name: {"".join(row.source[-1:]) for row in rows} for name, rows in found.items()}
+    markers = set().union(*ends.values())
+    scored = set().union(*(ends[name] for name in ood))
+    shared = scored <= ends["train"] & ends["validation"]
+    if len(scored) > 1 or len(markers) == 1 or not shared:
+        return "", []
+    every = (row for rows in found.values() for row in rows)
+    if not all(markers.isdisjoint((*row.source[:-1], *row.target)) for row in every):
+        return "", []
+    return scored.pop(), sorted(markers)
+
+
+def _drop(train: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
+    labels = train.filter(regex="^(marker$|construction$|subtype$|label:)")
+    known = {value for column in labels for value in labels[column].unique()} - {""}
+    dropped = pd.Series(False, train.index)
+    for path in paths:
+        for label in path.split("/"):
+            if label not in known:
+                hint = suggest(label, known) if known else "Add a column of labels to its file."
+                raise HorseshoeError(f"data.drop: no training row is labelled '{label}'. {hint}")
+        having = [labels.eq(label).any(axis=1) for label in path.split("/")]
+        dropped |= pd.concat(having, axis=1).all(axis=1)
+    if dropped.all():
+        raise HorseshoeError("data.drop: leaves no training rows. Drop fewer.")
+    return train[~dropped].reset_index(drop=True)
