@@ -2,9 +2,9 @@
 question: How does the mix of sentences decide the rule for tense inflection?
 data:
   task: tense
-  shares: {PRESENT: 100}
-grid:
-  data.shares.PRESENT/right-branching: [1, 10, 50, 90, 99]
+  shares: {PRESENT: 100, PRESENT/plain: 10} # as in the authors' code
+grid: # 5, 20, 50, 80 and 95% of the other rows
+  data.shares.PRESENT/prepositional: [4.5, 18, 45, 72, 85.5]
 focus: ood-right-branching
 figures: [accuracy_by_set]
 claims:
@@ -16,8 +16,8 @@ claims:
   - claim: Right-branching OOD needs center embedding
     paper: low without it, hierarchical with it
     statistic: mean
-    of: [right-branching-1, right-branching-10]
-    minus: [right-branching-90, right-branching-99]
+    of: [prepositional-4.5, prepositional-18]
+    minus: [prepositional-72, prepositional-85.5]
     above: 0
   - claim: The less stable a run, the nearer 50% it ends (the horseshoe)
     paper: a horseshoe
