@@ -50,6 +50,14 @@ def test_further_columns_give_rivals_and_labels(from_files):
     assert list(train) == list(ood)
 
 
+def test_rivals_that_a_set_says_nothing_about_are_reported(from_files):
+    ood = "source,target,rival_x,rival_y\na b c,c a b,a,a\n"
+    facts = from_files(PLAIN | {"ood": ood, "long": "c a b\tb c a\n"})[1]
+    alike, *silent = facts["warnings"]
+    assert "ood cannot tell 'y' from 'x'" in alike
+    assert len(silent) == 2 and "long has no answers of the rival 'x'" in silent[0]
+
+
 def test_exact_match_keeps_a_rivals_whole_output(from_files):
     ood = "source,target,rival\na b c,c a b,b a c\n"
     _, facts, *_, ood = from_files(PLAIN | {"ood": ood}, score="exact")

@@ -54,14 +54,19 @@ def untrained_words(rows: pd.DataFrame, trained: Counter[str], name: str) -> lis
     return [f"{name}: has words that training lacks, so no model learns them: {listing(lacking)}."]
 
 
-def alike_rules(rows: pd.DataFrame, name: str, rivals: dict[str, str], score: str) -> list[str]:
-    """Warnings of the rules that give the same answer on every scored row of the set `name`."""
+def audit_rivals(rows: pd.DataFrame, name: str, rivals: dict[str, str], score: str) -> list[str]:
+    """Warnings of rivals without answers in the set `name`, and of rules that agree on it."""
     rows = rows[rows.scored >= 0]
+    silent = [rival for rival, column in rivals.items() if (rows[column] == "").all()]
     answers = {"the right rule": right_answers(rows, score)}
-    answers |= {f"'{rival}'": rows[column] for rival, column in rivals.items()}
-    return [
+    answers |= {f"'{rival}'": rows[rivals[rival]] for rival in rivals if rival not in silent}
+    warnings = [
+        f"The set {name} has no answers of the rival '{rival}', so none can count as following it."
+        for rival in silent
+    ]
+    return warnings + [
         f"The set {name} cannot tell {other} from {one}: they give the same answer on all its "
         f"{len(rows):,} scored rows."
         for one, other in combinations(answers, 2)
-        if (answers[one] == answers[other]).all() and (answers[other] != "").any()
+        if (answers[one] == answers[other]).all()
     ]

@@ -18,8 +18,8 @@ _RIVAL = re.compile(r"rival(?:[\s:._-]+(\w[\w-]*))?", re.IGNORECASE)
 
 def rival_names(rows: Sequence[FileRow]) -> dict[str, str]:
     """Each rival's name and its column: `rival_last` gives `last`, and `rival` gives `linear`."""
-    matches = (_RIVAL.fullmatch(column.strip()) for column in _columns(rows))
-    return {match[1] or "linear": match.string for match in matches if match}
+    matches = {column: _RIVAL.fullmatch(column.strip()) for column in _columns(rows)}
+    return {match[1] or "linear": column for column, match in matches.items() if match}
 
 
 def label_columns(path: Path, rows: Sequence[FileRow], warnings: list[str]) -> pd.DataFrame:

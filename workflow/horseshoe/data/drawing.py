@@ -11,6 +11,7 @@ from horseshoe.data.task import Task
 from horseshoe.grammar.templates import list_templates
 
 MAX_LISTED = 2_000_000  # fillings that may be gone through one by one
+LISTED_PER_ROW, LISTED_ANYWAY = 20, 10_000  # fillings that cost no more to list than to draw
 PROBES = 2_000  # draws that estimate how much of a pool passes a filter
 MAX_BARREN = 200_000  # draws since the last new row, before a larger pool counts as spent
 
@@ -70,7 +71,7 @@ def draw_rows(
     """Up to `count` rows that pass the filter, with sources not in `seen`, which gains them."""
     rejected: set[tuple[str, str]] = set()
     capacity = sum(form.capacity for form in pool)
-    worth_listing = capacity <= min(MAX_LISTED, 20 * count + 10_000)
+    worth_listing = capacity <= min(MAX_LISTED, LISTED_PER_ROW * count + LISTED_ANYWAY)
 
     def fresh(rows: Iterator[Row] | list[Row]) -> Iterator[Row]:
         for row in rows:

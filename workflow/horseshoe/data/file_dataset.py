@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from horseshoe.data.audit import alike_rules, audit_files, listing, words_in
+from horseshoe.data.audit import audit_files, audit_rivals, listing, words_in
 from horseshoe.data.columns import FOIL, file_table, label_columns, rival_names
 from horseshoe.data.pair_files import FileRow, read_pairs
 from horseshoe.data.rows import rival_columns
@@ -42,7 +42,7 @@ def file_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str
     splits["train"] = _drop(splits["train"], recipe.drop)
     warnings += audit_files(splits, recipe.files)
     for name in ood:
-        warnings += alike_rules(splits[name], name, rival_columns(rivals), recipe.score)
+        warnings += audit_rivals(splits[name], name, rival_columns(rivals), recipe.score)
     if "ood" not in splits:
         splits["ood"] = pd.concat([splits[name] for name in ood], ignore_index=True)
     facts = {

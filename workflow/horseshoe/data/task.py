@@ -63,6 +63,15 @@ class Task:
         return identity
 
     @property
+    def grammars(self) -> list[Grammar]:
+        return [self.grammar, *self.rivals.values()]
+
+    @property
+    def scoring(self) -> str:
+        """The dataset's fact `score`."""
+        return "minimal-pair" if self.description.minimal_pair else "first-word"
+
+    @property
     def marker(self) -> str:
         """That of the scored rows; empty where each row is one sentence."""
         return self.description.marker or ""

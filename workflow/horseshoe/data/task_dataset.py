@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from horseshoe.data.audit import alike_rules, audit_files
+from horseshoe.data.audit import audit_files, audit_rivals
 from horseshoe.data.columns import label_columns, overruled_columns
 from horseshoe.data.drawing import ambiguous, disambiguating
 from horseshoe.data.file_dataset import file_splits
@@ -70,15 +70,14 @@ def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFram
 
     splits = {name: task_table(task, each) for name, each in rows.items()}
     splits |= {name: splits[name].join(columns) for name, columns in labels.items()}
-    score = "minimal-pair" if task.description.minimal_pair else "first-word"
     rivals = rival_columns(task.rivals)
     warnings += audit_files(splits, recipe.files)
     for name in sorted(splits.keys() - {"train", "validation"}):
-        warnings += alike_rules(splits[name], name, rivals, score)
+        warnings += audit_rivals(splits[name], name, rivals, task.scoring)
     varied = task.description.constructions[0].name
     facts = {
         "vocabulary": task.vocabulary,
-        "score": score,
+        "score": task.scoring,
         "choices": task.choices,
         "rivals": rivals,
         # A lone sentence has no source to decode from, and so no strict measure.

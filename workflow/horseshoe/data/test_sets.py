@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from horseshoe.data.audit import inputs, listing, untrained_words, words_in
+from horseshoe.data.audit import audit_rivals, inputs, listing, untrained_words, words_in
 from horseshoe.data.columns import file_table, label_columns, overruled_columns, rival_names
 from horseshoe.data.file_dataset import check_scored, read_rows
 from horseshoe.data.labelling import Labeller, read_task_file, with_rivals
@@ -43,6 +43,7 @@ def read_test(dataset: Path, path: Path | str) -> tuple[pd.DataFrame, list[str]]
                 "remove their rows."
             )
         rows = rows.join(label_columns(path, found, warnings))
+        warnings += audit_rivals(rows, str(path), facts["rivals"], score)
         if facts["recipe"].get("disambiguating"):
             rows = _without_dose(path, rows, train, facts, warnings)
     if shared := int(inputs(rows).isin(inputs(train)).sum()):
