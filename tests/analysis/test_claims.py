@@ -1,13 +1,22 @@
 """Verdicts on constructed curves."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+import horseshoe
+from horseshoe.analysis import statistics
 from horseshoe.analysis.claims import judge_claims
-from horseshoe.analysis.settings import Claim
+from horseshoe.analysis.settings import Claim, Condition, Study
 from horseshoe.errors import HorseshoeError
-from horseshoe.plan.conditions import define
-from horseshoe.plan.config import Config
+from horseshoe.settings import read_yaml, validate
+
+STUDIES = Path(horseshoe.__file__).parent / "plan" / "studies"
+
+
+def claims_of(study):
+    return [Claim(**each) for each in read_yaml(STUDIES / f"{study}.yaml").get("claims", [])]
 
 
 def curves(end, swing, count=20):
@@ -18,7 +27,7 @@ def curves(end, swing, count=20):
 
 
 def verdicts(study, runs):
-    return list(judge_claims(define(Config(), study, "").claims, runs, "ood").verdict)
+    return list(judge_claims(claims_of(study), runs, "ood").verdict)
 
 
 def mixes(*outcomes):
@@ -59,14 +68,14 @@ def test_an_inverted_u_needs_both_of_its_sides(runs_of, swings, expected):
 @pytest.mark.parametrize(
     ("other", "expected"),
     [
-        (curves(0.62, 0), "supported"),
+        (curves(0.62, 0, 60), "supported"),
         (curves(0.9, 0), "contradicted"),
         ([[0], [1]] * 3, "inconclusive"),
     ],
 )
 def test_no_difference_must_be_shown_and_not_merely_missed(runs_of, other, expected):
     claim = Claim(claim="same", statistic="mean", of=["a"], minus=["b"], above=-0.1, below=0.1)
-    table = judge_claims([claim], runs_of({"a": curves(0.6, 0), "b": other}), "ood")
+    table = judge_claims([claim], runs_of({"a": curves(0.6, 0, 60), "b": other}), "ood")
     assert list(table.verdict) == [expected]
     assert (
         table.test[0]
@@ -74,18 +83,16 @@ def test_no_difference_must_be_shown_and_not_merely_missed(runs_of, other, expec
     )
 
 
-def test_each_tests_every_condition_and_a_misspelt_measure_is_named(runs_of):
+def test_each_tests_every_condition(runs_of):
     runs = runs_of({"a": curves(0.9, 0), "b": curves(0.1, 0)})
     table = judge_claims([Claim(claim="high", each=True, above=0.5)], runs, "ood")
     assert list(table.verdict) == ["supported", "contradicted"]
-    with pytest.raises(HorseshoeError, match="Did you mean 'total_variation'"):
-        judge_claims([Claim(claim="x", measure="total_varation", above=0)], runs, "ood")
 
 
 def test_a_claim_about_all_runs_is_not_settled_by_the_median(runs_of):
     mixed = curves(0.2, 0, 35) + curves(1, 0, 15)
     runs = runs_of({"center-embedded": curves(1, 0), "questions-only": mixed})
-    table = judge_claims(define(Config(), "ablation", "").claims, runs, "ood")
+    table = judge_claims(claims_of("ablation"), runs, "ood")
     assert list(table.verdict[1:3]) == ["contradicted", "supported"]
     assert table.note[1] == "no runs of right-branching"
 
@@ -97,8 +104,78 @@ def test_runs_without_a_value_are_counted_and_withhold_the_verdict(runs_of):
 
 
 @pytest.mark.parametrize(
-    ("claim", "message"), [({"statistic": "share"}, "Add `over"), ({"measure": "outcome"}, "text")]
+    ("claim", "message"),
+    [
+        ({"above": 95}, "runs from 0 to 1.*95% is 0.95"),
+        ({"above": 1}, "tests nothing"),
+        ({"below": 0}, "tests nothing"),
+        ({"above": 0.6, "statistic": "spread"}, "from 0 to 0.5"),
+        ({"above": -2, "minus": ["b"]}, "from -1 to 1"),
+        ({"above": 0.5, "statistic": "share", "over": 75}, "`over: 75`"),
+        ({"above": 0.9, "below": 0.1}, "Swap the two"),
+        ({"above": 0, "measure": "total_varation"}, "Did you mean 'total_variation'"),
+        ({"above": 0, "statistic": "correlation", "against": "blue"}, "Did you mean 'bleu'"),
+        ({"above": 0, "among": "stabel"}, "Did you mean 'stable'"),
+        ({"above": 0, "among": "final_accuracy"}, "not true or false"),
+        ({"above": 0, "statistic": "share"}, "Add `over"),
+        ({"above": 0, "measure": "outcome"}, "text"),
+    ],
 )
-def test_a_measure_of_the_wrong_type_is_refused(runs_of, claim, message):
+def test_a_claim_that_tests_nothing_is_refused_as_it_is_read(claim, message):
     with pytest.raises(HorseshoeError, match=message):
-        judge_claims([Claim(claim="x", above=0, **claim)], runs_of({"a": curves(1, 0)}), "ood")
+        validate(Claim, {"claim": "x", **claim}, "config")
+
+
+@pytest.mark.parametrize(
+    ("measure", "message"),
+    [("bleu", "no 'bleu'"), ("follows_lats", "'follows_last'"), ("model.layer", "'model.layers'")],
+)
+def test_a_claim_on_a_column_that_the_study_lacks_is_refused(measure, message):
+    def study(measure):
+        condition = Condition(name="a", base="a", point={"model.layers": 2}, highlighted=True)
+        claim = Claim(claim="x", measure=measure, above=0.5)
+        return Study(name="s", conditions=[condition], rivals=["last"], claims=[claim])
+
+    study("follows_last").check_claims()
+    study("model.layers").check_claims()
+    with pytest.raises(HorseshoeError, match=message):
+        study(measure).check_claims()
+
+
+def test_three_equal_runs_do_not_support_a_mean_near_their_value(runs_of):
+    claim = Claim(claim="x", statistic="mean", above=0.95)
+    (row,) = judge_claims([claim], runs_of({"a": [[1, 1]] * 3}), "ood").itertuples()
+    assert (row.verdict, row.high) == ("inconclusive", 1)
+    assert row.low == pytest.approx(0.05 ** (1 / 3), abs=0.02)
+
+
+def test_runs_on_a_set_without_rivals_are_not_counted_as_uncommitted(runs_of):
+    runs = runs_of({"a": curves(1, 0)}).assign(outcome=None, committed=False)
+    claim = Claim(claim="x", statistic="share", measure="committed", below=0.5)
+    (row,) = judge_claims([claim], runs, "ood").itertuples()
+    assert (row.verdict, row.note) == ("inconclusive", "no run has a value of committed")
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median", "share"])
+def test_the_planned_seeds_usually_settle_the_claim(runs_of, statistic):
+    finals = [0.1, 0.45, 0.6, 0.7, 0.8, 0.9, 1, 1]
+    claim = Claim(
+        claim="x", statistic=statistic, above=0.5, over=0.5 if statistic == "share" else None
+    )
+    runs = runs_of({"a": [[0, end] for end in finals]}).assign(seconds=1800)
+    (row,) = judge_claims([claim], runs, "ood").itertuples()
+    assert row.verdict == "inconclusive"
+    assert row.hours_needed == pytest.approx((row.seeds_needed - 8) / 2)
+
+    def settled(seeds):
+        studies = np.random.default_rng(0).choice(finals, (300, int(seeds)))
+        values = studies > 0.5 if statistic == "share" else studies
+        return (getattr(statistics, statistic)(values).low > 0.5).mean()
+
+    assert settled(row.seeds_needed) > 0.75 > settled(row.seeds_needed / 2)
+
+
+def test_no_seed_count_is_promised_for_a_value_on_the_threshold(runs_of):
+    claim = Claim(claim="x", statistic="mean", above=0.5)
+    (row,) = judge_claims([claim], runs_of({"a": [[0], [1]] * 4}), "ood").itertuples()
+    assert np.isnan(row.seeds_needed) and "would probably not settle" in row.note

@@ -27,6 +27,11 @@ def test_a_perfect_short_output_has_full_bleu():
     assert measure_translations(rows)["bleu"] == pytest.approx(1)
 
 
+def test_one_longer_target_does_not_make_bleu_zero():
+    rows = pd.DataFrame({"target": ["e f g"] * 99 + ["e f g h"], "output": "e f g", "valid": True})
+    assert measure_translations(rows)["bleu"] == pytest.approx(0.9967, abs=1e-4)
+
+
 def test_the_bootstrap_of_counts_matches_resampling_rows():
     generator = np.random.default_rng(0)
     labels = generator.random(400) < 0.5

@@ -1,3 +1,7 @@
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,6 +11,8 @@ from horseshoe.analysis import statistics
 from horseshoe.analysis.conditions import compare_conditions, summarise_conditions
 from horseshoe.analysis.distance import least_distance
 from horseshoe.analysis.measures import mark_stable
+
+simulation = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("simulation.py"))))
 
 
 def test_total_variation_divides_by_the_number_of_evaluations():
@@ -36,28 +42,74 @@ def test_stable_runs_are_the_lowest_third_unless_a_threshold_is_set(runs_of):
     assert mark_stable(runs, 0.2).stable.sum() == 5
 
 
-def test_intervals_against_references():
+@pytest.mark.parametrize("count", [5, 8, 16, 301])
+def test_medians_and_shares_are_scipys(count):
+    values = np.random.default_rng(0).random(count)
+    median = stats.quantile_test(values).confidence_interval(0.9)
+    assert statistics.median(values)[1:] == pytest.approx(tuple(median))
+    share = stats.binomtest(int((values > 0.3).sum()), count).proportion_ci(0.9)
+    assert statistics.share(values > 0.3)[1:] == pytest.approx(tuple(share))
+    # On zeros and ones, Gaffke's bounds are Clopper and Pearson's.
+    assert statistics.mean(1.0 * (values > 0.3))[1:] == pytest.approx(tuple(share), abs=0.015)
+
+
+def test_many_runs_give_the_usual_intervals():
     generator = np.random.default_rng(0)
-    first, second = generator.normal(1, 1, 12), generator.normal(0, 3, 7)
-    welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    assert statistics.mean(first, second)[1:] == pytest.approx(tuple(welch))
-    assert statistics.mean(first)[1:] == pytest.approx(
-        tuple(stats.ttest_1samp(first, 0).confidence_interval())
-    )
-    # Newcombe's own example: 56 of 70 against 48 of 80.
-    shares = statistics.share(np.arange(70) < 56, np.arange(80) < 48)
-    assert shares == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
-    assert statistics.correlation(first[:7], second).value == pytest.approx(
-        stats.spearmanr(first[:7], second)[0]
-    )
-    many = generator.normal(size=301)
-    reference = stats.bootstrap([many], np.median, method="percentile", rng=1).confidence_interval
-    assert statistics.median(many)[1:] == pytest.approx(tuple(reference), abs=0.02)
+    first, second = generator.beta(4, 4, (2, 600))
+    welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval(0.9)
+    assert statistics.mean(first, second)[1:] == pytest.approx(tuple(welch), abs=0.004)
+    found = statistics.correlation(first, first + second)
+    assert found.value == pytest.approx(stats.spearmanr(first, first + second).statistic)
+    assert found.value - 0.05 < found.low < found.value < found.high < found.value + 0.05
 
 
-def test_too_few_runs_give_a_value_and_no_interval():
-    for estimate in (statistics.median(np.arange(4.0)), statistics.mean(np.array([1.0, 2]))):
-        assert estimate.value == 1.5 and np.isnan(estimate.low)
+def test_both_ways_to_rank_agree(monkeypatch):
+    first, second = np.random.default_rng(0).integers(5, size=(2, 30)).astype(float)
+    by_pairs = statistics.correlation(first, second)
+    monkeypatch.setattr(statistics, "MOST_FOR_SQUARES", 0)
+    assert statistics.correlation(first, second) == pytest.approx(by_pairs)
+
+
+def test_equal_values_leave_room_for_a_run_not_yet_seen():
+    ones, zeros = np.ones(3), np.zeros(3)
+    assert statistics.median(ones) == (1, 0, 1)
+    value, low, high = statistics.mean(ones, zeros)
+    assert (value, high) == pytest.approx((1, 1)) and low == pytest.approx(0, abs=0.03)
+    assert statistics.spread(ones)[1:] == (0, 0.5)
+    assert statistics.mean(101 * ones, bounds=(0, np.inf)).high == np.inf
+
+
+@pytest.mark.parametrize(("statistic", "difference"), simulation.CANDIDATES)
+def test_a_false_claim_is_supported_in_at_most_one_trial_in_twenty(statistic, difference):
+    generator, trials = np.random.default_rng(0), 300
+    # Shares are summed exactly. The others may exceed 5% by their sampling error.
+    allowed = 0.05 if statistic == "share" else stats.binom.ppf(0.999, trials, 0.05) / trials
+    method = simulation.ours(statistic, draws=2000)
+    cases = simulation.cases(statistic, difference)[:: 4 if difference else 1]
+    for seeds in simulation.SEEDS:
+        wrong, decided = np.transpose(
+            [simulation.errors(method, c, seeds, trials, generator) for c in cases]
+        )
+        assert wrong.max() <= allowed and wrong.mean() < 0.04
+    assert decided.mean() > 0.1  # the widest interval would pass the test above
+
+
+@pytest.mark.parametrize("seeds", simulation.SEEDS)
+def test_four_seeds_in_five_at_one_never_support_a_mean_above_95(seeds):
+    studies = 1.0 * (np.arange(seeds) < np.arange(seeds + 1)[:, None])  # all that can happen
+    assert (statistics.mean(studies).low < 0.95).all()
+
+
+@pytest.mark.parametrize("seeds", [8, 16, 50])
+def test_ties_are_not_modes(seeds):
+    def found(studies):
+        return np.mean([statistics.bimodality_p(values) < 0.05 for values in studies])
+
+    generator, shape = np.random.default_rng(0), (300, seeds)
+    for rows, accuracy in [(500, 0.999), (500, 0.99), (20, 0.95), (50, 0.5)]:
+        assert found(generator.binomial(rows, accuracy, shape) / rows) <= 0.05
+    assert found(generator.normal(0.9, 0.1, shape).clip(max=1)) <= 0.05
+    assert found(generator.binomial(1, 0.5, shape)) > 0.6
 
 
 def test_conditions_show_two_modes_that_a_mean_would_hide(runs_of):
@@ -69,7 +121,7 @@ def test_conditions_show_two_modes_that_a_mean_would_hide(runs_of):
     runs = runs_of({"split": split, "middling": middling})
     table = summarise_conditions(runs).set_index("condition")
     assert list(table.loc["split", ["hierarchical", "linear", "uncommitted"]]) == [0.5, 0.5, 0]
-    assert table.hierarchical_low["split"] == pytest.approx(0.3315, abs=1e-4)
+    assert table.hierarchical_low["split"] == pytest.approx(0.3130, abs=1e-4)
     assert table.bimodality_p["split"] < 0.001 < 0.1 < table.bimodality_p["middling"]
     assert table.stable_bimodality_p["split"] < 0.001 and np.isnan(
         table.stable_bimodality_p["middling"]

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from functools import lru_cache
 from itertools import combinations
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,81 +13,57 @@ from horseshoe.analysis.classification import (
     metrics,
     paired_bootstrap,
 )
-from horseshoe.analysis.examiner import Examiner, Measures
+from horseshoe.analysis.columns import BASELINES
+from horseshoe.analysis.measurer import Dataset, Measurer, Measures, Predictions
 from horseshoe.analysis.settings import Run, Study
 from horseshoe.analysis.shortcuts import shortcut_predictions
-from horseshoe.data.store import read_description, read_grammar, read_split
+from horseshoe.data.store import read_grammar
 
-BASELINES = ["count_check", "unigrams", "bigrams"]
 MOST_COMPARED = 12  # models of one dataset, each against every other
 
 
-class _Split(NamedTuple):
-    labels: np.ndarray
-    lengths: np.ndarray
-    baselines: dict[str, np.ndarray]  # each one's verdicts
-
-
-class AcceptanceExaminer(Examiner):
+class AcceptanceMeasurer(Measurer):
     def __init__(self, study: Study) -> None:
         super().__init__(study)
-        self.splits = lru_cache(4)(_read_splits)
-        self.compared: dict[Path, dict[str, np.ndarray]] = defaultdict(dict)
+        self.baselines = lru_cache(4)(_with_baselines)
+        self.compared: dict[Dataset, dict[str, np.ndarray]] = defaultdict(dict)
         self.bases = {condition.name: condition.base for condition in study.conditions}
         self.counted: set[str] = set()
 
-    def examine(self, run: Run, dataset: Path, predictions: dict[str, pd.DataFrame]) -> Measures:
-        measures: Measures = {}
-        for name, split in self.splits(dataset).items():
-            right = {key: verdicts == split.labels for key, verdicts in split.baselines.items()}
-            measures[name] = {key: correct.mean() for key, correct in right.items()}
+    def add(self, measures: Measures, run: Run, dataset: Dataset, predictions: Predictions) -> None:
+        highlighted = run.condition in self.highlighted
+        for name, rows in self.baselines(dataset).items():
             if self.bases[run.condition] not in self.counted:
-                counts = pd.DataFrame(
-                    {"length": split.lengths, "label": split.labels}
-                ).value_counts()
-                self.note("lengths", run, counts.reset_index(name="rows").assign(split=name))
-            if name not in predictions:
-                continue
-            accepted = predictions[name].accepted.to_numpy()
-            correct = accepted == split.labels
-            scores = metrics(np.bincount(2 * split.labels + accepted, minlength=4).reshape(2, 2))
-            measures[name] |= {
-                "full_accuracy": correct.mean(),
-                "over_count_check": correct.mean() - right["count_check"].mean(),
-                "positive_accuracy": scores["recall"].item(),
-                "negative_accuracy": (correct & ~split.labels).sum()
-                / max((~split.labels).sum(), 1),
-                "precision": scores["precision"].item(),
-                "f1": scores["f1"].item(),
-                "accepted": accepted.mean(),
-            }
-            if name == "test":
-                length, broke = breaking_length(split.lengths, correct)
-                measures[name] |= {"breaking_length": length, "broke": broke}
-            if run.condition in self.highlighted:
-                self.note("by_length", run, _by_length(split, correct, right).assign(eval_set=name))
+                counts = rows[["length", "label"]].value_counts()
+                self.keep("lengths", run, counts.reset_index(name="rows").assign(split=name))
+            if name in predictions:
+                rows = rows.assign(accepted=predictions[name].accepted.to_numpy())
+                if highlighted:
+                    self.keep("by_length", run, _by_length(rows).assign(eval_set=name))
+            for part, among in dataset.parts(name).items():
+                measures.setdefault(part, {}).update(_measure(rows[among]))
         self.counted.add(self.bases[run.condition])
-        if run.condition in self.highlighted and len(self.compared[dataset]) < MOST_COMPARED:
-            self.compared[dataset].setdefault(
-                run.condition, predictions["test"].accepted.to_numpy()
-            )
-        return measures
-
-    def complete(self, measures: Measures) -> None:
-        test = measures["test"]
+        test, verdicts = measures["test"], predictions["test"]
+        test["breaking_length"], test["broke"] = breaking_length(
+            dataset.rows("test").length.to_numpy(), verdicts.correct.to_numpy()
+        )
         train_accuracy = measures["train"]["final_accuracy"]
         mode = failure_mode(train_accuracy, test["full_accuracy"], test["accepted"])
         for columns in measures.values():
             columns["failure_mode"] = mode
+        if highlighted and len(self.compared[dataset]) < MOST_COMPARED:
+            self.compared[dataset].setdefault(run.condition, verdicts.accepted.to_numpy())
 
     def tables(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         comparisons = []
         for dataset, models in self.compared.items():
-            test = self.splits(dataset)["test"]
-            verdicts = models | test.baselines
+            test = self.baselines(dataset)["test"]
+            verdicts = models | {name: test[name].to_numpy() for name in BASELINES}
             for first, second in combinations(verdicts, 2):
                 if first in models:
-                    table = paired_bootstrap(test.labels, verdicts[first], verdicts[second])
+                    table = paired_bootstrap(
+                        test.label.to_numpy(), verdicts[first], verdicts[second]
+                    )
                     comparisons.append(table.assign(first=first, second=second))
         bootstrap = pd.concat(comparisons).set_index(["first", "second"]) if comparisons else None
         runs = runs.assign(accuracy=runs.full_accuracy.fillna(runs.final_accuracy))
@@ -103,25 +77,42 @@ class AcceptanceExaminer(Examiner):
         }
 
 
-def _read_splits(dataset: Path) -> dict[str, _Split]:
-    splits = {name: read_split(dataset, name) for name in read_description(dataset)["splits"]}
-    shortcuts = shortcut_predictions(read_grammar(dataset), splits["train"], splits)
+def _with_baselines(dataset: Dataset) -> dict[str, pd.DataFrame]:
+    """Each set's lengths and labels, and each baseline's verdicts."""
+    sets = {name: dataset.rows(name) for name in [*dataset.facts["splits"], *dataset.test_files]}
+    shortcuts = shortcut_predictions(read_grammar(dataset.folder), sets["train"], sets)
     return {
-        name: _Split(
-            rows.label.to_numpy(),
-            rows.length.to_numpy(),
-            {key.replace("-", "_"): verdicts[name] for key, verdicts in shortcuts.items()},
+        name: rows[["length", "label"]].assign(
+            **{key.replace("-", "_"): verdicts[name] for key, verdicts in shortcuts.items()}
         )
-        for name, rows in splits.items()
+        for name, rows in sets.items()
     }
 
 
-def _by_length(split: _Split, correct: np.ndarray, right: dict[str, np.ndarray]) -> pd.DataFrame:
+def _measure(rows: pd.DataFrame) -> dict[str, float]:
+    labels = rows.label.to_numpy()
+    measures = {name: (rows[name].to_numpy() == labels).mean() for name in BASELINES}
+    if "accepted" not in rows:
+        return measures
+    accepted = rows.accepted.to_numpy()
+    scores = metrics(np.bincount(2 * labels + accepted, minlength=4).reshape(2, 2))
+    return measures | {
+        "over_count_check": scores["accuracy"].item() - measures["count_check"],
+        "positive_accuracy": scores["recall"].item() if labels.any() else np.nan,
+        "negative_accuracy": np.nan if labels.all() else (~accepted[~labels]).mean(),
+        "precision": scores["precision"].item(),
+        "f1": scores["f1"].item(),
+        "accepted": accepted.mean(),
+    }
+
+
+def _by_length(rows: pd.DataFrame) -> pd.DataFrame:
+    correct = rows.accepted == rows.label
     columns = {
-        "length": split.lengths,
+        "length": rows.length,
         "accuracy": correct,
-        "positive_accuracy": np.where(split.labels, correct, np.nan),
-        "negative_accuracy": np.where(split.labels, np.nan, correct),
+        "positive_accuracy": np.where(rows.label, correct, np.nan),
+        "negative_accuracy": np.where(rows.label, np.nan, correct),
     }
-    groups = pd.DataFrame(columns | right).groupby("length")
+    groups = pd.DataFrame(columns | {n: rows[n] == rows.label for n in BASELINES}).groupby("length")
     return groups.mean().assign(rows=groups.size()).reset_index()

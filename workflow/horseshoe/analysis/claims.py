@@ -1,6 +1,8 @@
 """Each claim, the statistic that tests it, and the verdict that its interval gives."""
 
 import math
+from bisect import bisect_left
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -9,21 +11,28 @@ import pandas as pd
 
 from horseshoe.analysis import statistics
 from horseshoe.analysis.settings import Claim
-from horseshoe.analysis.statistics import Estimate
-from horseshoe.errors import HorseshoeError, suggest
+from horseshoe.analysis.statistics import FOR_CLAIMS, Confidence, Estimate
+from horseshoe.errors import HorseshoeError
 
-COLUMNS = ["claim", "paper", "test", "value", "low", "high", "runs", "verdict", "note"]
+COLUMNS = [
+    *("claim", "paper", "test", "value", "low", "high", "runs", "verdict", "note"),
+    *("seeds_needed", "hours_needed"),
+]
 MOST_DOUBTFUL = 0.2  # of a group's runs, unlearned or without a value, for a verdict
+SEED_COUNTS = [3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 80, 100, 150, 200, 300, 500, 1000]
+# An interval this wide must clear the threshold for the usual one to clear it in 80% of studies:
+# the normal tail beyond 1.645 + 0.842 deviations.
+PLANNING_TAIL = 0.0064
 
 
-def judge_claims(claims: list[Claim], runs: pd.DataFrame, focus: str) -> pd.DataFrame:
+def judge_claims(
+    claims: list[Claim], runs: pd.DataFrame, focus: str, needs_learning: bool = True
+) -> pd.DataFrame:
+    """`needs_learning` withholds verdicts on runs that never learned the task. It is off where
+    how well they learn it is the very question."""
+    runs = runs.assign(committed=runs.committed.where(runs.outcome.notna()))
     rows = []
     for claim in claims:
-        for column in filter(None, (claim.measure, claim.against, claim.among)):
-            if column not in runs and runs.final_accuracy.notna().any():
-                raise HorseshoeError(
-                    f"claim '{claim.claim}': runs have no '{column}'. {suggest(column, runs)}"
-                )
         claim = claim.model_copy(update={"eval_set": claim.eval_set or focus})
         scored = runs[runs.eval_set == claim.eval_set]
         groups = [_matching(scored, claim.of)]
@@ -33,8 +42,13 @@ def judge_claims(claims: list[Claim], runs: pd.DataFrame, focus: str) -> pd.Data
         for group in groups:
             names = [group.condition.iloc[0]] if claim.each and len(group) else claim.of
             sides = [group, _matching(scored, claim.minus)] if claim.minus else [group]
-            rows.append(_judge(claim, sides, absent) | {"test": _describe(claim, names)})
-    return pd.DataFrame(rows, columns=COLUMNS)
+            row = _judge(claim, sides, absent, needs_learning)
+            if scored.empty:
+                row["note"] = f"no evaluation set is called '{claim.eval_set}'"
+            rows.append(row | {"test": _describe(claim, names)})
+    return pd.DataFrame(rows, columns=COLUMNS).astype(
+        {"seeds_needed": float, "hours_needed": float}
+    )
 
 
 def verdict(estimate: Estimate, above: float | None, below: float | None) -> str:
@@ -46,31 +60,76 @@ def verdict(estimate: Estimate, above: float | None, below: float | None) -> str
     return "contradicted" if estimate.high < lowest or estimate.low > highest else "inconclusive"
 
 
-def _judge(claim: Claim, sides: list[pd.DataFrame], absent: list[str]) -> dict[str, Any]:
+def _judge(
+    claim: Claim, sides: list[pd.DataFrame], absent: list[str], needs_learning: bool
+) -> dict[str, Any]:
     row = {"claim": claim.claim, "paper": claim.paper, "verdict": "inconclusive", "runs": 0}
+    trained = pd.concat(sides).drop_duplicates(["condition", "seed"])
     if claim.among:
         sides = [side[side.reindex(columns=[claim.among]).eq(True).all(axis=1)] for side in sides]
     columns = [column for column in (claim.measure, claim.against) if column]
     measured = [side.reindex(columns=columns).notna().all(axis=1) for side in sides]
     if not all(has.any() for has in measured):
-        return row | {"note": "the study has no such runs"}
+        lacking = f"no run has a value of {' and '.join(columns)}"
+        return row | {"note": lacking if all(map(len, sides)) else "the study has no such runs"}
     values = [_numbers(claim, s.loc[has, columns]) for s, has in zip(sides, measured, strict=True)]
-    if claim.statistic == "correlation":
-        estimate = statistics.correlation(*values[0].T)
-    else:
-        estimate = getattr(statistics, claim.statistic)(*(side[:, 0] for side in values))
-    row |= estimate._asdict() | {"runs": sum(map(len, values))}
+    bounds = claim.bounds
+    if claim.measure in ("commit_step", "chosen_step") and claim.statistic != "share":
+        bounds = (0, trained.last_step.max())
+
+    def estimate(confidence: Confidence) -> Estimate:
+        if claim.statistic == "correlation":
+            return statistics.correlation(values[0][:, 0], values[0][:, 1], confidence)
+        method = getattr(statistics, claim.statistic)
+        return method(*(side[:, 0] for side in values), bounds=bounds, confidence=confidence)
+
+    found = Estimate(*map(float, estimate(FOR_CLAIMS)))
+    row |= found._asdict() | {"runs": sum(map(len, values))}
     counts = {
         "never learned the task": sum((~side.learned).sum() for side in sides),
         "have no value": sum((~has).sum() for has in measured),
     }
     notes = [f"{count} {what}" for what, count in counts.items() if count]
-    notes += [f"no runs of {', '.join(absent)}"] * bool(absent)
-    notes += ["too few runs for an interval"] * math.isnan(estimate.low)
-    doubtful = [(~side.learned | ~has).mean() for side, has in zip(sides, measured, strict=True)]
-    if max(doubtful) <= MOST_DOUBTFUL:
-        row["verdict"] = verdict(estimate, claim.above, claim.below)
+    if absent:
+        notes.append(f"no runs of {', '.join(absent)}")
+    doubtful = [
+        (~has | (~side.learned & needs_learning)).mean()
+        for side, has in zip(sides, measured, strict=True)
+    ]
+    if math.isnan(found.value):
+        row |= Estimate()._asdict()
+        notes.append("a column is the same in every run")
+    elif max(doubtful) <= MOST_DOUBTFUL:
+        row["verdict"] = verdict(found, claim.above, claim.below)
+        if row["verdict"] == "inconclusive":
+            row |= _plan_seeds(claim, estimate, trained)
+            if "seeds_needed" not in row:
+                unbounded = claim.statistic != "median" and math.isinf(found.high - found.low)
+                notes.append(
+                    f"{claim.measure} has no upper bound, so try its median"
+                    if unbounded
+                    else f"{SEED_COUNTS[-1]:,} seeds would probably not settle it"
+                )
     return row | {"note": "; ".join(notes)}
+
+
+def _plan_seeds(
+    claim: Claim, estimate: Callable[[Confidence], Estimate], trained: pd.DataFrame
+) -> dict[str, float]:
+    """The seeds a condition that would probably give a verdict, if further runs are like those so
+    far, and the hours that the further runs would take. Empty if no count would."""
+    seeds = len(trained) / trained.condition.nunique()
+
+    def settles(count: int) -> bool:
+        found = estimate(Confidence(PLANNING_TAIL, copies=count / seeds))
+        return verdict(found, claim.above, claim.below) != "inconclusive"
+
+    counts = [count for count in SEED_COUNTS if count > seeds]
+    place = bisect_left(counts, True, key=settles)
+    if place == len(counts):
+        return {}
+    hours = trained.seconds.sum() / 3600 if "seconds" in trained else math.nan
+    return {"seeds_needed": counts[place], "hours_needed": hours * (counts[place] / seeds - 1)}
 
 
 def _numbers(claim: Claim, columns: pd.DataFrame) -> np.ndarray:
@@ -81,13 +140,7 @@ def _numbers(claim: Claim, columns: pd.DataFrame) -> np.ndarray:
         raise HorseshoeError(
             f"claim '{claim.claim}': measures text. Use a number, such as final_accuracy."
         ) from None
-    if claim.over is not None:
-        return values > claim.over
-    if claim.statistic == "share" and columns.iloc[:, 0].infer_objects().dtype != bool:
-        raise HorseshoeError(
-            f"claim '{claim.claim}': {claim.measure} is not true or false. Add `over: NUMBER`."
-        )
-    return values
+    return values if claim.over is None else values > claim.over
 
 
 def _matching(runs: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from horseshoe.analysis.columns import SCORINGS
 from horseshoe.analysis.statistics import DRAWS
 
 METRICS = ["accuracy", "precision", "recall", "f1"]
 WORKING = 0.75  # halfway between chance and perfect
+ONE_CLASS = 0.95  # of verdicts alike
 WINDOW = 5  # lengths pooled for the breaking length
 
 
@@ -61,8 +63,8 @@ def breaking_length(lengths: np.ndarray, correct: np.ndarray) -> tuple[int, bool
 
 def failure_mode(train_accuracy: float, test_accuracy: float, accepted: float) -> str:
     """The paper's three ways to fail, or `none` from 60% on the test set."""
-    if test_accuracy >= 0.6:
+    if test_accuracy >= SCORINGS["label"].learned_from:
         return "none"
     if train_accuracy >= WORKING:
         return "overfitted"
-    return "one class" if max(accepted, 1 - accepted) >= 0.95 else "chance"
+    return "one class" if max(accepted, 1 - accepted) >= ONE_CLASS else "chance"

@@ -7,11 +7,16 @@ import pandas as pd
 from scipy import stats
 
 from horseshoe.analysis import statistics
-from horseshoe.analysis.statistics import Estimate
+from horseshoe.analysis.columns import FOLLOWS
+from horseshoe.analysis.statistics import FOR_TABLES, Estimate
 
 
 def summarise_conditions(runs: pd.DataFrame) -> pd.DataFrame:
-    """One row for each condition and evaluation set. A diverged run has no outcome."""
+    """One row for each condition and evaluation set. A diverged run has no final accuracy, and a
+    set on which no rival differs has no outcomes."""
+    usual = {name: name for name in ("hierarchical", "linear", "uncommitted")}
+    outcomes = {name: f"ends_{name}" for name in runs.outcome.dropna().unique()}
+    outcomes = usual | {name: column for name, column in outcomes.items() if name not in usual}
     rows = []
     for (condition, eval_set), group in runs.groupby(["condition", "eval_set"], sort=False):
         ended = group[group.final_accuracy.notna()]
@@ -19,15 +24,23 @@ def summarise_conditions(runs: pd.DataFrame) -> pd.DataFrame:
         row: dict[str, Any] = {"condition": condition, "eval_set": eval_set, "runs": len(group)}
         row |= {"learned": int(group.learned.sum()), "diverged": len(group) - len(ended)}
         if len(ended):
-            row |= _columns("median", statistics.median(finals)) | {"mean": finals.mean()}
-            for outcome in ("hierarchical", "linear", "uncommitted"):
-                row |= _columns(outcome, statistics.share((ended.outcome == outcome).to_numpy()))
+            row |= _columns("median", statistics.median(finals, confidence=FOR_TABLES))
+            row["mean"] = finals.mean()
+            named = ended.outcome.dropna().to_numpy()
+            for outcome, column in outcomes.items():
+                share = (
+                    statistics.share(named == outcome, confidence=FOR_TABLES)
+                    if len(named)
+                    else Estimate()
+                )
+                row |= _columns(column, share)
             row |= {
-                "median_total_variation": ended.total_variation.median(),
+                "median_total_variation": ended.total_variation.dropna().median(),
                 "median_commit_step": ended.commit_step.astype(float).dropna().median(),
                 "stable_runs": int(ended.stable.sum()),
                 "bimodality_p": statistics.bimodality_p(finals),
                 "stable_bimodality_p": statistics.bimodality_p(finals[ended.stable.to_numpy()]),
+                **ended.filter(regex=f"^({FOLLOWS}.*|neither_answers|strict_accuracy)$").mean(),
             }
         rows.append(row)
     return pd.DataFrame(rows)
@@ -49,4 +62,4 @@ def compare_conditions(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _columns(name: str, estimate: Estimate) -> dict[str, float]:
-    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    return dict(zip([name, f"{name}_low", f"{name}_high"], map(float, estimate), strict=True))

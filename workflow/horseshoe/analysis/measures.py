@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 HIERARCHICAL, LINEAR = 0.95, 0.05  # a run that ends beyond either is committed
+NO_OUTCOME = {"outcome": None, "committed": False, "commit_step": None}  # where no rival differs
 
 
 def total_variation(accuracies: Sequence[float] | np.ndarray) -> float:
@@ -32,6 +33,15 @@ def commit_step(
     return int(np.asarray(steps)[np.flatnonzero(~beyond).max(initial=-1) + 1])
 
 
+def measure_end(final: float) -> dict[str, Any]:
+    return {
+        "final_accuracy": final,
+        "distance_from_half": abs(final - 0.5),
+        "outcome": outcome(final),
+        "committed": outcome(final) != "uncommitted",
+    }
+
+
 def measure_curve(steps: np.ndarray, accuracies: np.ndarray) -> dict[str, Any]:
     final = float(accuracies[-1])
     return {
@@ -39,9 +49,7 @@ def measure_curve(steps: np.ndarray, accuracies: np.ndarray) -> dict[str, Any]:
         "total_variation": total_variation(accuracies),
         "late_variation": total_variation(accuracies[len(accuracies) // 2 :]),
         "lowest_accuracy": float(accuracies.min()),
-        "distance_from_half": abs(final - 0.5),
-        "outcome": outcome(final),
-        "committed": outcome(final) != "uncommitted",
+        **measure_end(final),
         "commit_step": commit_step(steps, accuracies),
         "evaluations": len(steps),
         "last_step": int(steps[-1]),

@@ -1,25 +1,28 @@
 """A study as analysis sees it: its runs, and the claims to test on them."""
 
-from typing import Any, Literal, Self
+import math
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from horseshoe.models.settings import Kind
+from horseshoe.analysis.columns import COLUMNS, FOLLOWS, SCORINGS, column_named
+from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.settings import Settings
 
-FIGURES: dict[Kind, list[str]] = {  # what every study of a kind draws
-    "language": ["horseshoe", "total_variation", "accuracy", "curves"],
-    "translator": ["horseshoe", "learning", "translation_by_length", "edits_by_length"],
-    "acceptor": [
-        "horseshoe",
-        "learning",
-        "lengths",
-        "acceptance",
-        "acceptance_by_length",
-        "scaling",
-    ],
-}
+TABLES = [  # all that analysing a study can give
+    *("study", "curves", "runs", "conditions", "comparisons", "claims", "notes", "provenance"),
+    *("breakdown", "templates", "by_length", "lengths", "bootstrap"),
+]
 Extra = Literal["accuracy_by_set", "breakdown", "examples", "dynamics", "diversity", "distance"]
+ALL_FIGURES = {*get_args(Extra), *(name for each in SCORINGS.values() for name in each.figures)}
+
+
+def default_figures(score: str) -> list[str]:
+    return list(SCORINGS[score].figures)
+
+
+def default_focus(score: str) -> str:
+    return SCORINGS[score].focus
 
 
 class Claim(Settings):
@@ -60,7 +63,59 @@ class Claim(Settings):
             raise ValueError("`over` goes with `statistic: share`.")
         if self.against and self.minus:
             raise ValueError("correlations cannot be subtracted. Remove `minus`.")
+        self._check_columns()
+        self._check_range()
         return self
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that it names, by key."""
+        named = {"measure": self.measure, "against": self.against, "among": self.among}
+        return {key: name for key, name in named.items() if name is not None}
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that one run's value can be."""
+        column = column_named(self.measure)
+        assert column is not None
+        return (0, 1) if self.statistic == "share" else (column.low, column.high)
+
+    def _check_columns(self) -> None:
+        flags = [name for name, column in COLUMNS.items() if column.flag]
+        for key, name in self.columns.items():
+            if name in ("outcome", "failure_mode", "condition", "eval_set", "folder"):
+                raise ValueError(f"`{key}`: {name} is text. Use a number, such as final_accuracy.")
+            if key == "among" and name not in flags and "." not in name:
+                raise ValueError(f"`among`: '{name}' is not true or false. {suggest(name, flags)}")
+            if column_named(name) is None:
+                raise ValueError(f"`{key}`: runs have no '{name}'. {suggest(name, COLUMNS)}")
+        if self.statistic == "share" and self.over is None and self.measure not in flags:
+            raise ValueError(f"{self.measure} is not true or false. Add `over: NUMBER`.")
+
+    def _check_range(self) -> None:
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError(
+                f"nothing is above {self.above:g} and below {self.below:g}. Swap the two."
+            )
+        low, high = (-1, 1) if self.statistic == "correlation" else self.bounds
+        if self.statistic == "spread":
+            low, high = 0, (high - low) / 2
+        if self.minus:
+            low, high = low - high, high - low
+        column = column_named(self.measure)
+        assert column is not None
+        limits = {
+            "above": (self.above, low, high, high),
+            "below": (self.below, low, high, low),
+            "over": (self.over, column.low, column.high, column.high),
+        }
+        for key, (value, least, most, unreachable) in limits.items():
+            if value is not None and (not least <= value <= most or value == unreachable):
+                span = f"from {least:g} " + (f"to {most:g}" if math.isfinite(most) else "up")
+                raise ValueError(
+                    f"`{key}: {value:g}` tests nothing, as the value runs {span}. "
+                    "Give a number inside that range; 95% is 0.95."
+                )
 
 
 class Condition(Settings):
@@ -75,16 +130,36 @@ class Run(Settings):
     seed: int
     folder: str
     earlier_code: bool = False
+    tests: dict[str, str] = Field(default_factory=dict)  # each further test set's predictions
+    test_files: dict[str, str] = Field(default_factory=dict)  # and the file that holds its rows
 
 
 class Study(Settings):
     name: str
-    question: str
-    kind: Kind
-    focus: str
-    learned_from: float
-    stable_below: float | None
-    figures: list[str]
-    claims: list[Claim]
+    question: str = ""
+    score: str = "first-word"
+    focus: str = "ood"
+    stable_below: float | None = None
+    figures: list[str] = Field(default_factory=list)
+    claims: list[Claim] = Field(default_factory=list)
+    labels: dict[str, str] = Field(default_factory=dict)  # the user's words for names
+    sources: list[str] = Field(default_factory=list)  # works to cite
+    rivals: list[str] | None = None  # their names, if known before the datasets are built
     conditions: list[Condition]
-    runs: list[Run]
+    runs: list[Run] = Field(default_factory=list)
+
+    @property
+    def grid_keys(self) -> list[str]:
+        return list(dict.fromkeys(key for each in self.conditions for key in each.point))
+
+    def check_claims(self) -> None:
+        """Refuses a claim about a column that this study's runs will not have."""
+        known = [n for n, c in COLUMNS.items() if not c.scores or self.score in c.scores]
+        known += [*self.grid_keys, *(FOLLOWS + name for name in self.rivals or [])]
+        for claim in self.claims:
+            for key, name in claim.columns.items():
+                if name not in known and not (name.startswith(FOLLOWS) and self.rivals is None):
+                    raise HorseshoeError(
+                        f"claim '{claim.claim}': `{key}`: this study's runs have no '{name}'. "
+                        + suggest(name, known)
+                    )

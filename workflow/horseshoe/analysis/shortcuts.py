@@ -1,28 +1,21 @@
 """Classifiers that know nothing of syntax. An acceptor has to beat them to have shown anything."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from horseshoe.grammar.rules import Grammar
 
 SIDES = ("source", "target")
-
-
-class Tokens(NamedTuple):
-    """One side of a split, end to end. A word outside the vocabulary has the code after it."""
-
-    rows: np.ndarray  # [tokens]
-    codes: np.ndarray  # [tokens]
-    shape: tuple[int, int]  # the numbers of rows and of codes
 
 
 def shortcut_predictions(
@@ -33,23 +26,11 @@ def shortcut_predictions(
     `unigrams` is logistic regression on each side's word counts, fitted to `train`. `bigrams`
     also has the counts of each side's adjacent words.
     """
-    seen = {word for side in SIDES for word in pc.unique(_words(train[side])[1]).to_pylist()}
-    vocabulary = sorted(seen)
-    training = [_tokens(train[side], vocabulary) for side in SIDES]
-    held_out = {
-        name: [_tokens(rows[side], vocabulary) for side in SIDES] for name, rows in splits.items()
-    }
-    labels = train["label"].to_numpy(bool)
     predictions = {"count-check": {n: count_check(grammar, rows) for n, rows in splits.items()}}
-    for baseline, bigrams in {
-        "unigrams": [np.empty(0, np.int64)] * len(SIDES),
-        "bigrams": [np.unique(_bigrams(side)[1]) for side in training],
-    }.items():
-        model = _fit(_features(training, bigrams), labels)
+    for baseline, longest in {"unigrams": 1, "bigrams": 2}.items():
+        model = _fit(train, longest)
         predictions[baseline] = {
-            name: model.predict(_features(held_out[name], bigrams))
-            if model and len(rows)
-            else np.full(len(rows), labels.any())
+            name: model.predict(rows[list(SIDES)]) if len(rows) else np.empty(0, bool)
             for name, rows in splits.items()
         }
     return predictions
@@ -75,9 +56,14 @@ def count_check(grammar: Grammar, rows: pd.DataFrame) -> np.ndarray:
             exempt[0].update(source)
             exempt[1].update(target)
     links = pd.DataFrame(sorted(partners), columns=list(SIDES), dtype=np.int64)
+    # A word outside the grammar gets the code after its last, which has no partner.
+    counter = CountVectorizer(
+        analyzer=lambda text: [code.get(word, len(code)) for word in text.split()],
+        vocabulary=range(len(code) + 1),
+    )
     counts = {}
     for side in SIDES:
-        table = _unigrams(_tokens(rows[side], grammar.words)).tocoo()
+        table = counter.transform(rows[side]).tocoo()
         counts[side] = pd.DataFrame({"row": table.row, side: table.col, "count": table.data})
     # If one pairing covers the source and another the target, then a single one covers both
     # (the theorem of Mendelsohn and Dulmage).
@@ -105,51 +91,19 @@ def _unmatched(needy: pd.DataFrame, offered: pd.DataFrame, links: pd.DataFrame) 
     return needy["row"].to_numpy()[matched < needy["count"].to_numpy()]
 
 
-def _fit(features: sparse.csr_matrix, labels: np.ndarray) -> LogisticRegression | None:
-    """None if the training split lacks a class, so that there is nothing to tell apart."""
+def _fit(train: pd.DataFrame, longest: int) -> Pipeline | DummyClassifier:
+    """Logistic regression on each side's counts of n-grams up to `longest` words."""
+    labels = train.label.to_numpy(bool)
     if labels.all() or not labels.any():
-        return None
+        return DummyClassifier().fit(train, labels)
+    counter = CountVectorizer(
+        token_pattern=r"\S+", lowercase=False, ngram_range=(1, longest), dtype=np.float64
+    )
+    spoken = [side for side in SIDES if (train[side] != "").any()]
+    counts = make_column_transformer(*((counter, side) for side in spoken), sparse_threshold=1)
     with warnings.catch_warnings():
         # A baseline that stops short of the optimum is still a baseline.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return LogisticRegression(max_iter=300).fit(features, labels)
-
-
-def _features(sides: list[Tokens], bigrams: list[np.ndarray]) -> sparse.csr_matrix:
-    """[rows, features]: counts of words, and of those `bigrams` (sorted codes, for each side)."""
-    blocks = [_unigrams(side) for side in sides]
-    for side, known in zip(sides, bigrams, strict=True):
-        if len(known):
-            rows, codes = _bigrams(side)
-            columns = np.searchsorted(known, codes).clip(max=len(known) - 1)
-            seen = known[columns] == codes
-            blocks.append(_count(rows[seen], columns[seen], (side.shape[0], len(known))))
-    return sparse.hstack(blocks, format="csr", dtype=np.float64)
-
-
-def _unigrams(tokens: Tokens) -> sparse.csr_matrix:
-    return _count(*tokens)
-
-
-def _bigrams(tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
-    """The row and the code of each two adjacent words."""
-    within = tokens.rows[1:] == tokens.rows[:-1]
-    return tokens.rows[1:][within], (tokens.codes[:-1] * tokens.shape[1] + tokens.codes[1:])[within]
-
-
-def _count(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
-    return sparse.csr_matrix((np.ones(len(rows), np.int32), (rows, columns)), shape)
-
-
-def _tokens(sentences: pd.Series, vocabulary: list[str]) -> Tokens:
-    rows, words = _words(sentences)
-    codes = pc.index_in(words, pa.array(vocabulary, pa.large_string())).fill_null(len(vocabulary))
-    return Tokens(rows, codes.to_numpy().astype(np.int64), (len(sentences), len(vocabulary) + 1))
-
-
-def _words(sentences: pd.Series) -> tuple[np.ndarray, pa.Array]:
-    """The row of every word, and the word."""
-    lists = pc.split_pattern(pa.array(sentences.tolist(), pa.large_string()), " ")
-    words = pc.list_flatten(lists)
-    real = pc.not_equal(words, "")  # an empty sentence splits into one empty word
-    return pc.list_parent_indices(lists).filter(real).to_numpy(), words.filter(real)
+        return make_pipeline(counts, LogisticRegression(max_iter=300)).fit(
+            train[list(SIDES)], labels
+        )

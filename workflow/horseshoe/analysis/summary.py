@@ -1,60 +1,84 @@
-"""A study in a few lines for the terminal, and on one page for the report."""
+"""A study's conditions and claims in a few columns, for the terminal, a page or a paper."""
 
-from html import escape
+import math
 
 import pandas as pd
 
-from horseshoe.analysis.settings import Study
-from horseshoe.analysis.tables import Tables
+from horseshoe.analysis.columns import ANSWERED, BASELINES, FOLLOWS
+from horseshoe.analysis.labels import condition_label, set_label
+from horseshoe.analysis.tables import Tables, study_of
 
 MOST_ROWS = 20
-STYLE = (
-    "body{font:15px/1.4 sans-serif;margin:2em}table{border-collapse:collapse}"
-    "td,th{border-bottom:1px solid #ccc;padding:.3em .7em;text-align:left;vertical-align:top}"
+MOST_WARNINGS = 5
+SEED_CAVEATS = (
+    "Seed counts are estimates from the runs so far. Adding seeds until a claim passes is no test: "
+    "fix the count first, and use new seeds."
 )
 
 
-def text_summary(study: Study, tables: Tables) -> str:
-    runs = tables["runs"]
-    eval_set = study.focus if study.kind == "language" else "test"
-    groups = runs[runs.eval_set == eval_set].groupby("condition", sort=False)
-    columns = {"runs": groups.size()}
-    if study.kind == "language":
-        columns |= {
-            "learned": groups.learned.sum(),
-            f"mean {eval_set}": groups.final_accuracy.mean(),
-            f"median {eval_set}": groups.final_accuracy.median(),
-            "hierarchical": groups.outcome.agg(lambda each: (each == "hierarchical").sum()),
-            "linear": groups.outcome.agg(lambda each: (each == "linear").sum()),
-            "median TV": groups.total_variation.median(),
-        }
-    else:
-        names = ["full_accuracy", "bleu", "count_check", "unigrams", "bigrams"]
-        columns |= {name: groups[name].mean() for name in names if name in runs}
-    table = pd.DataFrame(columns).rename(columns={"full_accuracy": "test accuracy"})
+def text_summary(tables: Tables) -> str:
+    study, claims, notes = study_of(tables), tables["claims"], list(tables["notes"].note)
+    table = brief_conditions(tables).set_index("Condition").rename_axis(None)
     lines = [f"{study.name}: {study.question}".removesuffix(": ")]
-    lines.append(table.rename_axis(None).to_string(float_format="%.3f", max_rows=MOST_ROWS))
-    if len(verdicts := tables["claims"].verdict.value_counts()):
+    lines.append(table.to_string(max_rows=MOST_ROWS))
+    if len(verdicts := claims.verdict.value_counts()):
         lines.append("Claims: " + ", ".join(f"{n} {verdict}" for verdict, n in verdicts.items()))
-    return "\n".join([*lines, *(f"Warning: {note}" for note in tables["notes"].note)]) + "\n"
+    lines += [f"Warning: {note}" for note in notes[:MOST_WARNINGS]]
+    if len(notes) > MOST_WARNINGS:
+        lines.append(f"{len(notes) - MOST_WARNINGS} more warnings are in notes.csv.")
+    return "\n".join(lines) + "\n"
 
 
-def html_summary(study: Study, tables: Tables) -> str:
-    provenance = tables["provenance"].groupby(["key", "value"], sort=False).condition
-    everyone = tables["provenance"].condition.nunique()
-    used = provenance.agg(lambda names: "all" if len(names) == everyone else ", ".join(names))
-    sections = {
-        "Warnings": tables["notes"],
-        "Claims": tables["claims"],
-        "Conditions": tables["conditions"],
-        "Settings and versions": used.reset_index().sort_values("key", kind="stable"),
-    }
-    parts = [
-        f'<!doctype html><meta charset="utf-8"><title>{escape(study.name)}</title>',
-        f"<style>{STYLE}</style><h1>{escape(study.name)}</h1><p>{escape(study.question)}</p>",
-    ]
-    for title, table in sections.items():
-        if len(table):
-            body = table.to_html(index=False, border=0, na_rep="", float_format="{:.3f}".format)
-            parts.append(f"<h2>{title}</h2>{body}")
-    return "\n".join(parts)
+def brief_conditions(tables: Tables) -> pd.DataFrame:
+    """A row of text for each condition, on the study's main evaluation set."""
+    study, runs = study_of(tables), tables["runs"]
+    eval_set = study.focus if study.score in ANSWERED else "test"
+    runs = runs[runs.eval_set == eval_set]
+    groups, name = runs.groupby("condition", sort=False), set_label(study, eval_set)
+    columns = {"Runs": groups.size(), "Learned": groups.learned.sum()}
+    if study.score in ANSWERED:
+        columns[f"Mean {name}"] = groups.final_accuracy.mean()
+        columns[f"Median {name}"] = groups.final_accuracy.median()
+        rivals = [c.removeprefix(FOLLOWS) for c in runs if c.startswith(FOLLOWS)] or ["linear"]
+        for outcome in ["hierarchical", *rivals] if runs.outcome.notna().any() else []:
+            ends = (runs.outcome == outcome).groupby(runs.condition, sort=False)
+            columns[outcome[:1].upper() + outcome[1:]] = ends.sum()
+        columns["Median TV"] = groups.total_variation.median()
+    words = {"strict_accuracy": "Mean strict", "bleu": "BLEU"}
+    words |= {column: column.replace("_", " ").capitalize() for column in BASELINES}
+    if study.score not in ANSWERED:
+        words = {"full_accuracy": "Test accuracy"} | words
+    columns |= {word: groups[column].mean() for column, word in words.items() if column in runs}
+    table = pd.DataFrame(columns)
+    decimals = table.select_dtypes(float).map(
+        lambda value: "" if pd.isna(value) else f"{value:.3f}"
+    )
+    labels = {each.name: condition_label(study, each) for each in study.conditions}
+    table = table.astype(str).assign(**decimals).rename(index=labels)
+    return table.rename_axis("Condition").reset_index()
+
+
+def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
+    """A row of text for each claim."""
+    rows = []
+    for row in claims.reindex(columns=claims.columns.union(["seeds_needed"])).itertuples():
+        value = "none" if pd.isna(row.value) else f"{row.value:.3g}"
+        if pd.notna(row.low):
+            value += f" ({_number(row.low)} to {_number(row.high)})"
+        remarks = [row.note] if isinstance(row.note, str) and row.note else []
+        if pd.notna(row.seeds_needed):
+            cost = "" if pd.isna(row.hours_needed) else f", {_duration(row.hours_needed)} more"
+            remarks.append(f"about {row.seeds_needed:,.0f} seeds would settle it{cost}")
+        verdict = row.verdict + (f" ({'; '.join(remarks)})" if remarks else "")
+        paper = row.paper if isinstance(row.paper, str) else ""
+        rows.append([row.claim, paper, row.test, value, str(row.runs), verdict])
+    header = ["Claim", "Published", "Test", "Value (90% interval)", "Runs", "Verdict"]
+    return pd.DataFrame(rows, columns=header)
+
+
+def _number(value: float) -> str:
+    return f"{value + 0:.3g}" if math.isfinite(value) else "unbounded"
+
+
+def _duration(hours: float) -> str:
+    return f"{hours:,.1f} device-hours" if hours >= 1 else f"{math.ceil(60 * hours)} device-min"

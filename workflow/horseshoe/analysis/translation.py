@@ -1,32 +1,24 @@
 """How good a translator's outputs are, overall and by length."""
 
-from functools import lru_cache
-from pathlib import Path
-
 import pandas as pd
 from rapidfuzz.distance import Hamming, Levenshtein
 from sacrebleu.metrics import BLEU
 
 from horseshoe.analysis import statistics
-from horseshoe.analysis.examiner import Examiner, Measures
-from horseshoe.analysis.settings import Run, Study
-from horseshoe.data.store import read_split
+from horseshoe.analysis.measurer import Dataset, Measurer, Measures, Predictions
+from horseshoe.analysis.settings import Run
 
 MEASURES = ["valid", "valid_not_gold", "bleu", "right_length", "token_differences", "levenshtein"]
 
 
-class TranslationExaminer(Examiner):
-    def __init__(self, study: Study) -> None:
-        super().__init__(study)
-        self.split = lru_cache(4)(read_split)
-
-    def examine(self, run: Run, dataset: Path, predictions: dict[str, pd.DataFrame]) -> Measures:
-        measures = {}
+class TranslationMeasurer(Measurer):
+    def add(self, measures: Measures, run: Run, dataset: Dataset, predictions: Predictions) -> None:
         for name, outputs in predictions.items():
-            rows = self.split(dataset, name).assign(
+            rows = dataset.rows(name).assign(
                 output=outputs.output.to_numpy(), valid=outputs.correct.to_numpy()
             )
-            measures[name] = measure_translations(rows) | {"full_accuracy": rows.valid.mean()}
+            for part, among in dataset.parts(name).items():
+                measures[part] |= measure_translations(rows[among])
             if name == "test":
                 lengths = pd.DataFrame(
                     {"length": length, "rows": len(group), **measure_translations(group)}
@@ -34,8 +26,7 @@ class TranslationExaminer(Examiner):
                 )
                 trend = statistics.trend(lengths.length.to_numpy(), lengths.valid.to_numpy())
                 measures[name]["length_correlation"] = trend
-                self.note("by_length", run, lengths)
-        return measures
+                self.keep("by_length", run, lengths)
 
     def tables(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         tests = runs[runs.eval_set == "test"].groupby("condition", sort=False)
@@ -46,9 +37,8 @@ class TranslationExaminer(Examiner):
 def measure_translations(rows: pd.DataFrame) -> dict[str, float]:
     """`rows` has `target`, `output` and `valid`. `valid_not_gold` is a share of the valid ones."""
     pairs = [(a.split(), b.split()) for a, b in zip(rows.output, rows.target, strict=True)]
-    # Targets under four tokens have no 4-grams, which would make their BLEU 0 whatever is written.
-    order = max(1, min(4, max(len(target) for _, target in pairs)))
-    bleu = BLEU(tokenize="none", max_ngram_order=order, force=True)
+    # Outputs under four words have no 4-grams, which would otherwise make BLEU 0.
+    bleu = BLEU(tokenize="none", effective_order=True, force=True)
     return {
         "valid": rows.valid.mean(),
         "valid_not_gold": (rows.output != rows.target)[rows.valid].mean(),

@@ -52,15 +52,9 @@ def curves(
     tables = tables_to_draw(measured, points)
     del points  # before the plotting libraries load
 
-    from horseshoe.analysis.settings import Condition
     from horseshoe.figures.study import draw_figures
-    from horseshoe.figures.style import Sheet
 
-    # Figures know runs by condition and seed.
-    for name in ("runs", "curves"):
-        tables[name] = tables[name].assign(condition=metric, seed=tables[name].run, learned=True)
-    sheet = Sheet(tables, [Condition(name=metric, base=metric, point={}, highlighted=True)], metric)
-    draw_figures(sheet, ["horseshoe", "curves", "examples"], out / "figures")
+    draw_figures(tables, ["horseshoe", "curves", "examples"], out / "figures")
     print(
         f"{len(measured)} runs, median total variation {measured.total_variation.median():.5f}, "
         f"median final accuracy {measured.final_accuracy.median():.5f}, "

@@ -1,97 +1,225 @@
 """Where runs end, and how steadily they got there."""
 
+from itertools import product
+from textwrap import fill
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from horseshoe.figures.style import (
-    BASELINE_KEY,
-    BASELINES,
-    INK,
-    Sheet,
-    condition_key,
-    dots,
+from horseshoe.analysis.columns import FOLLOWS
+from horseshoe.analysis.measures import HIERARCHICAL, LINEAR
+from horseshoe.analysis.tables import Tables
+from horseshoe.figures.plot import (
+    MOST_COLUMNS,
+    Plot,
+    from_zero,
+    ink,
     jitter,
-    legend,
-    panels,
+    line,
+    patch,
     percent_axis,
-    set_name,
-    title,
+    plain,
+    thick,
 )
+from horseshoe.figures.smoother import smooth
 
-SMOOTHING = 0.12  # the kernel's deviation, in accuracy
-TV_LABEL = "Total variation (accuracy change per evaluation)"
+TOTAL_VARIATION = "Total variation"
+TV_MEANING = "Total variation is the mean change in accuracy from one evaluation to the next."
+MARKS = "Each mark is a run, with the median and the 35th to 65th percentile."
+BINS = 20
+MARGIN = 0.13  # the depth of a margin's histogram, as a share of the panel
+LETTERS_ACROSS = 44  # of level names under a column's width, before they are slanted
 
 
-def horseshoe(sheet: Sheet) -> Figure:
-    longest = max(map(len, sheet.names), default=0) * (len(sheet.names) > 1)
-    figure, (axis,) = panels(size=(5.2 + 0.075 * longest, 3.8))
-    groups = sheet.rows("runs", sheet.focus)
-    baselines = BASELINES if "count_check" in sheet.tables["runs"] else {}
-    for name, runs in groups.items():
-        dots(axis, sheet, runs, 100 * runs.final_accuracy, runs.total_variation)
-        for column, style in baselines.items():
-            axis.axvline(100 * runs[column].mean(), **style | {"color": sheet.colour(name)})
-    if groups:
-        runs = pd.concat(groups.values()).query("learned").dropna(subset="total_variation")
-        _smoothed(axis, runs.final_accuracy.to_numpy(), runs.total_variation.to_numpy())
-    axis.set(xlim=(-4, 104), xlabel=f"Final {set_name(sheet.focus)} accuracy (%)", ylabel=TV_LABEL)
-    axis.set_ylim(0, axis.get_ylim()[1] * 1.03)
-    key = (condition_key(sheet) if len(sheet.names) > 1 else {}) | (
-        BASELINE_KEY if baselines else {}
+class Facet(NamedTuple):
+    eval_set: str
+    measure: str
+    title: str = ""
+
+
+def horseshoe(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Total variation against final accuracy."""
+    plot = Plot(tables, axis)
+    focus, groups = plot.study.focus, plot.factors.groups
+    by_condition = plot.rows("runs", focus)
+    axes = plot.panels(len(groups), 2 if len(groups) in (2, 4) else 3, tall=1.15)
+    plot.key_levels()
+    shown, widths = [], []
+    for panel, (title, names) in zip(axes, groups, strict=False):
+        members = [by_condition[name] for name in names if name in by_condition]
+        for runs in members:
+            plot.dots(panel, runs, runs.final_accuracy, runs.total_variation)
+            baselines = plot.baselines(runs)
+            for column, style in baselines.items():
+                panel.axvline(
+                    runs[column].mean(), **style | {"color": plot.colour(runs.condition.iloc[0])}
+                )
+            plot.record("run", runs, "final_accuracy", "total_variation", "learned", *baselines)
+        runs = pd.concat([plot.runs[:0], *members]).dropna(subset="total_variation")
+        widths += _trend(plot, panel, runs[runs.learned], title)
+        shown.append(runs)
+        percent_axis(panel, f"Final {plot.set_name(focus)} accuracy", "x")
+        panel.set_ylabel(TOTAL_VARIATION)
+    from_zero(axes, headroom=1.2)
+    everyone = plot.runs[plot.runs.eval_set == focus]
+    limit = plot.study.stable_below
+    if limit is None:
+        limit = everyone.total_variation[everyone.stable].max()
+    for panel, runs, (title, _) in zip(axes, shown, groups, strict=False):
+        _mark_regions(panel, everyone, limit)
+        plot.title(_margins(panel, runs), title)
+    trend = "There are too few runs, or they end too close together, for a trend line."
+    if widths:
+        trend = (
+            "The line is a local linear regression over the runs that learned the task, with a "
+            f"pointwise 95% band. Its width ({' and '.join(dict.fromkeys(widths))} points) was "
+            "chosen by cross-validation, and it is left out where runs are few."
+        )
+    stable = f" Stable runs have at most {limit:.3g}." if pd.notna(limit) else ""
+    return plot.finish(
+        f"Total variation against final {plot.set_name(focus)} accuracy, one mark a run, with each "
+        f"one's histogram in the margin. {TV_MEANING}{stable} {trend}"
     )
-    if key:
-        legend(figure, key)
-    return figure
 
 
-def total_variation(sheet: Sheet) -> Figure:
-    figure, (axis,) = panels(size=(_width(sheet), 3.9))
-    _strips(axis, sheet, sheet.focus, "total_variation")
-    axis.set(ylabel=TV_LABEL.replace(" (", "\n("), ylim=(0, None))
-    return figure
+def total_variation(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Total variation by condition."""
+    plot = Plot(tables, axis)
+    for panel in _facets(plot, [Facet(plot.study.focus, "total_variation")]):
+        panel.set_ylabel(TOTAL_VARIATION)
+    from_zero(plot.axes)
+    name = plot.set_name(plot.study.focus)
+    return plot.finish(f"Total variation of {name} accuracy. {TV_MEANING} {MARKS}")
 
 
-def accuracy(sheet: Sheet) -> Figure:
-    figure, (axis,) = panels(size=(_width(sheet), 3.9))
-    _strips(axis, sheet, sheet.focus, "final_accuracy")
-    percent_axis(axis, f"Final {set_name(sheet.focus)} accuracy")
-    return figure
+def accuracy(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Final accuracy by condition, on each whole OOD or test set, and by the strict measure."""
+    plot = Plot(tables, axis)
+    facets = [Facet(name, "final_accuracy", plot.set_name(name)) for name in plot.splits()]
+    strict = ""
+    if "strict_accuracy" in plot.runs:
+        facets.insert(1, Facet(plot.study.focus, "strict_accuracy", f"{facets[0].title}, strict"))
+        strict = " Strict accuracy needs the whole output's word classes to be right too."
+    label = "Final accuracy" if len(facets) > 1 else f"Final {facets[0].title} accuracy"
+    for panel in _facets(plot, facets):
+        percent_axis(panel, label)
+    return plot.finish(f"{label}. {MARKS}{strict}")
 
 
-def accuracy_by_set(sheet: Sheet) -> Figure:
-    sets = [name for name in sheet.tables["runs"].eval_set.unique() if name.startswith("ood-")]
-    figure, axes = panels(len(sets), 4, size=(max(2.6, 0.6 * len(sheet.names)), 3.9))
-    for axis, eval_set in zip(axes, sets or ["ood"], strict=True):
-        _strips(axis, sheet, eval_set, "final_accuracy")
-        percent_axis(axis, "Final accuracy")
-        title(axis, set_name(eval_set))
-    return figure
+def accuracy_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Final accuracy by condition, on every OOD or test set and each labelled part of one."""
+    plot = Plot(tables, axis)
+    sets = [name for name in plot.runs.eval_set.unique() if name not in ("train", "validation")]
+    for panel in _facets(plot, [Facet(s, "final_accuracy", plot.set_name(s)) for s in sets]):
+        percent_axis(panel, "Final accuracy")
+    return plot.finish(f"Final accuracy on each held-out set and each part of one. {MARKS}")
 
 
-def _strips(axis: Axes, sheet: Sheet, eval_set: str, measure: str) -> None:
-    """Every run, with the median and the 35th and 65th percentiles."""
-    groups = sheet.rows("runs", eval_set)
-    for place, runs in enumerate(groups.values()):
-        dots(axis, sheet, runs, np.add(place, jitter(len(runs))), runs[measure])
-        low, median, high = runs[measure].astype(float).quantile([0.35, 0.5, 0.65])
-        axis.bar(place, high - low, 0.6, low, color="0.88", lw=0)
-        axis.hlines(median, place - 0.3, place + 0.3, INK, lw=1.5, zorder=2)
-    labels = [name.replace("_", ", ") for name in groups]
-    axis.set_xticks(range(len(groups)), labels, rotation=35, ha="right", rotation_mode="anchor")
-    axis.use_sticky_edges = False
-    axis.set_xlabel("Line: median.\nBand: 35th to 65th percentile.", fontsize=7, color="0.4")
+def answers(tables: Tables, axis: Axes | None = None) -> Plot:
+    """The share of final answers that follows each rule."""
+    plot = Plot(tables, axis)
+    rivals = {c: c.removeprefix(FOLLOWS) for c in plot.runs if c.startswith(FOLLOWS)}
+    rules = {"full_accuracy": "Right answer"}
+    rules |= {c: f"Rival: {name}" for c, name in (rivals or {"linear_answers": "linear"}).items()}
+    rules["neither_answers"] = "No rule's answer"
+    focus = plot.study.focus
+    facets = [Facet(focus, column, title) for column, title in rules.items() if column in plot.runs]
+    for panel in _facets(plot, facets):
+        percent_axis(panel, f"{plot.set_name(focus)} answers")
+    return plot.finish(
+        f"The share of final {plot.set_name(focus)} answers that follows each rule. Where rules "
+        f"agree, an answer counts for each of them. {MARKS}"
+    )
 
 
-def _smoothed(axis: Axes, finals: np.ndarray, variations: np.ndarray) -> None:
-    """A Gaussian-weighted mean, drawn only where there are runs."""
-    if len(finals) >= 8:
-        grid = np.linspace(finals.min(), finals.max(), 200)
-        weights = np.exp(-0.5 * ((grid[:, None] - finals) / SMOOTHING) ** 2)
-        means = np.where(weights.sum(1) > 0.5, weights @ variations / weights.sum(1), np.nan)
-        axis.plot(100 * grid, means, color="0.6", lw=2, zorder=1)
+def strips(plot: Plot, axis: Axes, names: list[str], facet: Facet) -> None:
+    """Every run over its level of the main factor, with the median and two percentiles."""
+    by_condition = plot.rows("runs", facet.eval_set)
+    places = list(plot.factors.level_labels)
+    for name in filter(by_condition.__contains__, names):
+        runs, place = by_condition[name], places.index(plot.factors.places[name])
+        plot.dots(axis, runs, place + jitter(len(runs)), runs[facet.measure])
+        low, median, high = runs[facet.measure].astype(float).quantile([0.35, 0.5, 0.65])
+        axis.fill_between([place - 0.36, place + 0.36], low, high, color=ink(0.13), lw=0)
+        axis.hlines(median, place - 0.36, place + 0.36, [ink()], lw=thick(1.2), zorder=2)
+        plot.record(facet.measure, runs, "eval_set", facet.measure, "learned")
+    plot.key |= {"median": line(color=ink()), "35th to 65th percentile": patch(ink(0.13))}
+    level_axis(plot, axis)
 
 
-def _width(sheet: Sheet) -> float:
-    return 2 + 0.55 * len(sheet.names)
+def level_axis(plot: Plot, axis: Axes) -> None:
+    labels = [plain(fill(label, 24)) for label in plot.factors.level_labels.values()]
+    room = LETTERS_ACROSS * min(2 / plot.columns, 1)
+    crowded = len(labels) * (max(map(len, labels), default=0) + 1) > room
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_xticks(range(len(labels)), labels, **slant)
+    axis.set(xlim=(-0.6, len(labels) - 0.4), xlabel=plot.factors.title)
+
+
+def _facets(plot: Plot, facets: list[Facet]) -> list[Axes]:
+    """A panel for each group of conditions and each facet."""
+    groups = plot.factors.groups
+    in_rows = len(groups) > 1 and 1 < len(facets) <= MOST_COLUMNS
+    axes = plot.panels(len(groups) * len(facets), len(facets) if in_rows else 0)
+    for axis, ((title, names), facet) in zip(axes, product(groups, facets), strict=False):
+        strips(plot, axis, names, facet)
+        plot.title(axis, facet.title if len(facets) > 1 else "", title)
+    return axes
+
+
+def _trend(plot: Plot, axis: Axes, runs: pd.DataFrame, panel: str) -> list[str]:
+    """The smoother's width, if there is one to draw."""
+    trend = smooth(runs.final_accuracy.to_numpy(float), runs.total_variation.to_numpy(float))
+    if trend is None or np.isnan(trend.fit).all():
+        return []
+    axis.fill_between(trend.places, trend.low, trend.high, color=ink(0.16), lw=0)
+    axis.plot(trend.places, trend.fit, color=ink(), zorder=2)
+    plot.key |= {"trend": line(color=ink()), "95% band": patch(ink(0.16))}
+    columns = {"final_accuracy": trend.places, "total_variation": trend.fit, "panel": panel}
+    columns |= {"low": trend.low, "high": trend.high}
+    plot.record("trend", pd.DataFrame(columns).dropna(), *columns)
+    return [f"{100 * trend.width:.0f}"]
+
+
+def _mark_regions(axis: Axes, runs: pd.DataFrame, stable_limit: float) -> None:
+    words = {"fontsize": "small", "color": ink(0.7)}
+    if pd.notna(stable_limit):
+        top = min(stable_limit, axis.get_ylim()[1])
+        axis.axhspan(0, top, color="C0", alpha=0.1, lw=0, zorder=0)
+        axis.annotate(
+            "stable",
+            (0.5, 0),
+            (0, 2),
+            "axes fraction",
+            "offset points",
+            ha="center",
+            va="bottom",
+            **words,
+        )
+    if runs.outcome.isna().all():
+        return
+    rivals = [c.removeprefix(FOLLOWS) for c in runs if c.startswith(FOLLOWS)] or ["linear"]
+    rival = f"{rivals[0]} rule" if len(rivals) == 1 else "a rival rule"
+    for edge, end, side, text in (
+        (LINEAR, -1, "left", f"← {rival}"),
+        (HIERARCHICAL, 2, "right", "hierarchical rule →"),
+    ):
+        axis.axvspan(end, edge, color=ink(0.05), lw=0, zorder=0)
+        axis.text(
+            edge, 0.99, text, transform=axis.get_xaxis_transform(), ha=side, va="top", **words
+        )
+
+
+def _margins(axis: Axes, runs: pd.DataFrame) -> Axes:
+    """Histograms above and beside the panel. Gives the upper one, which takes the title."""
+    above = axis.inset_axes((0, 1.02, 1, MARGIN), sharex=axis)
+    beside = axis.inset_axes((1.02, 0, MARGIN * 0.8, 1), sharey=axis)
+    style = {"fill": True, "color": ink(0.3), "lw": 0}
+    above.stairs(*np.histogram(runs.final_accuracy, BINS, (0, 1)), **style)
+    counts = np.histogram(runs.total_variation, BINS, axis.get_ylim())
+    beside.stairs(*counts, orientation="horizontal", **style)
+    above.set_axis_off()
+    beside.set_axis_off()
+    return above

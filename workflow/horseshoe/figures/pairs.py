@@ -1,152 +1,193 @@
-"""The translator and the acceptor."""
+"""Models of a grammar's pairs: their translations, and their verdicts."""
 
-from collections import defaultdict
+from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from horseshoe.figures.style import (
-    BASELINE_KEY,
-    BASELINES,
-    MOST_PANELS,
-    PALETTE,
-    Sheet,
-    condition_key,
-    dots,
+from horseshoe.analysis.labels import base_label
+from horseshoe.analysis.tables import Tables
+from horseshoe.figures.plot import (
+    MOST_COLUMNS,
+    Plot,
+    from_zero,
+    ink,
     jitter,
-    legend,
-    panels,
+    line,
+    patch,
     percent_axis,
-    seed_lines,
-    title,
+    plain,
+    thick,
 )
 
 LENGTH = "Length (source words)"
+THIN_AND_THICK = "Thin lines are runs, and thick lines their mean."
+SMOOTHED_LENGTHS = 5
+ROWS_A_PANEL = 12  # conditions that fit up a panel of the usual height
 
 
-def translation_by_length(sheet: Sheet) -> Figure:
+def translation_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Four measures of the translations, by length."""
+    plot = Plot(tables, axis)
     shown = {
         "right_length": "Right length",
         "valid": "Valid translations",
         "valid_not_gold": "Valid ones that are not the gold",
         "bleu": "BLEU",
     }
-    figure, axes = _by_length(sheet, list(shown))
-    for axis, label in zip(axes, shown.values(), strict=True):
-        percent_axis(axis, label)
-    return figure
+    for panel, label in _by_length(plot, shown):
+        percent_axis(panel, label)
+    return plot.finish(f"Translations of the test set, by length. {THIN_AND_THICK}")
 
 
-def edits_by_length(sheet: Sheet) -> Figure:
-    figure, axes = _by_length(sheet, ["token_differences", "levenshtein"])
-    for axis, label in zip(axes, ["Differing positions", "Levenshtein distance"], strict=True):
-        axis.set(ylabel=f"{label} (tokens)", ylim=(0, None))
-    return figure
+def edits_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
+    """The distance between output and target, by length."""
+    plot = Plot(tables, axis)
+    shown = {"token_differences": "Differing positions", "levenshtein": "Levenshtein distance"}
+    for panel, label in _by_length(plot, shown):
+        panel.set_ylabel(f"{label} (words)")
+    from_zero(plot.axes)
+    return plot.finish(f"Distance between output and gold target, by length. {THIN_AND_THICK}")
 
 
-def lengths(sheet: Sheet) -> Figure:
+def lengths(tables: Tables, axis: Axes | None = None) -> Plot:
     """The datasets' rows by length."""
-    bases = {each.name: each.base for each in sheet.conditions}
-    groups = list(sheet.tables["lengths"].groupby("condition", sort=False))
-    figure, axes = panels(len(groups))
-    colours = dict(zip(["train", "validation", "test"], PALETTE, strict=False))
-    for axis, (name, rows) in zip(axes, groups, strict=True):
+    plot = Plot(tables, axis)
+    bases = {each.name: each.base for each in plot.study.conditions}
+    groups = list(tables["lengths"].groupby("condition", sort=False))
+    colours = {"train": "C0", "validation": "C1", "test": "C2"}
+    for panel, (name, rows) in zip(plot.panels(len(groups)), groups, strict=False):
+        rows = rows[rows.split.isin(colours)]
         counts = rows.pivot_table("rows", "length", "split", "sum", fill_value=0)
-        below = np.zeros(len(counts))
+        counts = counts.reindex(range(counts.index.min(), counts.index.max() + 1), fill_value=0)
+        edges, below = np.append(counts.index, counts.index.max() + 1) - 0.5, np.zeros(len(counts))
         for split, colour in colours.items():
-            axis.bar(counts.index, counts[split], 1, below, color=colour, lw=0)
-            below = below + counts[split].to_numpy()
-        axis.set(xlabel=LENGTH, ylabel="Pairs (both classes)")
-        title(axis, bases[name])
-    legend(figure, {split: {"color": colour, "lw": 5} for split, colour in colours.items()})
-    return figure
+            above = below + counts[split].to_numpy()
+            panel.stairs(above, edges, baseline=below, fill=True, color=colour, lw=0)
+            below = above
+        panel.set(xlabel=LENGTH, ylabel="Pairs (both classes)")
+        plot.title(panel, base_label(plot.study, bases[name]))
+        plot.record("rows", rows.drop(columns="seed"), "split", "length", "label", "rows")
+    plot.key |= {split: patch(colour) for split, colour in colours.items()}
+    return plot.finish("Each dataset's pairs by length and split.")
 
 
-def acceptance(sheet: Sheet) -> Figure:
+def acceptance(tables: Tables, axis: Axes | None = None) -> Plot:
     """Every run on every held-out set, beside the baselines."""
-    sets = [name for name in sheet.tables["runs"].eval_set.unique() if name != "train"]
-    figure, axes = panels(len(sets), 4, size=(2.9, 1 + 0.26 * len(sheet.names)), sharey=True)
-    for axis, eval_set in zip(axes, sets, strict=True):
-        for name, runs in sheet.rows("runs", eval_set).items():
-            place = sheet.names.index(name)
-            dots(axis, sheet, runs, 100 * runs.full_accuracy, np.add(place, jitter(len(runs))))
-            for column, style in BASELINES.items():
-                axis.plot([100 * runs[column].mean()] * 2, [place - 0.5, place + 0.5], **style)
-        axis.set(xlabel="Accuracy (%)", xlim=(min(45, axis.get_xlim()[0]), 102))
-        axis.tick_params(labelleft=axis is axes[0])
-        title(axis, eval_set)
-    axes[0].set_yticks(range(len(sheet.names)), [name.replace("_", ", ") for name in sheet.names])
+    plot = Plot(tables, axis)
+    sets = [name for name in plot.runs.eval_set.unique() if name != "train"]
+    names = list(plot.factors.places)
+    axes = plot.panels(len(sets), tall=max(2 * len(names) / ROWS_A_PANEL, 1))
+    for panel, eval_set in zip(axes, sets, strict=False):
+        for name, runs in plot.rows("runs", eval_set).items():
+            place, baselines = names.index(name), plot.baselines(runs)
+            plot.dots(panel, runs, runs.full_accuracy, place + jitter(len(runs)))
+            for column, style in baselines.items():
+                panel.plot(np.full(2, runs[column].mean()), [place - 0.5, place + 0.5], **style)
+            plot.record("run", runs, "eval_set", "full_accuracy", "learned", *baselines)
+        plot.title(panel, plot.set_name(eval_set))
+    least = min(0.5, *(panel.dataLim.x0 for panel in axes))
+    for panel in axes:
+        percent_axis(panel, "Accuracy", "x")
+        panel.set_xlim(left=least - 0.04)
+    labels = [plain(plot.factors.labels[name].replace(", ", "\n", 1)) for name in names]
+    axes[0].set_yticks(range(len(names)), labels, fontsize="small")
     axes[0].invert_yaxis()
-    legend(figure, BASELINE_KEY)
-    return figure
+    return plot.finish(
+        "Accuracy on each held-out set, one mark a run, beside the shortcut baselines. In a "
+        "near-miss set, every positive comes with a swap of two of its target words."
+    )
 
 
-def acceptance_by_length(sheet: Sheet) -> Figure:
-    groups = dict(list(sheet.rows("by_length").items())[:MOST_PANELS])
-    figure, axes = panels(len(groups), 4 if len(groups) > 9 else 3)
+def acceptance_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Accuracy by length and class, beside the baselines."""
+    plot = Plot(tables, axis)
+    groups = plot.rows("by_length")
     classes = {
-        "positive_accuracy": PALETTE[3],
-        "negative_accuracy": PALETTE[0],
-        "accuracy": PALETTE[2],
+        "positive_accuracy": "positives",
+        "negative_accuracy": "negatives",
+        "accuracy": "both",
     }
-    for axis, (name, rows) in zip(axes, groups.items(), strict=False):
-        for _, part in rows[rows.eval_set.isin(["validation", "test"])].groupby("eval_set"):
-            means = part.groupby("length").mean(numeric_only=True)
-            for column, colour in classes.items():
-                seed_lines(axis, sheet, part, "length", column, color=colour, lw=0.5, alpha=0.35)
-            axis.plot(means.accuracy, color=classes["accuracy"], lw=1.5)
-            for column, style in BASELINES.items():
+    plot.key |= {label: line(color=f"C{n}") for n, label in enumerate(classes.values())}
+    plot.key["training lengths"] = patch(ink(0.08))
+    for panel, (name, rows) in zip(plot.panels(len(groups)), groups.items(), strict=False):
+        for eval_set, part in rows[rows.eval_set.isin(["validation", "test"])].groupby("eval_set"):
+            for n, column in enumerate(classes):
+                plot.seed_lines(panel, part, "length", column, color=f"C{n}", alpha=0.35)
+            baselines = plot.baselines(part)
+            means = part.groupby("length")[["accuracy", *baselines]].mean()
+            panel.plot(means.accuracy, color="C2", lw=thick(1.2))
+            for column, style in baselines.items():
                 # A few dozen rows a length are too noisy to show three more lines unsmoothed.
-                axis.plot(means[column].rolling(5, center=True, min_periods=1).mean(), **style)
-        axis.axvspan(*rows[rows.eval_set == "validation"].length.agg(["min", "max"]), color="0.93")
-        axis.set_xlabel(LENGTH)
-        percent_axis(axis, "Accuracy")
-        title(axis, name)
-    names = dict(zip(["positives", "negatives", "both"], classes.values(), strict=True))
-    entries = {name: {"color": colour} for name, colour in names.items()}
-    legend(figure, entries | BASELINE_KEY | {"training lengths": {"color": "0.93", "lw": 8}})
-    return figure
+                means[column] = (
+                    means[column].rolling(SMOOTHED_LENGTHS, center=True, min_periods=1).mean()
+                )
+                panel.plot(means[column], **style)
+            means = means.reset_index().assign(condition=name, eval_set=eval_set)
+            plot.record("mean", means, *means.columns)
+        trained = rows.length[rows.eval_set == "validation"]
+        panel.axvspan(trained.min(), trained.max(), color=ink(0.08), lw=0, zorder=0)
+        panel.set_xlabel(LENGTH)
+        percent_axis(panel, "Accuracy")
+        plot.title(panel, plot.factors.labels[name])
+    return plot.finish(
+        f"Accuracy by length and class, on validation and test pairs. {THIN_AND_THICK} The "
+        f"shortcut baselines are averaged over {SMOOTHED_LENGTHS} lengths."
+    )
 
 
-def scaling(sheet: Sheet) -> Figure:
+def scaling(tables: Tables, axis: Axes | None = None) -> Plot:
     """Test accuracy and breaking length against size, for every run of the sweep."""
-    runs, members = sheet.tables["runs"], defaultdict(list)
-    for each in sheet.conditions:
-        members[each.base].append(each.name)
-    figure, axes = panels(2 * len(members), len(members))
-    for top, bottom, (base, names) in zip(
-        axes, axes[len(members) :], members.items(), strict=False
-    ):
-        tests = runs[(runs.eval_set == "test") & runs.condition.isin(names)]
-        tests = tests.dropna(subset="full_accuracy")
-        rest = tests[~tests.condition.isin(sheet.names)]
-        for axis, column in ((top, "full_accuracy"), (bottom, "breaking_length")):
-            axis.scatter(rest.parameters, rest[column], 9, "0.7", lw=0)
-            for _, group in tests[tests.condition.isin(sheet.names)].groupby("condition"):
-                dots(axis, sheet, group, group.parameters, group[column])
-            axis.set(xscale="log", xlabel="Parameters")
-            if len(tests):
-                axis.set_xlim(tests.parameters.min() / 4, tests.parameters.max() * 4)
-            axis.xaxis.set_major_formatter(EngFormatter(sep=""))
-            axis.xaxis.set_minor_formatter(NullFormatter())
-        for column, style in BASELINES.items() if len(tests) else ():
-            top.axhline(tests[column].mean(), **style)
+    plot = Plot(tables, axis)
+    tests = plot.runs[plot.runs.eval_set == "test"].dropna(subset="full_accuracy")
+    bases = tests.condition.map({each.name: each.base for each in plot.study.conditions})
+    groups = list(tests.groupby(bases, sort=False))
+    left_out, groups = groups[MOST_COLUMNS:], groups[:MOST_COLUMNS]
+    axes = plot.panels(2 * len(groups), len(groups), tall=0.9, sharey="row")
+    plot.key_levels()
+    for top, bottom, (base, runs) in zip(axes, axes[len(groups) :], groups, strict=False):
+        highlighted = runs.condition.isin(plot.factors.places)
+        for panel, column in ((top, "full_accuracy"), (bottom, "breaking_length")):
+            if not highlighted.all():
+                rest = runs[~highlighted]
+                panel.scatter(rest.parameters, rest[column], marker=".", color=ink(0.35), lw=0)
+                plot.key["not highlighted"] = line(color=ink(0.35), marker=".", ls="")
+            for _, group in runs[highlighted].groupby("condition"):
+                plot.dots(panel, group, group.parameters, group[column])
+            panel.set(xscale="log", xlim=(tests.parameters.min() / 4, tests.parameters.max() * 4))
+            panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+            panel.xaxis.set_minor_formatter(NullFormatter())
+        baselines = plot.baselines(runs)
+        for column, style in baselines.items():
+            top.axhline(runs[column].mean(), **style)
+        plot.record("run", runs, "parameters", "full_accuracy", "breaking_length", *baselines)
         percent_axis(top, "Test accuracy")
-        bottom.set(ylabel="Breaking length (source words)", ylim=(0, None))
-        title(top, base)
-    legend(figure, BASELINE_KEY)
-    return figure
+        bottom.set(xlabel="Parameters", ylabel="Breaking length (source words)")
+        plot.title(top, base_label(plot.study, base))
+    from_zero(axes[len(groups) :])
+    return plot.finish(
+        "Test accuracy and breaking length against parameter count, one mark a run, beside the "
+        "shortcut baselines."
+        + (f" {len(left_out)} more datasets are left out." if left_out else "")
+    )
 
 
-def _by_length(sheet: Sheet, columns: list[str]) -> tuple[Figure, list[Axes]]:
-    figure, axes = panels(len(columns), 2, size=(3.9, 2.8), sharex=True)
-    for axis, column in zip(axes, columns, strict=True):
-        for name, rows in sheet.rows("by_length").items():
-            seed_lines(axis, sheet, rows, "length", column, lw=0.5, alpha=0.35)
-            axis.plot(rows.groupby("length")[column].mean(), color=sheet.colour(name), lw=1.5)
-        axis.set_xlabel(LENGTH)
-        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
-    legend(figure, condition_key(sheet))
-    return figure, axes
+def _by_length(plot: Plot, shown: dict[str, str]) -> list[tuple[Axes, str]]:
+    """A panel for each group of conditions and each measure, with that measure's label."""
+    groups, by_condition = plot.factors.groups, plot.rows("by_length")
+    columns = len(shown) if len(groups) > 1 else 2
+    axes = plot.panels(len(groups) * len(shown), columns, tall=0.8, sharey="col")
+    plot.key_levels(marks=False)
+    panels = []
+    for panel, ((title, names), column) in zip(axes, product(groups, shown), strict=False):
+        for name in filter(by_condition.__contains__, names):
+            rows = by_condition[name]
+            plot.seed_lines(panel, rows, "length", column, alpha=0.3)
+            means = rows.groupby("length")[column].mean()
+            panel.plot(means, color=plot.colour(name), lw=thick(1.2))
+        panel.set_xlabel(LENGTH)
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        plot.title(panel, title)
+        panels.append((panel, shown[column]))
+    return panels

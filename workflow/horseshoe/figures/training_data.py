@@ -1,75 +1,112 @@
 """What the training data holds, and what its variety does."""
 
-from collections import defaultdict
-
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from horseshoe.analysis import statistics
-from horseshoe.figures.outcomes import TV_LABEL
-from horseshoe.figures.style import INK, Sheet, dots, jitter, panels, percent_axis, title
+from horseshoe.analysis.tables import Tables
+from horseshoe.figures.outcomes import MARKS, TOTAL_VARIATION, Facet, level_axis, strips
+from horseshoe.figures.plot import (
+    MOST_COLUMNS,
+    Plot,
+    from_zero,
+    ink,
+    line,
+    percent_axis,
+    plain,
+    thick,
+)
 
-
-def breakdown(sheet: Sheet) -> Figure:
-    groups = sheet.rows("breakdown")
-    figure, axes = panels(len(groups), 2, size=(5.6, 3), sharex=True)
-    for axis, (name, rows) in zip(axes, groups.items(), strict=False):
-        kinds = rows[["marker", "construction", "subtype"]].itertuples(index=False)
-        labels = [", ".join(dict.fromkeys(kind)) for kind in kinds]
-        bars = axis.barh(range(len(rows)), rows.rows, color=sheet.colour(name))
-        axis.bar_label(bars, [f"{share:.1%}" for share in rows.rows / rows.rows.sum()], padding=2)
-        axis.set_yticks(range(len(rows)), labels)
-        axis.set(xlabel="Training rows", ylim=(len(rows) - 0.4, -0.6))
-        axis.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        axis.margins(x=0.18)
-        title(axis, name)
-    return figure
+LABELS = ["marker", "construction", "subtype"]
 
 
-def diversity(sheet: Sheet) -> Figure:
-    """A column for each series of conditions that differ only in diversity."""
-    templates = {name: rows.diversity.iloc[0] for name, rows in sheet.rows("breakdown").items()}
-    runs, series = sheet.rows("runs", sheet.focus), defaultdict(list)
-    for each in sheet.conditions:
-        if each.name in templates and each.name in runs:
-            others = [part for part in each.name.split("_") if not part.startswith("diversity-")]
-            series["_".join(others) if each.point else ""].append(each.name)
-    figure, axes = panels(2 * len(series), max(len(series), 1), size=(4.2, 2.7))
-    for top, bottom, (label, names) in zip(axes, axes[len(series) :], series.items(), strict=False):
-        names.sort(key=templates.__getitem__)
-        shares = []
-        for place, name in enumerate(names):
-            group = runs[name].dropna(subset="final_accuracy")
-            dots(top, sheet, group, np.add(place, jitter(len(group))), group.total_variation)
-            shares.append(statistics.share(group.committed.to_numpy(bool)))
-        top.plot([runs[name].total_variation.median() for name in names], color=INK)
-        value, low, high = np.array(shares).T
-        reach = np.maximum([value - low, high - value], 0)
-        bottom.errorbar(range(len(names)), value, reach, color=INK, marker="o", capsize=2)
-        top.set(ylabel=TV_LABEL.replace(" (", "\n("), ylim=(0, None))
-        percent_axis(bottom, "Committed runs, 95% interval")
-        title(top, label)
-        for axis in (top, bottom):
-            axis.set_xticks(range(len(names)), [str(templates[name]) for name in names])
-            axis.set_xlabel("Diversity (templates in training)")
-    return figure
+def breakdown(tables: Tables, axis: Axes | None = None) -> Plot:
+    """The training rows by marker, construction and subtype."""
+    plot = Plot(tables, axis)
+    groups = {
+        name: rows.assign(
+            label=[
+                ", ".join(filter(None, dict.fromkeys(each))) or "all"
+                for each in rows[LABELS].to_numpy()
+            ]
+        )
+        for name, rows in plot.rows("breakdown").items()
+    }
+    labels = sorted({label for rows in groups.values() for label in rows.label})
+    axes = plot.panels(len(groups), 2)
+    for panel, (name, rows) in zip(axes, groups.items(), strict=False):
+        bars = panel.barh(rows.label.map(labels.index), rows.rows, color=plot.colour(name))
+        shares = [f"{share:.1%}" for share in rows.rows / rows.rows.sum()]
+        panel.bar_label(bars, shares, padding=2, fontsize="small")
+        panel.set_yticks(range(len(labels)), map(plain, labels), fontsize="small")
+        panel.set(xlabel="Training rows", ylim=(len(labels) - 0.4, -0.6))
+        panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+        panel.margins(x=0.35)
+        plot.title(panel, plot.factors.labels[name] if len(groups) > 1 else "")
+        plot.record("rows", rows.drop(columns="seed"), *LABELS, "rows")
+    return plot.finish("The training rows by marker, construction and subtype.")
 
 
-def distance(sheet: Sheet) -> Figure:
-    groups, runs = sheet.rows("templates"), sheet.rows("runs", "ood")
-    figure, axes = panels(len(groups), size=(3.9, 3.1))
-    for axis, (name, rows) in zip(axes, groups.items(), strict=False):
-        for _, run in rows.groupby("seed"):
-            means = run.groupby("distance").accuracy.mean()
-            dashes = ":" if (name, run.seed.iloc[0]) in sheet.unlearned else "-"
-            axis.plot(means, color="0.8", lw=0.7, ls=dashes, zorder=1)
-        means = rows.groupby("template")[["distance", "accuracy"]].mean()
-        axis.scatter(means.distance, means.accuracy, 22, [sheet.colour(name)], ec="white", lw=0.4)
+def diversity(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Total variation and commitment against the number of templates in training."""
+    from horseshoe.analysis.statistics import FOR_TABLES, share  # scipy is slow to load
+
+    plot = Plot(tables, axis, main="data.diversity")
+    groups, runs = plot.factors.groups[:MOST_COLUMNS], plot.rows("runs", plot.study.focus)
+    axes = plot.panels(2 * len(groups), len(groups), tall=0.8, sharey="row")
+    above, places = axes[: len(groups)], list(plot.factors.level_labels)
+    for top, bottom, (title, names) in zip(above, axes[len(groups) :], groups, strict=False):
+        strips(plot, top, names, Facet(plot.study.focus, "total_variation"))
+        for name in filter(runs.__contains__, names):
+            ended = runs[name].dropna(subset="outcome")
+            if len(ended):
+                value, low, high = share(ended.committed.to_numpy(bool), confidence=FOR_TABLES)
+                place = places.index(plot.factors.places[name])
+                reach = [[value - low], [high - value]]
+                bottom.errorbar(place, value, reach, color=plot.colour(name), marker="o", capsize=2)
+                found = ended[:1].drop(columns="seed").assign(share=value, low=low, high=high)
+                plot.record("committed", found, "share", "low", "high")
+        top.set(xlabel="", ylabel=TOTAL_VARIATION)
+        percent_axis(bottom, "Committed runs")
+        level_axis(plot, bottom)
+        plot.title(top, title)
+    from_zero(above or axes)
+    counts = sorted({rows.diversity.iloc[0] for rows in plot.rows("breakdown").values()})
+    most = f" Training has up to {counts[-1]} templates." if counts else ""
+    if hidden := len(plot.factors.groups) - len(groups):
+        most += f" {hidden} more columns are left out: choose with `highlight`."
+    return plot.finish(
+        f"Above: total variation. {MARKS} Below: the share of runs that end over 95% or under 5%, "
+        f"with an exact 95% interval.{most}"
+    )
+
+
+def distance(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Accuracy on each OOD template against its least tree edit distance to training."""
+    plot = Plot(tables, axis)
+    groups, runs = plot.rows("templates"), plot.rows("runs", "ood")
+    plot.key |= {"template": line(color=ink(), marker="o", ls=""), "run": line(color=ink(0.3))}
+    for panel, (name, rows) in zip(plot.panels(len(groups)), groups.items(), strict=False):
+        by_run = rows.groupby(["condition", "seed", "distance"], as_index=False).accuracy.mean()
+        plot.seed_lines(panel, by_run, "distance", "accuracy", color=ink(), alpha=0.25, zorder=1)
+        means = rows.groupby(["condition", "template"], as_index=False)[
+            ["distance", "accuracy"]
+        ].mean()
+        panel.scatter(
+            means.distance,
+            means.accuracy,
+            color=plot.colour(name),
+            ec=panel.get_facecolor(),
+            lw=thick(0.3),
+        )
+        plot.record("template", means, "template", "distance", "accuracy")
         rho = pd.to_numeric(runs[name].distance_correlation).mean()
-        title(axis, f"{name}: mean rank correlation {rho:.2f}")
-        percent_axis(axis, "Accuracy on an OOD template")
-        axis.set_xlabel("Least tree edit distance to training\nDots: templates. Lines: seeds.")
-        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return figure
+        plot.title(panel, plot.factors.labels[name], f"Mean rank correlation: {rho:.2f}")
+        percent_axis(panel, "OOD accuracy")
+        panel.set_xlabel("Tree edit distance to training")
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return plot.finish(
+        "Accuracy on each OOD template against its least tree edit distance to training. A dot is "
+        "a template's mean over runs, and a line is a run's mean at each distance."
+    )

@@ -28,7 +28,6 @@ claims:
   - &accuracy
     claim: An acceptor tells long pairs of G from random ones
     paper: 84.7% to 95.4%
-    statistic: mean
     measure: full_accuracy
     of: [G-random*]
     above: 0.8

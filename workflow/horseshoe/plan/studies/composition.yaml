@@ -7,7 +7,6 @@ grid:
 claims:
   - claim: Mixtures have higher total variation
     paper: higher than at 0% and 99%
-    statistic: mean
     measure: total_variation
     of: [right-branching-1, right-branching-10, right-branching-50]
     minus: [right-branching-0, right-branching-99]

@@ -9,14 +9,12 @@ figures: [diversity]
 claims:
   - claim: At 0% right-branching, middling diversity is less stable than low
     paper: an inverted U
-    statistic: mean
     measure: total_variation
     of: &middling0 [right-branching-0_diversity-5, right-branching-0_diversity-10, right-branching-0_diversity-20]
     minus: &low0 [right-branching-0_diversity-1, right-branching-0_diversity-2]
     above: 0
   - claim: At 0% right-branching, middling diversity is less stable than high
     paper: an inverted U
-    statistic: mean
     measure: total_variation
     of: *middling0
     minus: &high0 [right-branching-0_diversity-50, right-branching-0_diversity-all]
@@ -30,14 +28,12 @@ claims:
     above: 0
   - claim: At 99% right-branching, middling diversity is less stable than low
     paper: an inverted U
-    statistic: mean
     measure: total_variation
     of: &middling99 [right-branching-99_diversity-5, right-branching-99_diversity-10, right-branching-99_diversity-20]
     minus: &low99 [right-branching-99_diversity-1, right-branching-99_diversity-2]
     above: 0
   - claim: At 99% right-branching, middling diversity is less stable than high
     paper: an inverted U
-    statistic: mean
     measure: total_variation
     of: *middling99
     minus: &high99 [right-branching-99_diversity-50, right-branching-99_diversity-all]

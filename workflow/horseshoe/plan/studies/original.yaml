@@ -4,7 +4,6 @@ figures: [breakdown, examples, dynamics]
 claims:
   - claim: Validation accuracy is stable
     paper: stable and consistent across seeds
-    statistic: mean
     measure: late_variation
     eval_set: validation
     below: 0.01
@@ -20,7 +19,6 @@ claims:
     below: 0.05
   - claim: OOD accuracy then swings
     paper: massive swings in many runs
-    statistic: mean
     measure: late_variation
     above: 0.01
   - claim: Final OOD accuracy differs by seed

@@ -25,7 +25,6 @@ claims:
   - &valid
     claim: Most translations are valid
     paper: 73.3% with 3 layers
-    statistic: mean
     measure: valid
     eval_set: test
     of: [3-layer]

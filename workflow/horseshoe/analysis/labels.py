@@ -1,0 +1,61 @@
+"""Words for conditions, grid keys and evaluation sets. A study's own `labels` come first."""
+
+import re
+from typing import Any
+
+from horseshoe.analysis.settings import Condition, Study
+
+FACTORS = {
+    "data.diversity": "Templates in training",
+    "data.disambiguating": "Disambiguating rows",
+    "data.train_rows": "Training rows",
+    "data.seed": "Data seed",
+    "model.type": "Architecture",
+}
+LEVELS = {"gru": "GRU", "lstm": "LSTM", "transformer": "Transformer"}
+
+
+def factor_label(study: Study, key: str) -> str:
+    """`data.shares.decl/right-branching` is "Right-branching share"."""
+    name = re.split(r"[./]", key)[-1].replace("_", " ")
+    default = name[:1].upper() + name[1:] + (" share" if _is_share(key) else "")
+    return study.labels.get(key) or FACTORS.get(key, default)
+
+
+def level_label(study: Study, key: str, value: Any) -> str:
+    if value is None:
+        text = "all" if key == "data.diversity" else "none"
+    elif isinstance(value, list):
+        text = " + ".join(map(str, value)) or "none"
+    elif isinstance(value, dict):
+        text = ", ".join(f"{name} {each}" for name, each in value.items()) or "none"
+    elif isinstance(value, bool | str):
+        text = LEVELS.get(str(value), str(value))
+    else:
+        text = f"{value:,}" + ("%" if _is_share(key) else "")
+    written = "null" if value is None else str(value).lower() if isinstance(value, bool) else value
+    return study.labels.get(f"{key}={written}", text)
+
+
+def base_label(study: Study, base: str) -> str:
+    return study.labels.get(base) or base.replace("_", ", ")
+
+
+def condition_label(study: Study, condition: Condition) -> str:
+    named = condition.base != study.name or not condition.point
+    parts = [base_label(study, condition.base)] if named else []
+    parts += [
+        f"{factor_label(study, key)}: {level_label(study, key, value)}"
+        for key, value in condition.point.items()
+    ]
+    return study.labels.get(condition.name) or ", ".join(parts)
+
+
+def set_label(study: Study, eval_set: str) -> str:
+    """`ood-object-type` is "OOD object-type"."""
+    default = re.sub(r"^ood(-|$)", "OOD ", eval_set).replace("_", " ").strip()
+    return study.labels.get(eval_set, default)
+
+
+def _is_share(key: str) -> bool:
+    return key.startswith("data.shares.")

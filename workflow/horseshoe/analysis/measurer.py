@@ -1,0 +1,66 @@
+"""What turns a run's predictions into columns. There is a measurer for each way of scoring."""
+
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from horseshoe.analysis.settings import Run, Study
+from horseshoe.data.parts import ood_parts
+from horseshoe.data.store import read_description, read_split
+
+Measures = dict[str, dict[str, Any]]  # a run's columns, by evaluation set
+Predictions = dict[str, pd.DataFrame]  # by split or test set, in the order of its scored rows
+
+
+class Dataset:
+    """A dataset and its further test sets, each read once for all the runs that share it."""
+
+    def __init__(self, folder: Path, test_files: tuple[tuple[str, str], ...] = ()) -> None:
+        self.folder, self.test_files = folder, dict(test_files)
+        self.facts = read_description(folder)
+        self.warnings: list[str] = list(self.facts["warnings"])
+        self.rows, self.parts = cache(self._rows), cache(self._parts)
+
+    def _rows(self, name: str) -> pd.DataFrame:
+        """The scored rows, which are those with predictions."""
+        if name in self.test_files:
+            from horseshoe.data.test_sets import read_test
+
+            rows, warnings = read_test(self.folder, Path(self.test_files[name]))
+            self.warnings += warnings
+        else:
+            rows = read_split(self.folder, name)
+        return rows[rows.scored >= 0] if "scored" in rows else rows
+
+    def _parts(self, name: str) -> dict[str, np.ndarray]:
+        """A mask over those rows for each evaluation set that they hold."""
+        rows = self.rows(name)
+        if name in self.facts["ood"] or name in self.test_files:
+            return ood_parts(rows, name)
+        return {name: np.ones(len(rows), bool)}
+
+
+class Measurer:
+    """Reads each run's predictions in turn, and keeps only their summaries."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.highlighted = {each.name for each in study.conditions if each.highlighted}
+        self.kept: dict[str, list[pd.DataFrame]] = defaultdict(list)  # further tables, by name
+
+    def add(self, measures: Measures, run: Run, dataset: Dataset, predictions: Predictions) -> None:
+        """Adds its own columns to `measures`, which already holds accuracies and their curves'."""
+        raise NotImplementedError
+
+    def keep(self, table: str, run: Run, rows: pd.DataFrame) -> None:
+        rows.insert(0, "seed", run.seed)
+        rows.insert(0, "condition", run.condition)
+        self.kept[table].append(rows)
+
+    def tables(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """The tables that only datasets scored in this way have."""
+        return {name: pd.concat(parts, ignore_index=True) for name, parts in self.kept.items()}

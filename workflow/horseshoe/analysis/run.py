@@ -1,0 +1,114 @@
+"""From one finished run's files to its measures on each evaluation set."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from horseshoe.analysis.columns import SCORINGS
+from horseshoe.analysis.measurer import Dataset, Measurer, Measures, Predictions
+from horseshoe.analysis.measures import measure_curve, measure_end
+from horseshoe.analysis.settings import Run
+from horseshoe.data.parquet import read_parquet
+from horseshoe.data.store import read_split
+from horseshoe.errors import HorseshoeError
+from horseshoe.training import runs as run_files
+
+RECORDED = {"dataset", "recipe", "settings", "parameters", "chosen_step", "diverged_at", "computed"}
+
+
+def read_record(run: Run) -> dict[str, Any] | None:
+    """None if it is damaged."""
+    try:
+        record = run_files.read_record(Path(run.folder))
+    except (HorseshoeError, AttributeError):  # the second if it holds JSON of another shape
+        return None
+    return record if record.keys() >= RECORDED else None
+
+
+def measure_run(
+    run: Run, record: dict[str, Any], dataset: Dataset, measurer: Measurer
+) -> tuple[Measures, pd.DataFrame]:
+    """Its columns of `runs`, and its curves."""
+    folder = Path(run.folder)
+    curves = read_parquet(
+        folder / run_files.CURVES, f"Delete {folder} and run again to retrain it."
+    )
+    facts = {
+        "learned": False,
+        "diverged_at": record["diverged_at"],
+        "chosen_step": record["chosen_step"],
+        "parameters": record["parameters"],
+        "earlier_code": run.earlier_code,
+        "folder": run.folder,
+        "seconds": sum(record.get("seconds", {}).values()),
+    }
+    if record["diverged_at"] is not None:  # its last accuracy is not a final one
+        names = ["validation", measurer.study.focus, *curves.eval_set, *run.tests]
+        return dict.fromkeys(names, facts), curves
+
+    answers = _read_predictions(folder / run_files.PREDICTIONS)
+    predictions: Predictions = dict(iter(answers.groupby("split", sort=False)))
+    for name, path in run.tests.items():
+        answers = _read_predictions(Path(path))
+        predictions[name] = answers[answers.final]
+        curves = pd.concat([curves, _test_curves(answers, dataset.parts(name))], ignore_index=True)
+    sets, steps, accuracies = (curves[c].to_numpy() for c in ("eval_set", "step", "accuracy"))
+    measures = {
+        name: measure_curve(steps[sets == name], accuracies[sets == name])
+        for name in pd.unique(sets)
+        if (sets == name).sum() > 1
+    }
+    for name, answers in predictions.items():
+        for part, among in dataset.parts(name).items():
+            accuracy = float(answers.correct.to_numpy(bool)[among].mean())
+            # A set without a curve was scored once, at the end.
+            measures.setdefault(part, measure_end(accuracy))
+            measures[part] |= {"full_accuracy": accuracy, "split": name}
+    measurer.add(measures, run, dataset, predictions)
+
+    scoring, validation = SCORINGS[dataset.facts["score"]], measures["validation"]
+    weakest = _weakest_accuracy(dataset, predictions["validation"])
+    # A run that keeps its best checkpoint is judged by that one, and not by its last.
+    accuracy = validation["final_accuracy" if record["chosen_step"] is None else "full_accuracy"]
+    facts["learned"] = bool(accuracy >= scoring.learned_from and weakest >= scoring.each_from)
+    facts["weakest_accuracy"] = weakest
+    return {name: columns | facts for name, columns in measures.items()}, curves
+
+
+def unvalidated_labels(dataset: Dataset) -> list[str]:
+    """The labels of scored training rows that no validation row has."""
+    if not dataset.facts["labels"]:
+        return []
+    train = read_split(dataset.folder, "train", [*dataset.facts["labels"], "scored"])
+    train, validation = train[train.scored >= 0], dataset.rows("validation")
+    columns = [
+        column for column in dataset.facts["labels"] if column in train and column in validation
+    ]
+    return sorted({label for c in columns for label in set(train[c]) - {"", *validation[c]}})
+
+
+def _weakest_accuracy(dataset: Dataset, answers: pd.DataFrame) -> float:
+    """The least validation accuracy on the rows of any one label."""
+    rows, correct = dataset.rows("validation"), answers.correct.to_numpy(bool)
+    accuracies = [correct.mean()]
+    for column in rows.columns.intersection(dataset.facts["labels"]):
+        codes, _ = pd.factorize(rows[column])
+        accuracies += list(np.bincount(codes, correct) / np.bincount(codes))
+    return float(min(accuracies))
+
+
+def _test_curves(answers: pd.DataFrame, parts: dict[str, np.ndarray]) -> pd.DataFrame:
+    """A point for each kept step, and for the final weights, which end the curve."""
+    last = answers.step[answers.final].iloc[0]
+    blocks = answers[answers.final | (answers.step < last)].groupby("step")
+    return pd.DataFrame(
+        {"step": step, "eval_set": part, "accuracy": block.correct.to_numpy(bool)[among].mean()}
+        for step, block in blocks
+        for part, among in parts.items()
+    )
+
+
+def _read_predictions(path: Path) -> pd.DataFrame:
+    return read_parquet(path, "Delete it and run again to score the run anew.")

@@ -1,0 +1,266 @@
+"""What every figure shares: its panels, its key, its caption and a record of what it shows.
+
+Sizes and colours come from matplotlib's settings, so that a `matplotlibrc` restyles them all.
+"""
+
+from math import ceil
+from textwrap import fill
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
+
+from horseshoe.analysis.labels import set_label
+from horseshoe.analysis.latex import escape
+from horseshoe.analysis.tables import Tables, study_of
+from horseshoe.errors import HorseshoeError
+from horseshoe.figures.factors import Factors
+
+MOST_PANELS = 24
+MOST_COLUMNS = 4
+MOST_NOTES = 3
+GUTTER = 0.2  # inches between a journal's two columns
+LETTER_WIDTH = 0.6 / 72  # of an average letter, in inches for each point of font size
+KEY_LINE = 1.5 / 72  # the height of a line of the key, likewise
+KEY_MARK = 5  # the width of an entry's mark and spacing, in letters
+BASELINE_DASHES = {"count_check": "--", "unigrams": ":", "bigrams": "-."}
+
+
+class Plot:
+    """A figure being drawn. When it is done, `figure`, `axes`, `data` and `caption` are public."""
+
+    def __init__(self, tables: Tables, axis: Axes | None, main: str | None = None) -> None:
+        self.tables = {name: _keyed(rows) for name, rows in tables.items()}
+        self.study = study_of(self.tables)
+        self.runs = self.tables["runs"]
+        self.factors = Factors(self.study, set(self.runs.condition), main)
+        unlearned = self.runs[~self.runs.learned]
+        self.unlearned = set(zip(unlearned.condition, unlearned.seed, strict=True))
+        self.axes: list[Axes] = []
+        self.key: dict[str, Artist] = {}
+        self.key_title = ""
+        self._host, self._hidden = axis, 0
+        self._layers: list[pd.DataFrame] = []
+
+    def rows(self, table: str, eval_set: str | None = None) -> dict[str, pd.DataFrame]:
+        """A table's rows for each shown condition that has any, in the factors' order."""
+        rows = self.tables.get(table, pd.DataFrame(columns=["condition", "eval_set"]))
+        rows = rows if eval_set is None else rows[rows.eval_set == eval_set]
+        groups = dict(iter(rows.groupby("condition")))
+        return {name: groups[name] for name in self.factors.places if name in groups}
+
+    def set_name(self, eval_set: str) -> str:
+        return set_label(self.study, eval_set)
+
+    def splits(self) -> list[str]:
+        """The focus, and each whole OOD or test set of which it is not a part."""
+        if "split" not in self.runs or self.study.focus == "validation":
+            return [self.study.focus]
+        own = {"validation", *self.runs.split[self.runs.eval_set == self.study.focus]}
+        return [self.study.focus, *(s for s in self.runs.split.dropna().unique() if s not in own)]
+
+    def panels(
+        self, count: int, columns: int = 0, tall: float = 1, sharex: Any = True, sharey: Any = True
+    ) -> list[Axes]:
+        """One panel is a column wide, and more are a page wide. `tall` scales their height. An
+        axis that the caller gave becomes the first panel, and the others share its place."""
+        self._hidden = max(count - MOST_PANELS, 0)
+        count = int(np.clip(count, 1, MOST_PANELS))
+        columns = min(columns or ceil(count / ceil(count / MOST_COLUMNS)), count)
+        rows = ceil(count / columns)
+        if self._host is None:
+            width, height = mpl.rcParams["figure.figsize"]
+            if columns > 1:
+                width, height = 2 * width + GUTTER, height * (2 / columns) ** 0.5
+            self.figure: Any = Figure((width, height * tall * rows), layout="constrained")
+            grid = self.figure.add_gridspec(rows, columns)
+            self.axes = [self.figure.add_subplot(grid[0])]
+        else:
+            self.figure, self.axes = self._host.figure, [self._host]
+            if count > 1:
+                if (place := self._host.get_subplotspec()) is None:
+                    raise HorseshoeError("This figure has panels. Give it an axis from `subplots`.")
+                grid = place.subgridspec(rows, columns)
+                self._host.set_subplotspec(grid[0])
+        for n in range(1, count):
+            leaders = {True: 0, "row": n - n % columns, "col": n % columns, False: n}
+            shared = {"sharex": leaders[sharex], "sharey": leaders[sharey]}
+            axes = {key: self.axes[leader] for key, leader in shared.items() if leader < n}
+            self.axes.append(self.figure.add_subplot(grid[n], **axes))
+        self.columns, self._shared_y = columns, sharey in (True, "row")
+        return self.axes
+
+    def title(self, axis: Axes, *parts: str) -> None:
+        letters = self._letters(0.8 / self.columns)
+        axis.set_title("\n".join(fill(part, letters) for part in parts if part))
+
+    def colour(self, condition: str) -> Any:
+        return self.factors.style(self.factors.places[condition])["color"]
+
+    def dots(self, axis: Axes, runs: pd.DataFrame, x: Any, y: Any) -> None:
+        """One mark for each run of one condition."""
+        style = self.factors.style(self.factors.places[runs.condition.iloc[0]])
+        style |= {"alpha": 0.85, "zorder": 3, "clip_on": False}
+        x, y, learned = np.asarray(x, float), np.asarray(y, float), runs.learned.to_numpy()
+        if learned.any():
+            axis.scatter(x[learned], y[learned], ec=axis.get_facecolor(), lw=thick(0.3), **style)
+        if not learned.all():
+            axis.scatter(x[~learned], y[~learned], **style | {"marker": "x"})
+            self.key["did not learn the task"] = line(color=ink(), marker="x", ls="")
+
+    def seed_lines(self, axis: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
+        """One line for each run of one condition."""
+        name = rows.condition.iloc[0]
+        for seed, points in rows.groupby("seed"):
+            own = {"color": self.colour(name), "lw": thick(0.6), "alpha": 0.75}
+            if (name, seed) in self.unlearned:
+                own["ls"] = ":"
+                self.key["did not learn the task"] = line(color=ink(), ls=":")
+            if len(points) == 1:
+                own["marker"] = "."
+            axis.plot(points[x].to_numpy(), points[y].to_numpy(), **own | style)
+        self.record(y, rows, "eval_set", x, y)
+
+    def baselines(self, rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
+        """The line style of each shortcut baseline that `rows` has. They go into the key."""
+        styles = {
+            column: {"color": ink(), "lw": thick(0.7), "ls": dashes}
+            for column, dashes in BASELINE_DASHES.items()
+            if column in rows
+        }
+        self.key |= {column.replace("_", " "): line(**style) for column, style in styles.items()}
+        return styles
+
+    def key_levels(self, marks: bool = True) -> None:
+        if len(self.factors.level_labels) > 1:
+            self.key_title = self.factors.title
+            for place, label in self.factors.level_labels.items():
+                style = self.factors.style(place)
+                self.key[label] = line(**style, ls="") if marks else line(color=style["color"])
+
+    def record(self, layer: str, rows: pd.DataFrame, *columns: str) -> None:
+        """Notes what is drawn, for the figure's CSV file."""
+        kept = dict.fromkeys(["condition", *self.study.grid_keys, "seed", *columns])
+        self._layers.append(rows[[c for c in kept if c in rows]].assign(layer=layer))
+
+    def finish(self, caption: str) -> "Plot":
+        data = pd.concat([pd.DataFrame({"layer": []}, dtype=str), *self._layers], ignore_index=True)
+        self.data = data.astype(
+            {c: "Int64" for c in ("seed", "step") if c in data and data[c].dtype == float}
+        )
+        self.caption = " ".join([caption, *self._remarks()])
+        for n, axis in enumerate(self.axes):
+            if self._shared_y and n % self.columns:
+                axis.set_ylabel("")
+                axis.tick_params(labelleft=False)
+            axis.set_ylabel(fill(axis.get_ylabel(), self._letters_up(axis)))
+            for panel in [axis, *axis.child_axes]:
+                for text in [panel.title, panel.xaxis.label, panel.yaxis.label, *panel.texts]:
+                    text.set_text(plain(text.get_text()))
+        self._draw_key()
+        return self
+
+    def _remarks(self) -> list[str]:
+        shown = self.runs[self.runs.condition.isin(self.factors.places)]
+        counts = shown.groupby("condition").seed.nunique()
+        seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
+        each = " a condition" if len(counts) > 1 else ""
+        remarks = [f"{seeds} {'seed' if seeds == '1' else 'seeds'}{each}."] if len(counts) else []
+        if self._hidden:
+            remarks.append(f"{self._hidden} more panels are left out: choose with `highlight`.")
+        notes = list(self.tables["notes"].note) if "notes" in self.tables else []
+        if len(notes) > MOST_NOTES:
+            notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more warnings are in notes.csv."]
+        return remarks + notes
+
+    def _draw_key(self) -> None:
+        if not self.key:
+            return
+        room = self._letters(1)
+        labels = [fill(label, room - KEY_MARK) for label in self.key]
+        fit = max(room // (max(map(len, labels)) + KEY_MARK), 1)
+        lines = ceil(len(labels) / fit)
+        entries = list(self.key.values()), list(map(plain, labels))
+        options = {"ncols": ceil(len(labels) / lines), "title": plain(self.key_title) or None}
+        if self._host is None:
+            self.figure.legend(*entries, loc="outside lower center", **options)
+            height = (lines + 1 + bool(self.key_title)) * KEY_LINE * mpl.rcParams["font.size"]
+            self.figure.set_figheight(self.figure.get_figheight() + height)
+        else:
+            beside = self.axes[self.columns - 1]
+            offset = 1.2 if beside.child_axes else 1  # clear of a margin's histogram
+            beside.legend(
+                *entries, loc="upper left", bbox_to_anchor=(offset, 1), **options | {"ncols": 1}
+            )
+
+    def _letters(self, share: float) -> int:
+        """How many letters fit across this share of the figure."""
+        inches = self.figure.bbox.width / self.figure.dpi
+        return max(int(share * inches / (LETTER_WIDTH * mpl.rcParams["font.size"])), 12)
+
+    def _letters_up(self, axis: Axes) -> int:
+        inches = axis.bbox.height / self.figure.dpi
+        return max(int(inches / (LETTER_WIDTH * mpl.rcParams["font.size"])), 16)
+
+
+def plain(text: str) -> str:
+    """Text that is shown as it is, and never read as mathematics or TeX."""
+    if mpl.rcParams["text.usetex"]:
+        return "\n".join(map(escape, text.splitlines()))
+    return text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
+
+
+def ink(strength: float = 0.85) -> tuple[float, float, float, float]:
+    return to_rgba(mpl.rcParams["text.color"], strength)
+
+
+def thick(factor: float) -> float:
+    return factor * mpl.rcParams["lines.linewidth"]
+
+
+def line(**style: Any) -> Line2D:
+    return Line2D([], [], **style)
+
+
+def patch(colour: Any) -> Patch:
+    return Patch(facecolor=colour, lw=0)
+
+
+def percent_axis(axis: Axes, label: str, which: str = "y") -> None:
+    axis.set(**{f"{which}lim": (-0.04, 1.04), f"{which}label": f"{label} (%)"})
+    ruler = axis.yaxis if which == "y" else axis.xaxis
+    ruler.set_ticks(np.linspace(0, 1, 5))
+    ruler.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.0f}"))
+
+
+def step_axis(axis: Axes) -> None:
+    axis.set_xlabel("Training step")
+    axis.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    axis.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def from_zero(axes: list[Axes], headroom: float = 1.06) -> None:
+    """One y scale, from 0 to just over the highest value in any of the panels."""
+    top = max(axis.dataLim.y1 for axis in axes)
+    for axis in axes:
+        axis.set_ylim(0, headroom * top if top > 0 else 1)
+
+
+def jitter(count: int, reach: float = 0.3) -> np.ndarray:
+    """Offsets that keep equal values apart."""
+    return np.linspace(-reach, reach, count + 2)[1:-1]
+
+
+def _keyed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Curves from elsewhere have runs with names, and no conditions or validation set."""
+    if "run" in rows and "condition" not in rows:
+        return rows.assign(condition="", seed=rows.run, learned=True)
+    return rows

@@ -1,0 +1,104 @@
+"""Runs over the course of training."""
+
+from itertools import product
+
+from matplotlib.axes import Axes
+
+from horseshoe.analysis.tables import Tables
+from horseshoe.figures.plot import Plot, from_zero, ink, line, percent_axis, step_axis, thick
+
+
+def curves(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Accuracy over training: a panel for each condition, on each whole OOD or test set."""
+    plot = Plot(tables, axis)
+    sets = {name: plot.rows("curves", name) for name in plot.splits()}
+    shown = [(name, condition) for name, groups in sets.items() for condition in groups]
+    validation = plot.rows("curves", "validation") if "validation" not in sets else {}
+    axes = plot.panels(len(shown), tall=0.9)
+    label = "Accuracy" if len(sets) > 1 else f"{plot.set_name(plot.study.focus)} accuracy"
+    for panel, (name, condition) in zip(axes, shown, strict=False):
+        if condition in validation:
+            plot.seed_lines(
+                panel, validation[condition], "step", "accuracy", color=ink(), alpha=0.2
+            )
+            plot.key["validation accuracy"] = line(color=ink(0.3))
+        plot.seed_lines(panel, sets[name][condition], "step", "accuracy")
+        percent_axis(panel, label)
+        step_axis(panel)
+        if len(shown) > 1:
+            title = plot.set_name(name) if len(sets) > 1 else ""
+            plot.title(panel, title, plot.factors.labels[condition])
+    return plot.finish(f"{label} over training. Each coloured line is a run.")
+
+
+def examples(tables: Tables, axis: Axes | None = None) -> Plot:
+    """The runs with the least, the median and the most total variation."""
+    plot = Plot(tables, axis)
+    focus = plot.study.focus
+    points = plot.rows("curves", focus)
+    runs = plot.runs[(plot.runs.eval_set == focus) & plot.runs.condition.isin(points)]
+    ranked = runs.dropna(subset="total_variation").sort_values("total_variation")
+    places = {"Least": 0, "Median": len(ranked) // 2, "Most": -1} if len(ranked) else {}
+    for panel, (word, place) in zip(plot.panels(len(places)), places.items(), strict=False):
+        run = ranked.iloc[place]
+        rows = points[run.condition]
+        plot.seed_lines(panel, rows[rows.seed == run.seed], "step", "accuracy", lw=thick(1))
+        percent_axis(panel, f"{plot.set_name(focus)} accuracy")
+        step_axis(panel)
+        name = str(run.run) if "run" in run else f"seed {run.seed}"
+        if len(points) > 1:
+            name = f"{plot.factors.labels[run.condition]}, {name}"
+        plot.title(panel, f"{word} total variation: {run.total_variation:.3f}", name)
+    return plot.finish("The runs with the least, the median and the most total variation.")
+
+
+def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
+    """The learning rate, the loss and both accuracies over training."""
+    plot = Plot(tables, axis)
+    shown = [
+        ("validation", "learning_rate", "Learning rate"),
+        ("validation", "loss", "Training loss (nats a token)"),
+        ("validation", "accuracy", "Validation accuracy"),
+        (plot.study.focus, "accuracy", f"{plot.set_name(plot.study.focus)} accuracy"),
+    ]
+    groups = plot.factors.groups
+    several = len(groups) > 1
+    axes = plot.panels(len(groups) * len(shown), 4 if several else 2, 0.8, sharey=several and "col")
+    plot.key_levels(marks=False)
+    for panel, ((title, names), each) in zip(axes, product(groups, shown), strict=False):
+        eval_set, column, label = each
+        for name, rows in plot.rows("curves", eval_set).items():
+            if name in names:
+                plot.seed_lines(panel, rows, "step", column)
+        step_axis(panel)
+        plot.title(panel, title)
+        panel.set_ylabel(label)
+        if column == "accuracy":
+            percent_axis(panel, label)
+    return plot.finish("The learning rate, the training loss and accuracy. Each line is a run.")
+
+
+def learning(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Accuracy and loss side by side, for each condition."""
+    plot = Plot(tables, axis)
+    groups, scores = plot.rows("curves"), plot.rows("runs", "validation")
+    axes = plot.panels(2 * len(groups), 4, tall=0.9, sharey=False)
+    plot.key |= {"validation": line(color=ink()), "training": line(color=ink(0.3))}
+    for left, right, (name, rows) in zip(axes[::2], axes[1::2], groups.items(), strict=False):
+        validation, train = (rows[rows.eval_set == each] for each in ("validation", "train"))
+        plot.seed_lines(right, validation, "step", "loss", alpha=0.3)
+        plot.seed_lines(right, validation, "step", "eval_loss", alpha=1)
+        if len(train):
+            plot.seed_lines(left, train, "step", "accuracy", alpha=0.3)
+        plot.seed_lines(left, validation, "step", "accuracy", alpha=1)
+        for column, style in plot.baselines(plot.runs).items():
+            left.axhline(scores[name][column].mean(), **style)
+            plot.record(column, scores[name], "eval_set", column)
+        percent_axis(left, "Valid translations" if plot.study.score == "valid" else "Accuracy")
+        right.set_ylabel("Loss (nats)")
+        for panel in (left, right):
+            step_axis(panel)
+            plot.title(panel, plot.factors.labels[name])
+    if groups:
+        from_zero(axes[1::2])
+    return plot.finish("Accuracy and loss over training. Each coloured line is a run.")
