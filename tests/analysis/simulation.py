@@ -307,4 +307,4 @@ def compare(trials, seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the usual methods warn of equal values
-    compare(*map(int, sys.argv[1:] or (2000, 0)))
+    compare(*map(int, sys.argv[1:] or (1000, 0)))
