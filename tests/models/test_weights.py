@@ -3,7 +3,7 @@ import pytest
 
 from horseshoe.models.modules import build_module, weights_of
 from horseshoe.models.settings import Architecture, ModelSettings
-from horseshoe.models.weights import by_name, initial_weights, layout
+from horseshoe.models.weights import by_name, initial_weights, layout, parameter_count
 
 
 @pytest.mark.parametrize("stacks", ["decoder", "encoder", "both"])
@@ -11,6 +11,26 @@ def test_the_layout_lists_the_modules_parameters(stacks):
     architecture = Architecture(stacks, ModelSettings(norm="pre", positions="learned"), 9, 7)
     shapes = {name: weight.shape for name, weight in weights_of(build_module(architecture)).items()}
     assert shapes == {name: span.shape for name, span in layout(architecture).items()}
+
+
+def test_parameter_counts_are_the_papers():
+    paper = Architecture("decoder", ModelSettings(layers=6, width=512), 72, 40)
+    default = Architecture("decoder", ModelSettings(feed_forward=128), 72, 40)
+    assert round(parameter_count(paper), -5) == 18_900_000
+    assert round(parameter_count(default), -3) == 104_000
+
+
+def test_initial_weights_are_xavier_uniform():
+    architecture = Architecture("decoder", ModelSettings(width=128, feed_forward=256), 6, 7)
+    named = by_name(architecture, initial_weights(architecture, np.random.default_rng(0)))
+    bounds = {
+        "attention.key": (6 / 256) ** 0.5,
+        "feed_forward.up": (12 / 384) ** 0.5,
+        "feed_forward.down": (6 / 384) ** 0.5,
+    }
+    for name, bound in bounds.items():
+        assert np.abs(named[f"decoder.0.{name}"]).max() == pytest.approx(bound, rel=1e-2)
+        assert named[f"decoder.0.{name}"].std() == pytest.approx(bound / 3**0.5, rel=2e-2)
 
 
 def test_fairseqs_initial_weights():

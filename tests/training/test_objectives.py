@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from horseshoe.data.store import write_dataset
 from horseshoe.errors import HorseshoeError
 from horseshoe.objectives import OBJECTIVES, objective_type
 from horseshoe.objectives.tokenizer import Tokenizer
 from horseshoe.scoring.predictions import score_run
 from horseshoe.training.measures import MEASURES
 from horseshoe.training.problem import Problem
+from horseshoe.training.settings import RunSettings
 
 
 def laid_out(objective, rows):
@@ -96,3 +98,20 @@ def test_every_objective_on_every_dataset(make_job, tmp_path, score, objective):
     whole = predictions.groupby("split").correct.mean()
     shared = {"first-word": 2, "minimal-pair": 2, "exact": 3, "valid": 1, "label": 2}[score]
     assert (final - whole).dropna().tolist() == [0] * shared
+
+
+def test_exact_match_takes_fewer_rows_of_long_ood_sets_and_says_so(tmp_path, capsys):
+    short = pd.DataFrame({"source": ["a"] * 600, "target": "a", "scored": 0})
+    splits = {
+        "train": short,
+        "validation": short,
+        "ood": short.assign(target="a a a"),
+        "far": short,
+    }
+    facts = {"recipe": {}, "vocabulary": ["a"], "score": "exact", "ood": ["ood", "far"]}
+    write_dataset(tmp_path, splits, facts)
+    Problem(tmp_path, RunSettings(evaluation={"ood_rows": None}))
+    Problem(tmp_path, RunSettings(evaluation={"ood_rows": 100}))
+    assert not capsys.readouterr().err
+    Problem(tmp_path, RunSettings())
+    assert "184 rows of ood, 184 rows of far" in capsys.readouterr().err  # 1,100 words / 6

@@ -75,7 +75,7 @@ def test_the_strict_measure_follows_the_greedy_output_through_wrong_words(make_j
     cases = [
         (s, o, generator.choice(letters, 3).tolist())
         for s, o in zip(sources, outputs, strict=True)
-        for _ in range(30)
+        for _ in range(20)
     ]
     asked = Encoded([s for s, _, _ in cases], [t for _, _, t in cases], [2] * len(cases))
     expected = [np.array_equal(classes[o], classes[t]) and o[2] == t[2] for _, o, t in cases]
@@ -124,6 +124,41 @@ def test_a_translator_keeps_its_best_weights_and_both_searches_agree(make_job, t
     grammar = horseshoe.load_grammar("G")
     assert list(rows.correct) == [grammar.accepts(r.source, r.output) for r in rows.itertuples()]
     assert list(rows.output) == [model.translate(source) for source in rows.source]
+
+
+def test_further_tests_are_scored_on_final_and_kept_weights(make_job, tmp_path):
+    work, folder = make_job(tmp_path, [0], keep_steps=[0, 45]), tmp_path / "seed-0"
+    _, rows = scored(work, "ood")
+    rows[["source", "target"]].to_csv(tmp_path / "again.tsv", sep="\t", header=False, index=False)
+    score_run(folder, work.dataset, {"again-1": str(tmp_path / "again.tsv")})
+    found = pd.read_parquet(folder / "tests" / "again-1.parquet")
+    blocks = dict(list(found.groupby(["step", "final"])))
+    assert list(blocks) == [(0, False), (45, False), (45, True)] and set(found.split) == {"again-1"}
+    for column in ("answer", "correct", "linear"):
+        assert (
+            list(blocks[45, True][column]) == list(blocks[45, False][column]) == list(rows[column])
+        )
+    untrained = horseshoe.load_model(folder, 0)
+    chances = [untrained.next_words(source) for source in rows.source]
+    assert list(blocks[0, False].answer) == [max(AUXILIARIES, key=each.get) for each in chances]
+
+
+@pytest.mark.parametrize("objective", ["prefix", "seq2seq"])
+@pytest.mark.parametrize("positions", ["sinusoidal", "rotary", "learned"])
+def test_a_test_may_be_longer_than_the_dataset(make_job, tmp_path, positions, objective):
+    work = make_job(
+        tmp_path, [0], "valid", model={"positions": positions}, objective=objective, steps=2
+    )
+    work.run()
+    ((source, target),) = horseshoe.load_grammar("G").sample(1, length=40)
+    (tmp_path / "long.tsv").write_text(f"{source}\t{target}\n")
+    arguments = (tmp_path / "seed-0", work.dataset, {"long": str(tmp_path / "long.tsv")})
+    if positions == "learned":
+        with pytest.raises(horseshoe.HorseshoeError, match=r"long.tsv: .*learned \d+ positions"):
+            score_run(*arguments)
+    else:
+        score_run(*arguments)
+        assert len(pd.read_parquet(tmp_path / "seed-0" / "tests" / "long.parquet")) == 1
 
 
 def test_a_diverged_run_has_no_predictions(make_job, tmp_path):

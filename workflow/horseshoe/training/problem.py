@@ -1,5 +1,7 @@
 """A dataset as one run sees it: the examples to train on, and the sets that give its curves."""
 
+import math
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from horseshoe.training.schedule import Schedule
 from horseshoe.training.settings import RunSettings
 
 OWN_TOKENS = 3  # the positions that a row needs beyond its words
+EXACT_ROWS = 550  # with 200 for validation, so many take under a fifth of a default run
 
 
 class CurvePoint(NamedTuple):
@@ -49,7 +52,8 @@ class Problem:
         self.chooses_on = self._measure.chooses_on
         longest = max(map(self._positions, splits.values())) + self._measure.slack
         self.architecture = settings.architecture(len(self.vocabulary.tokens), longest)
-        self._curves = [self._sample(splits[n], n) for n in self._measure.curves(description)]
+        sizes = self._sample_sizes(splits)
+        self._curves = [self._sample(splits[name], name, size) for name, size in sizes.items()]
 
         self.parameters = parameter_count(self.architecture)
         self.model_code: list[str] = []
@@ -71,15 +75,38 @@ class Problem:
 
     def _positions(self, rows: pd.DataFrame) -> int:
         """Room for the longest row. Learned positions have this many weights."""
-        words = rows.source.str.count(" ") + 1 + rows.target.str.count(" ") + 1
         verdict = self.tokenizer.labelled and self.tokenizer.objective.joins  # is read as well
-        return int(words.max()) + OWN_TOKENS + int(verdict)
+        return int(_words(rows).max()) + OWN_TOKENS + int(verdict)
 
-    def _sample(self, rows: pd.DataFrame, split: str) -> tuple[Measure, dict[str, np.ndarray]]:
+    def _sample_sizes(self, splits: dict[str, pd.DataFrame]) -> dict[str, int | None]:
+        """How many rows of each split give its curves."""
+        asked, ood = self.settings.evaluation, self.description["ood"]
+        sizes = {
+            name: asked.validation_rows if name in ("train", "validation") else asked.ood_rows
+            for name in self._measure.curves(self.description)
+        }
+        if self.description["score"] != "exact" or asked.ood_rows is None:
+            return sizes
+        # Exact match reads whole rows, so long or many OOD sets would take much of a run's time.
+        budget = max(asked.ood_rows, EXACT_ROWS) * _words(splits["train"]).mean()
+        samples = {name: _words(splits[name][: asked.ood_rows]) for name in ood}
+        if (share := budget / sum(words.sum() for words in samples.values())) < 1:
+            sizes |= {name: math.ceil(share * len(words)) for name, words in samples.items()}
+            counts = ", ".join(f"{sizes[name]} rows of {name}" for name in ood)
+            print(f"Exact match along the way uses {counts}.", file=sys.stderr)
+        return sizes
+
+    def _sample(
+        self, rows: pd.DataFrame, split: str, size: int | None
+    ) -> tuple[Measure, dict[str, np.ndarray]]:
         """A split's first scored rows, and a mask for each curve. Splits are stored shuffled."""
-        sizes, rows = self.settings.evaluation, rows[rows.scored >= 0]
-        size = sizes.validation_rows if split in ("train", "validation") else sizes.ood_rows
+        rows, beams = rows[rows.scored >= 0], self.settings.evaluation.beams
         whole = {split: np.ones(len(rows), bool)}
         parts = ood_parts(rows, split) if split in self.description["ood"] else whole
-        measure = self._measure(rows[:size], self.tokenizer, self.description, sizes.beams)
+        measure = self._measure(rows[:size], self.tokenizer, self.description, beams)
         return measure, {name: among[:size] for name, among in parts.items() if among[:size].any()}
+
+
+def _words(rows: pd.DataFrame) -> pd.Series:
+    """In each row. An empty side counts as one."""
+    return rows.source.str.count(" ") + rows.target.str.count(" ") + 2

@@ -153,7 +153,8 @@ class EvaluationSettings(Settings):
     validation_rows: PositiveInt | None = 200
     """Validation rows scored along the way; all if null. Final predictions cover all."""
     ood_rows: PositiveInt | None = 500
-    """OOD or test rows scored along the way, likewise."""
+    """Rows of each OOD or test set scored along the way, likewise. Under `data.score: exact` the
+    OOD sets together get at most the words of this many training rows, or of 550 if more."""
     beams: PositiveInt = 5
     """The beam width with which a grammar's pairs are translated."""
 
