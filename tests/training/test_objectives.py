@@ -108,7 +108,7 @@ def test_exact_match_takes_fewer_rows_of_long_ood_sets_and_says_so(tmp_path, cap
         "ood": short.assign(target="a a a"),
         "far": short,
     }
-    facts = {"recipe": {}, "vocabulary": ["a"], "score": "exact", "ood": ["ood", "far"]}
+    facts = {"recipe": {"task": None}, "vocabulary": ["a"], "score": "exact", "ood": ["ood", "far"]}
     write_dataset(tmp_path, splits, facts)
     Problem(tmp_path, RunSettings(evaluation={"ood_rows": None}))
     Problem(tmp_path, RunSettings(evaluation={"ood_rows": 100}))

@@ -1,7 +1,11 @@
 """A user's own class: its identity, its faults, and loading it again."""
 
+import re
 import shutil
+import warnings
+from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 
@@ -11,6 +15,7 @@ from horseshoe.scoring.predictions import score_run
 from horseshoe.training import runs
 from horseshoe.training.settings import RunSettings
 
+DOCS = Path(__file__).parents[2] / "docs"
 OWN = {"type": "own.py:Bag"}
 
 
@@ -100,3 +105,16 @@ def test_code_that_lies_in_the_run_is_never_executed(own_run, own_code, monkeypa
     monkeypatch.chdir(own_run)
     with pytest.raises(HorseshoeError, match="a run holds no code"):
         horseshoe.load_model(own_run)
+
+
+def test_the_manuals_class_trains_and_its_notebook_runs(make_job, own_code, monkeypatch, capsys):
+    own, notebook = re.findall(r"```python\n(.*?)```", (DOCS / "models.md").read_text(), re.S)
+    (own_code / "my_model.py").write_text(own)
+    make_job(own_code / "own", [0], model={"type": "my_model.py:Elman"}, steps=2).run()
+    assert runs.is_finished(own_code / "own" / "seed-0")
+    make_job(own_code, [0], steps=100, learning_rate=0.01).run()
+    tables = {"runs": pd.DataFrame({"folder": ["seed-0"]})}
+    monkeypatch.setitem(vars(horseshoe), "load_tables", lambda _: tables)
+    with warnings.catch_warnings(action="ignore"):  # so small a model may never end its output
+        exec(notebook, {})
+    assert "tensor([[" in capsys.readouterr().out

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,8 +102,15 @@ class PlainModel:
 
     def logits(self, examples: Examples) -> np.ndarray:
         self.module.eval()
-        with torch.no_grad(), user_code.blame(self.architecture.settings.type, "fails"):
+        if self.device != "cpu":
+            torch.backends.cudnn.allow_tf32 = False  # its recurrent layers round by default
+        with torch.no_grad(), self.blame("fails"):
             return self.forward(examples).cpu().numpy()
+
+    def blame(self, what: str) -> AbstractContextManager[None]:
+        """A failure in a user's class becomes a message. Any other keeps its traceback."""
+        settings = self.architecture.settings
+        return nullcontext() if settings.is_built_in else user_code.blame(settings.type, what)
 
     def tensor(self, numbers: np.ndarray) -> Tensor:
         return torch.tensor(numbers, dtype=torch.int64, device=self.device)

@@ -1,5 +1,6 @@
 """From a weights file to a model that can be asked."""
 
+import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,18 +38,19 @@ def plain_model(stored: StoredModel, path: Path, device: str = "cpu") -> "PlainM
 
 def _root_of_code(stored: StoredModel, path: Path) -> Path:
     """The folder in which the user's class is found as it was trained: the working one, or that
-    of the run's project. Code that came with the results is never executed."""
+    of the run's project. A file among the results or the installed libraries is not theirs."""
     reference, folder = stored.architecture.settings.type, path.absolute().parent
-    results = next((above.parent for above in folder.parents if above.name == "runs"), None)
+    results = next((p.parent for p in folder.parents if p.match("results/runs")), None)
     roots = [Path(), results.parent] if results else [Path()]
-    stores = [store.resolve() for store in (results or folder, folder)]
-    if not results and stores[0] == Path.cwd():  # a lone weights file beside the user's own code
-        stores = []
+    barred = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    if results or folder != Path.cwd():  # a lone weights file may lie beside the user's own code
+        barred += [results or folder, folder]
+    barred = [place.resolve() for place in barred]
     files = {root: user_code.file_of(reference, root) for root in roots}
     found = [
         root
         for root, file in files.items()
-        if file.is_file() and not any(map(file.resolve().is_relative_to, stores))
+        if file.is_file() and not any(map(file.resolve().is_relative_to, barred))
     ]
     if not found:
         raise HorseshoeError(

@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ import pandas as pd
 from horseshoe.data.parquet import write_parquet
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
-from horseshoe.models.predictor import Predictor
 from horseshoe.objectives import OBJECTIVES
 from horseshoe.objectives.tokenizer import VERDICTS, Tokenizer
 from horseshoe.scoring.greedy import writes, writes_classes
@@ -40,44 +38,43 @@ def score_run(folder: Path, dataset: Path, tests: dict[str, str], granted_gpus: 
     record, description = runs.read_record(folder), read_description(dataset)
     settings, diverged_at = RunSettings.stored(record["settings"]), record["diverged_at"]
     test_rows = {key: _read_test(dataset, Path(file)) for key, file in tests.items()}
+    steps: list[int | None] = [*kept_steps(folder)] if tests else []
+    if diverged_at is None:
+        steps.append(None)  # the final weights
+    else:
+        steps = [step for step in steps if step is not None and step < diverged_at]
+    final_step = record["steps"] if record["chosen_step"] is None else record["chosen_step"]
+    held_out = [name for name in description["splits"] if name != "train"]
+
+    predictions: list[pd.DataFrame] = []
+    blocks: dict[str, list[pd.DataFrame]] = {key: [] for key in tests}
     with _device(settings.training, granted_gpus) as device:
-
-        def scorer(step: int | None) -> Scorer:
-            path = weights_path(folder, step)
-            stored = read_weights(path)
-            tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
-            return Scorer(fastest_model(stored, path, device), tokenizer, description, settings)
-
-        final = scorer(None) if diverged_at is None else None
-        splits = [name for name in description["splits"] if name != "train"] if final else []
-        parts = [final.predict(read_split(dataset, name), name) for name in splits if final]
-        predictions = _joined(parts, NO_ROWS)
-
-        blocks: dict[str, list[pd.DataFrame]] = {key: [] for key in tests}
-        steps = [s for s in kept_steps(folder) if diverged_at is None or s < diverged_at]
-        last_step = record["steps"] if record["chosen_step"] is None else record["chosen_step"]
-        for step in [*steps, None] if tests else []:
-            if model := final if step is None else scorer(step):
-                place = {"step": last_step if step is None else step, "final": step is None}
-                for key, rows in test_rows.items():
-                    try:
-                        blocks[key].append(model.predict(rows, key).assign(**place))
-                    except HorseshoeError as error:
-                        raise HorseshoeError(f"{tests[key]}: {error}") from None
+        for step in steps:
+            scorer = Scorer(weights_path(folder, step), description, settings, device)
+            place = {"step": final_step if step is None else step, "final": step is None}
+            for key, rows in test_rows.items():
+                try:
+                    blocks[key].append(scorer.predict(rows, key).assign(**place))
+                except HorseshoeError as error:
+                    raise HorseshoeError(f"{tests[key]}: {error}") from None
+            if step is None:
+                predictions = [scorer.predict(read_split(dataset, n), n) for n in held_out]
     for key, parts in blocks.items():
         table = _joined(parts, NO_ROWS | {"step": int, "final": bool})
         write_parquet(folder / TESTS / f"{key}.parquet", table)
-    write_parquet(folder / runs.PREDICTIONS, predictions)
+    write_parquet(folder / runs.PREDICTIONS, _joined(predictions, NO_ROWS))
 
 
-@dataclass(frozen=True)
 class Scorer:
-    """One model, and how its dataset is scored."""
+    """The model in one weights file, and how its dataset is scored."""
 
-    model: Predictor
-    tokenizer: Tokenizer
-    description: dict[str, Any]
-    settings: RunSettings
+    def __init__(
+        self, path: Path, description: dict[str, Any], settings: RunSettings, device: str
+    ) -> None:
+        stored = read_weights(path)
+        self.model = fastest_model(stored, path, device)
+        self.tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
+        self.description, self.settings = description, settings
 
     def predict(self, rows: pd.DataFrame, split: str) -> pd.DataFrame:
         """One row for each scored row."""
@@ -97,10 +94,10 @@ class Scorer:
         return pd.DataFrame({"row": rows.index, **columns, "split": split})
 
     def _of_one_word(self, measure: Measure, grades: Grades) -> dict[str, Any]:
-        columns = {"answer": grades.answers, "correct": grades.correct}
+        columns: dict[str, Any] = {"answer": grades.answers, "correct": grades.correct}
         for name, answers in self._rivals(measure.rows).items():
             columns[rival_column(name)] = grades.answers == answers.to_numpy()
-        columns["correct_in_vocabulary"] = possible = grades.best == measure.gold
+        columns["correct_in_vocabulary"] = possible = np.asarray(grades.best == measure.gold)
         # A lone sentence has no one right way to go on.
         has_sources = (measure.rows.source != "").any()
         if has_sources and OBJECTIVES[self.settings.training.objective].writes:

@@ -24,6 +24,7 @@ class Grades(NamedTuple):
 
 
 class Measure:
+    whole: ClassVar = False  # the whole target counts, and not one word of it
     slack: ClassVar = 0  # how much longer than the longest target an output may be
     chooses_on: ClassVar[str | None] = None  # a run keeps the weights that did best on this set
 
@@ -34,7 +35,7 @@ class Measure:
         self.tokenizer, self.objective = tokenizer, tokenizer.objective
         self.words = np.array(tokenizer.vocabulary.tokens)
         self.encoded = tokenizer.encode(rows)
-        if description["score"] in ("exact", "valid"):
+        if self.whole:
             self.examples = self.objective.on_targets(self.encoded.sources, self.encoded.targets)
             self.labels = np.array([len(target) + 1 for target in self.encoded.targets])
         else:
@@ -95,6 +96,8 @@ class ExactMatch(Measure):
     """Greedy decoding writes the target. It does so exactly when each token of the target is the
     best one given those before it, so one pass over the right pair settles it."""
 
+    whole: ClassVar = True
+
     def grade(self, model: Predictor) -> Grades:
         scores = score(model, self.examples)
         return Grades(scores.exact, scores.loss)
@@ -103,8 +106,13 @@ class ExactMatch(Measure):
 class Valid(Measure):
     """The grammar pairs the source with the best output of a beam search."""
 
+    whole: ClassVar = True
     slack: ClassVar = 10
     chooses_on: ClassVar = "validation"
+
+    @staticmethod
+    def curves(description: dict[str, Any]) -> list[str]:
+        return ["validation"]
 
     def grade(self, model: Predictor) -> Grades:
         longest = int(self.labels.max()) + self.slack

@@ -51,15 +51,15 @@ def take_step(optimizer: Optimizer, rate: float, closure: Callable[[], Tensor]) 
         if isinstance(optimizer, torch.optim.SparseAdam):
             for parameter in group["params"]:
                 parameter.grad = None if parameter.grad is None else parameter.grad.to_sparse()
-    if _needs_closure(type(optimizer)):
+    if _needs_closure(type(optimizer).step):
         optimizer.step(closure)  # type: ignore[arg-type]
     else:
         optimizer.step()
 
 
 @cache
-def _needs_closure(optimizer: type[Optimizer]) -> bool:
-    closure = inspect.signature(optimizer.step).parameters.get("closure")
+def _needs_closure(step: Callable[..., Any]) -> bool:
+    closure = inspect.signature(step).parameters.get("closure")
     return closure is not None and closure.default is closure.empty
 
 

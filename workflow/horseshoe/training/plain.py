@@ -118,7 +118,7 @@ class Learner:
         set_dropout_key(self.module, key)
         self.module.zero_grad()
         labels = self.model.tensor(batch.labels.values).flatten()
-        with blame(self.model.architecture.settings.type, "fails in a step"):
+        with self.model.blame("fails in a step"):
             with torch.autocast(
                 self.device.partition(":")[0], torch.bfloat16, settings.precision == "bf16"
             ):
