@@ -22,5 +22,4 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
-      - seaborn==0.13.2
       - zss==1.2.0
