@@ -41,10 +41,10 @@ def _wrapped(share: float) -> str:
 
 
 def _tabular(table: pd.DataFrame, layout: str, footnote: str = "") -> str:
-    header, *rows = (
-        " & ".join(rf"\raggedright {escape(cell)}" for cell in row) + r" \tabularnewline"
-        for row in [table.columns, *table.to_numpy()]
-    )
+    first, *others = table.columns
+    stacked = [r"\shortstack[l]{" + r"\\".join(map(escape, n.split(" ", 1))) + "}" for n in others]
+    cells = [[rf"\raggedright {escape(cell)}" for cell in row] for row in table.to_numpy()]
+    header, *rows = (" & ".join(row) + r" \tabularnewline" for row in [[first, *stacked], *cells])
     lines = [r"\hline", header, r"\hline", *rows, r"\hline"]
     if footnote:
         lines.append(rf"\multicolumn{{{len(table.columns)}}}{{{_wrapped(0.95)}}}{{{footnote}}}")

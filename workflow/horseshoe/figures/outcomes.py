@@ -1,7 +1,7 @@
 """Where runs end, and how steadily they got there."""
 
 from itertools import product
-from textwrap import fill
+from textwrap import fill, wrap
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,8 @@ TV_MEANING = "Total variation is the mean change in accuracy from one evaluation
 MARKS = "Each mark is a run, with the median and the 35th to 65th percentile."
 BINS = 20
 MARGIN = 0.13  # the depth of a margin's histogram, as a share of the panel
-LETTERS_ACROSS = 44  # of level names under a column's width, before they are slanted
+MOST_LINES = 3  # of a level's name under the axis; names that need more are slanted
+SLANTED_LETTERS = 24
 
 
 class Facet(NamedTuple):
@@ -150,9 +151,13 @@ def strips(plot: Plot, axis: Axes, names: list[str], facet: Facet) -> None:
 
 
 def level_axis(plot: Plot, axis: Axes) -> None:
-    labels = [plain(fill(label, 24)) for label in plot.factors.level_labels.values()]
-    room = LETTERS_ACROSS * min(2 / plot.columns, 1)
-    crowded = len(labels) * (max(map(len, labels), default=0) + 1) > room
+    names = list(plot.factors.level_labels.values())
+    room = max(plot.letters(0.85 / plot.columns) // max(len(names), 1) - 1, 1)
+    wrapped = [wrap(name, room, break_long_words=False) for name in names]
+    crowded = any(
+        len(lines) > MOST_LINES or len(text) > room for lines in wrapped for text in lines
+    )
+    labels = [plain(fill(name, SLANTED_LETTERS if crowded else room)) for name in names]
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_xticks(range(len(labels)), labels, **slant)
     axis.set(xlim=(-0.6, len(labels) - 0.4), xlabel=plot.factors.title)

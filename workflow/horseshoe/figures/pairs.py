@@ -151,8 +151,8 @@ def scaling(tables: Tables, axis: Axes | None = None) -> Plot:
         for panel, column in ((top, "full_accuracy"), (bottom, "breaking_length")):
             if not highlighted.all():
                 rest = runs[~highlighted]
-                panel.scatter(rest.parameters, rest[column], marker=".", color=ink(0.35), lw=0)
-                plot.key["not highlighted"] = line(color=ink(0.35), marker=".", ls="")
+                panel.scatter(rest.parameters, rest[column], color=ink(0.3), lw=0)
+                plot.key["not highlighted"] = line(color=ink(0.3), marker="o", mew=0, ls="")
             for _, group in runs[highlighted].groupby("condition"):
                 plot.dots(panel, group, group.parameters, group[column])
             panel.set(xscale="log", xlim=(tests.parameters.min() / 4, tests.parameters.max() * 4))
@@ -187,7 +187,7 @@ def _by_length(plot: Plot, shown: dict[str, str]) -> list[tuple[Axes, str]]:
             means = rows.groupby("length")[column].mean()
             panel.plot(means, color=plot.colour(name), lw=thick(1.2))
         panel.set_xlabel(LENGTH)
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         plot.title(panel, title)
         panels.append((panel, shown[column]))
     return panels

@@ -28,7 +28,7 @@ MOST_PANELS = 24
 MOST_COLUMNS = 4
 MOST_NOTES = 3
 GUTTER = 0.2  # inches between a journal's two columns
-LETTER_WIDTH = 0.6 / 72  # of an average letter, in inches for each point of font size
+LETTER_WIDTH = 0.55 / 72  # of an average letter, in inches for each point of font size
 KEY_LINE = 1.5 / 72  # the height of a line of the key, likewise
 KEY_MARK = 5  # the width of an entry's mark and spacing, in letters
 BASELINE_DASHES = {"count_check": "--", "unigrams": ":", "bigrams": "-."}
@@ -99,7 +99,7 @@ class Plot:
         return self.axes
 
     def title(self, axis: Axes, *parts: str) -> None:
-        letters = self._letters(0.8 / self.columns)
+        letters = self.letters(0.8 / self.columns)
         axis.set_title("\n".join(fill(part, letters) for part in parts if part))
 
     def colour(self, condition: str) -> Any:
@@ -184,10 +184,15 @@ class Plot:
     def _draw_key(self) -> None:
         if not self.key:
             return
-        room = self._letters(1)
+        room = self.letters(1)
         labels = [fill(label, room - KEY_MARK) for label in self.key]
-        fit = max(room // (max(map(len, labels)) + KEY_MARK), 1)
-        lines = ceil(len(labels) / fit)
+        widths = np.array([min(len(label) + KEY_MARK, room) for label in labels])
+
+        def fits(lines: int) -> bool:
+            columns = np.array_split(widths, ceil(len(labels) / lines))
+            return sum(column.max() for column in columns) <= room
+
+        lines = next(filter(fits, range(1, len(labels) + 1)))
         entries = list(self.key.values()), list(map(plain, labels))
         options = {"ncols": ceil(len(labels) / lines), "title": plain(self.key_title) or None}
         if self._host is None:
@@ -201,13 +206,13 @@ class Plot:
                 *entries, loc="upper left", bbox_to_anchor=(offset, 1), **options | {"ncols": 1}
             )
 
-    def _letters(self, share: float) -> int:
+    def letters(self, share: float) -> int:
         """How many letters fit across this share of the figure."""
         inches = self.figure.bbox.width / self.figure.dpi
         return max(int(share * inches / (LETTER_WIDTH * mpl.rcParams["font.size"])), 12)
 
     def _letters_up(self, axis: Axes) -> int:
-        inches = axis.bbox.height / self.figure.dpi
+        inches = 1.15 * axis.bbox.height / self.figure.dpi  # the layout will enlarge it
         return max(int(inches / (LETTER_WIDTH * mpl.rcParams["font.size"])), 16)
 
 

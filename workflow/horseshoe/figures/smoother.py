@@ -7,7 +7,7 @@ import numpy as np
 FEWEST_RUNS = 12
 LEAST_SPAN = 0.25  # of the runs' final accuracies
 FEWEST_NEAR = 3  # runs within one width of a point on the line
-WIDTHS = np.geomspace(0.08, 0.8, 11)  # the kernel's deviation, in accuracy
+WIDTHS = np.geomspace(0.08, 0.3, 7)  # the kernel's deviation; a wider one could not bend
 MOST_HELD_OUT = 400
 RESAMPLES = 400
 RIDGE = 1e-4  # keeps the slope finite where all near runs end at the same accuracy

@@ -48,8 +48,10 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
         name = str(run.run) if "run" in run else f"seed {run.seed}"
         if len(points) > 1:
             name = f"{plot.factors.labels[run.condition]}, {name}"
-        plot.title(panel, f"{word} total variation: {run.total_variation:.3f}", name)
-    return plot.finish("The runs with the least, the median and the most total variation.")
+        plot.title(panel, f"{word}: {run.total_variation:.3f}", name)
+    return plot.finish(
+        "The runs with the least, the median and the most total variation, as titled."
+    )
 
 
 def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
@@ -57,7 +59,7 @@ def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
     plot = Plot(tables, axis)
     shown = [
         ("validation", "learning_rate", "Learning rate"),
-        ("validation", "loss", "Training loss (nats a token)"),
+        ("validation", "loss", "Training loss (nats)"),
         ("validation", "accuracy", "Validation accuracy"),
         (plot.study.focus, "accuracy", f"{plot.set_name(plot.study.focus)} accuracy"),
     ]

@@ -105,7 +105,7 @@ def distance(tables: Tables, axis: Axes | None = None) -> Plot:
         plot.title(panel, plot.factors.labels[name], f"Mean rank correlation: {rho:.2f}")
         percent_axis(panel, "OOD accuracy")
         panel.set_xlabel("Tree edit distance to training")
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return plot.finish(
         "Accuracy on each OOD template against its least tree edit distance to training. A dot is "
         "a template's mean over runs, and a line is a run's mean at each distance."

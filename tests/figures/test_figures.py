@@ -1,0 +1,200 @@
+"""What each figure plots, read back from its axes."""
+
+import subprocess
+import sys
+from itertools import product
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
+from PIL import Image
+
+from horseshoe import HorseshoeError, figures, load_tables
+from horseshoe.analysis.measures import mark_stable, measure_curve
+from horseshoe.analysis.settings import ALL_FIGURES, Condition, Study, default_figures
+from horseshoe.analysis.tables import study_table
+from horseshoe.figures.smoother import smooth
+from horseshoe.figures.study import FIGURES, draw_figures
+
+RELEASED = Path(__file__).parents[1] / "release" / "project" / "results"
+MIX = "data.shares.decl/right-branching"
+
+
+def constructed(seeds=6, layers=(2,), **more):
+    """Mixes are listed out of order. Runs swing most when they end near 50%."""
+    generator, runs, curves, conditions = np.random.default_rng(0), [], [], []
+    for depth, mix in product(layers, [99, 0, 10]):
+        name, point = f"layers-{depth}_mix-{mix}", {"model.layers": depth, MIX: mix}
+        conditions.append(Condition(name=name, base="s", point=point, highlighted=True))
+        for seed in range(seeds):
+            end = generator.random()
+            curve = np.array([end, end + 2 * end * (1 - end) * (0.5 - end > 0 or -1), end])
+            keys = {"condition": name, "seed": seed, "eval_set": "ood", **point}
+            shares = {"full_accuracy": end, "follows_first": (1 - end) / 4, "follows_last": 0.0}
+            runs.append(keys | measure_curve(np.arange(3), curve) | shares | {"learned": True})
+            curves.append(pd.DataFrame(keys | {"step": np.arange(3), "accuracy": curve}))
+    study = study_table(Study(name="s", conditions=conditions, **more))
+    return {
+        "study": study,
+        "runs": mark_stable(pd.DataFrame(runs), None),
+        "curves": pd.concat(curves),
+    }
+
+
+def marks(axis):
+    dots = [each for each in axis.collections if isinstance(each, PathCollection)]
+    return np.concatenate([each.get_offsets() for each in dots])
+
+
+def key(plot):
+    return [text.get_text() for text in plot.figure.legends[0].texts]
+
+
+def test_the_horseshoe_shows_every_run_and_names_all_else():
+    tables = constructed()
+    plot, runs = figures.horseshoe(tables), tables["runs"]
+    (axis,) = plot.axes
+    assert sorted(map(tuple, marks(axis))) == sorted(
+        zip(runs.final_accuracy, runs.total_variation, strict=True)
+    )
+    assert key(plot) == ["0%", "10%", "99%", "trend", "95% band"]
+    assert [text.get_text() for text in axis.texts] == [
+        "stable",
+        "← a rival rule",
+        "hierarchical rule →",
+    ]
+    assert axis.patches[0].get_height() == runs.total_variation[runs.stable].max()
+    assert [margin.patches[0].get_data().values.sum() for margin in axis.child_axes] == [18, 18]
+    trend = plot.data.query("layer == 'trend'")
+    assert axis.lines[0].get_xydata()[~np.isnan(axis.lines[0].get_ydata())] == pytest.approx(
+        trend[["final_accuracy", "total_variation"]].to_numpy()
+    )
+    assert trend.final_accuracy[trend.total_variation.idxmax()] == pytest.approx(0.5, abs=0.1)
+
+
+def test_few_runs_get_no_trend():
+    plot = figures.horseshoe(constructed(seeds=3))
+    assert not plot.axes[0].lines and "trend" not in key(plot) and "too few runs" in plot.caption
+
+
+def test_the_trend_follows_an_arch_and_not_its_noise():
+    generator, arches, covered = np.random.default_rng(0), [], []
+    for _ in range(40):
+        x = generator.beta(0.6, 0.6, 32)
+        trend = smooth(x, 0.05 + 0.4 * x * (1 - x) + generator.normal(0, 0.04, 32))
+        slopes = np.sign(np.diff(trend.fit[~np.isnan(trend.fit)]))
+        arches.append((np.diff(slopes) != 0).sum() == 1)
+        flat = smooth(x, generator.normal(0.2, 0.04, 32))
+        covered.append(1 - np.mean((flat.low > 0.2) | (flat.high < 0.2)))
+    assert np.mean(arches) >= 0.85 and np.mean(covered) >= 0.85
+
+
+def test_the_trend_is_not_drawn_across_a_gap():
+    x = np.r_[np.linspace(0, 0.05, 8), np.linspace(0.95, 1, 8)]
+    fit = smooth(x, np.full(16, 0.1)).fit
+    assert np.isnan(fit[50]) and fit[[0, -1]] == pytest.approx(0.1)
+
+
+def test_one_factor_is_on_the_axis_and_a_second_makes_panels_with_one_scale():
+    tables = constructed(layers=(4, 2), labels={"model.layers": "Depth", f"{MIX}=0": "none"})
+    plot = figures.total_variation(tables)
+    assert [axis.get_title() for axis in plot.axes] == ["Depth: 2", "Depth: 4"]
+    assert plot.axes[0].get_ylim() == plot.axes[1].get_ylim()
+    for axis, depth in zip(plot.axes, (2, 4), strict=True):
+        assert axis.get_xlabel() == "Right-branching share"
+        assert [text.get_text() for text in axis.get_xticklabels()] == ["none", "10%", "99%"]
+        runs = tables["runs"][tables["runs"]["model.layers"] == depth].sort_values([MIX, "seed"])
+        assert list(marks(axis)[:, 1]) == list(runs.total_variation)
+        assert list(marks(axis)[:, 0].round()) == list(np.repeat([0, 1, 2], 6))
+
+
+def test_a_level_has_one_colour_everywhere_and_numbers_get_lighter_in_order():
+    tables = constructed()
+    dots = [
+        each.get_facecolor()[0, :3] for each in figures.horseshoe(tables).axes[0].collections[:3]
+    ]
+    lines = [mpl.colors.to_rgb(axis.lines[0].get_color()) for axis in figures.curves(tables).axes]
+    assert np.array(dots) == pytest.approx(np.array(lines))
+    assert (np.diff(np.sum(dots, axis=1)) > 0).all()
+
+
+def test_curves_and_answers_plot_the_tables_values_and_record_them():
+    tables = constructed()
+    rows = tables["curves"][tables["curves"][MIX] == 0]
+    plot = figures.curves(tables)
+    assert list(np.concatenate([line.get_ydata() for line in plot.axes[0].lines])) == list(
+        rows.accuracy
+    )
+    assert list(plot.data.accuracy[plot.data[MIX] == 0]) == list(rows.accuracy)
+    plot = figures.answers(tables)
+    assert [axis.get_title() for axis in plot.axes] == [
+        "Right answer",
+        "Rival: first",
+        "Rival: last",
+    ]
+    assert sorted(marks(plot.axes[1])[:, 1]) == sorted(tables["runs"].follows_first)
+
+
+def test_a_further_set_gets_a_panel_unasked():
+    tables = constructed()
+    runs = tables["runs"].assign(split="ood")
+    tables["runs"] = pd.concat(
+        [runs, runs.assign(eval_set="mine", split="mine", final_accuracy=0.25)]
+    )
+    axes = figures.accuracy(tables).axes
+    assert [axis.get_title() for axis in axes] == ["OOD", "mine"]
+    assert set(marks(axes[1])[:, 1]) == {0.25}
+
+
+@pytest.mark.parametrize(
+    ("study", "score"), [("own", "first-word"), ("translate", "valid"), ("accept", "label")]
+)
+def test_released_tables_draw_on_the_callers_axis(study, score):
+    tables = load_tables(RELEASED / study)
+    extra = ["accuracy_by_set", "breakdown", "examples", "dynamics", "diversity"]
+    for name in default_figures(score) + (extra if study == "own" else []):
+        left, right = Figure().subplots(1, 2)
+        plot = getattr(figures, name)(tables, right)
+        assert plot.axes[0] is right and right.has_data() and len(plot.data), name
+        assert all(axis.get_position().x0 > left.get_position().x1 for axis in plot.axes), name
+
+
+def test_files_are_a_column_wide_with_real_text_and_notes_only_in_the_caption(tmp_path):
+    tables = constructed(labels={MIX: r"$\undefined$"}) | {
+        "notes": pd.DataFrame({"note": ["Odd <b>."]})
+    }
+    draw_figures(tables, ["horseshoe"], tmp_path)
+    pdf = (tmp_path / "horseshoe.pdf").read_bytes()
+    assert b"/MediaBox [ 0 0 244.8 " in pdf and b"/FontFile2" in pdf and b"/Type3" not in pdf
+    assert (tmp_path / "horseshoe.txt").read_text().endswith("6 seeds a condition. Odd <b>.\n")
+    assert "Odd &lt;b&gt;" in (tmp_path / "horseshoe.html").read_text()
+    texts = figures.horseshoe(tables).figure.findobj(mpl.text.Text)
+    assert not any("Odd" in text.get_text() for text in texts)
+    data = pd.read_csv(tmp_path / "horseshoe.csv").query("layer == 'run'")
+    assert sorted(data.final_accuracy) == pytest.approx(sorted(tables["runs"].final_accuracy))
+
+
+def test_a_matplotlibrc_restyles_a_figure(tmp_path):
+    style = tmp_path / "matplotlibrc"
+    style.write_text(
+        "figure.figsize: 5, 3\nsavefig.dpi: 60\nimage.cmap: autumn\nfigure.facecolor: blue\n"
+    )
+    draw_figures(constructed(), ["accuracy"], tmp_path, style)
+    pixels = np.array(Image.open(tmp_path / "accuracy.png").convert("RGB")).astype(int)
+    assert pixels.shape[1] == 300 and list(pixels[0, 0]) == [0, 0, 255]
+    assert (pixels[..., 0] - pixels[..., 1] > 150).any()  # the first level is red
+    style.write_text("font.size: huge\n")
+    with pytest.raises(HorseshoeError, match="matplotlibrc"):
+        draw_figures(constructed(), ["accuracy"], tmp_path, style)
+
+
+def test_every_named_figure_exists_and_drawing_loads_no_other_large_library():
+    assert set(FIGURES) == ALL_FIGURES
+    code = (
+        "import sys, horseshoe.figures.study; print({'scipy', 'torch', 'seaborn'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
