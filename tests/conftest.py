@@ -20,6 +20,33 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session")
+def run_stages():
+    """Does a plan's jobs in this process and folder, which is far quicker than Snakemake."""
+    from horseshoe.pipeline import stages
+    from horseshoe.plan.plan import Plan
+
+    def run(values, figures=False):
+        plan = Plan(values)
+        plan.write_specs()
+        for name in plan.grammars:
+            stages.grammar(name)
+        for name in plan.datasets:
+            if not Path("results/datasets", name, "dataset.json").exists():
+                stages.dataset(name)
+        for study in plan.studies.values():
+            for each in study.runs:
+                experiment = plan.experiment_of(each.folder).name
+                stages.train(experiment, str(each.seed), "0", "")
+                stages.score(experiment, str(each.seed), "0")
+            stages.tables(study.name)
+            for name in study.figures if figures else []:
+                stages.figures(f"results/{study.name}/figures/{name}.png")
+        return plan
+
+    return run
+
+
+@pytest.fixture(scope="session")
 def published():
     """The folder of other people's published data, which is read in place and never copied."""
     if not SHARED.is_dir():

@@ -10,8 +10,9 @@ import horseshoe
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "workflow" / "horseshoe"
 LAYERS = [
-    *("errors", "files", "settings", "grammar", "data", "models", "training", "analysis"),
-    *("figures", "plan", "jobs", "bench", "cli"),
+    *("errors", "files", "settings", "grammar", "data", "models", "objectives", "fast"),
+    *("training", "scoring", "analysis", "figures", "upgrades", "plan", "monitor", "pipeline"),
+    *("bench", "gpu_check", "cli"),
 ]
 
 

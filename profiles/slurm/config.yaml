@@ -12,11 +12,10 @@ set-resources:
 executor: slurm
 jobs: 200 # queued or running at once
 cores: 200 # without this, the login node's cores would cap the threads
-local-cores: 2 # tables and figures run on the login node
+local-cores: 2 # grammars, tables and figures run on the login node
 retries: 3 # each retry resumes, and asks for more time and memory
 slurm-requeue: true # so does a pre-empted job
 slurm-status-command: squeue # sacct hangs without accounting, and after scancel with it
 latency-wait: 60
-rerun-triggers: [mtime]
 keep-going: true
 rerun-incomplete: true

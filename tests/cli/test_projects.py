@@ -1,12 +1,9 @@
 """The commands around a project, and other people's curves."""
 
-import json
-
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from horseshoe.bench import train
 from horseshoe.cli.main import app
 from horseshoe.errors import HorseshoeError
 
@@ -44,9 +41,3 @@ def test_init_starts_a_project_and_overwrites_nothing(tmp_path, monkeypatch):
     with pytest.raises(HorseshoeError, match="Nothing was written"):
         run("init", ".")
     assert (tmp_path / "my lab" / "config.yaml").read_text() == "seeds: 3"
-
-
-def test_the_training_benchmark_reports_its_ratio():
-    (result,) = json.loads(run("bench", "train", "--case", "default", "--json"))
-    assert result["case"] in train.CASES and result["backend"] == "native"
-    assert result["ratio"] == pytest.approx(result["baseline"] / result["ours"])

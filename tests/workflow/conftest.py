@@ -1,9 +1,10 @@
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-from collections import Counter
+import time
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,11 @@ SMALL = {
     "evaluation": {"every": 10},
     "define": {"composition": {"grid": {"data.shares.decl/right-branching": [0, 99]}}},
 }
+
+
+def job_counts(output):
+    table = output.partition("Job stats:")[2].partition("total")[0]
+    return {rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.M) if rule != "all"}
 
 
 class Project:
@@ -45,32 +51,46 @@ class Project:
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new, 1))
 
-    def start(self, program, *arguments):
+    def start(self, program, *arguments, **variables):
         code = {"PYTHONPATH": str(self.folder / "workflow")}  # the copy's own code
         return subprocess.Popen(
             [Path(sys.executable).parent / program, *arguments],
             cwd=self.folder,
-            env=os.environ | code,
+            env=os.environ | code | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
 
-    def run(self, program, *arguments, fails=False):
-        process = self.start(program, *arguments)
+    def run(self, program, *arguments, fails=False, **variables):
+        process = self.start(program, *arguments, **variables)
         output = process.communicate(timeout=1800)[0]
         assert (process.returncode != 0) == fails, output
         return output
 
-    def snakemake(self, *arguments, fails=False):
-        return self.run("snakemake", "--cores", "2", *arguments, fails=fails)
+    def snakemake(self, *arguments, fails=False, **variables):
+        return self.run("snakemake", "--cores", "2", *arguments, fails=fails, **variables)
 
     def pending(self, *arguments):
-        """How many jobs of each stage a dry run lists."""
-        listed = re.findall(
-            r"^(?:local)?rule ([a-z]+)", self.snakemake("-n", "--quiet", "host", *arguments), re.M
-        )
-        return dict(Counter(stage for stage in listed if stage != "all"))
+        """How many jobs of each rule a dry run lists."""
+        return job_counts(self.snakemake("-n", *arguments))
+
+    job_counts = staticmethod(job_counts)
+
+    def wait_for(self, pattern, process=None):
+        deadline = time.monotonic() + 900
+        while not any(self.folder.glob(pattern)):
+            assert process is None or process.poll() is None, process.stdout.read()
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    def trained(self):
+        """When each finished run was finished, by folder."""
+        records = self.folder.glob("results/runs/*/*/run.json")
+        return {
+            str(p.parent.relative_to(self.folder)): json.loads(p.read_text())["finished_at"]
+            for p in records
+        }
 
     def finished(self):
         """Every file of every finished run, with its content."""

@@ -1,17 +1,29 @@
 """What the real workflow does, and does not do, again."""
 
+import os
+import pty
+import re
 import shutil
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 CODE = "workflow/horseshoe"
-ANALYSIS = {"tables": 1, "figures": 1}
+FIGURES = {"figures": 4, "summary_page": 1}
+ANALYSIS = {"tables": 1} | FIGURES
+SCORING = {"score": 4} | ANALYSIS
+TRAINING = {"train": 2, "collect_seed": 2} | SCORING
+TABLES = "results/composition/runs.parquet"  # a target that spares the figures
 
 
 @pytest.fixture(scope="module")
 def original(new_project):
     project = new_project().shrink()
+    project.graph = project.snakemake("--rulegraph")
     project.output = project.snakemake()
     return project
 
@@ -25,23 +37,38 @@ def table(project, name="runs", study="composition"):
     return pd.read_parquet(project.folder / "results" / study / f"{name}.parquet")
 
 
-def test_the_run_ends_with_a_table_and_the_figure(original):
-    assert "median TV" in original.output
+def edges(graph):
+    names = dict(re.findall(r'(\d+)\[label = "(\w+)', graph))
+    return {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", graph)}
+
+
+def test_the_run_says_little_and_ends_with_a_table_and_the_figure(original):
+    assert "Runs to train: 4" in original.output and len(original.output.splitlines()) < 50
     assert "Figure: results/composition/figures/horseshoe.png" in original.output
     assert "4 of 4 runs never learned the task" in original.output
+    assert not list(original.folder.glob("results/runs/*/*/.kept"))
     runs = table(original).set_index(["condition", "seed", "eval_set"])
     assert set(runs.index.levels[0]) == {"right-branching-0", "right-branching-99"}
-    assert not runs.learned.any()
     for key, curve in table(original, "curves").groupby(["condition", "seed", "eval_set"]):
         assert list(curve.step) == [0, 10, 20]
         assert runs.final_accuracy[key] == curve.accuracy.iloc[-1]
         assert runs.total_variation[key] == pytest.approx(curve.accuracy.diff().abs().sum() / 3)
 
 
+def test_the_graph_has_every_stage_and_finished_runs_stay_in_it(original):
+    stages = ["grammar", "dataset", "train", "score", "tables", "figures"]
+    assert set(pairwise(stages)) <= edges(original.graph)
+    assert edges(original.snakemake("--rulegraph")) == edges(original.graph)
+    summary = original.snakemake("--summary")
+    for folder in original.trained():
+        for name in ("weights.safetensors", "predictions.parquet"):
+            assert re.search(rf"^{folder}/{name}\t.*\tno update$", summary, re.M)
+
+
 def test_a_second_call_does_nothing_even_in_a_copy_without_metadata(original, project):
     assert "Nothing to be done" in original.snakemake()
-    (next(project.folder.glob("results/datasets/*/dataset.json"))).touch()
-    (next(project.folder.glob("results/composition/.tables-*"))).touch()
+    for pattern in ("datasets/*/dataset.json", "grammars/*", "runs/*/seed-0/run.json"):
+        next(project.folder.glob(f"results/{pattern}")).touch()
     assert "Nothing to be done" in project.snakemake()
     shutil.rmtree(project.folder / ".snakemake")
     assert "Nothing to be done" in project.snakemake()
@@ -49,93 +76,162 @@ def test_a_second_call_does_nothing_even_in_a_copy_without_metadata(original, pr
 
 def test_more_seeds_train_only_the_new_ones_and_fewer_train_none(project):
     before = project.finished()
-    output = project.shrink(seeds=3).snakemake()
-    assert output.count(": done;") == output.count("seed 2: done;") == 2
+    assert project.shrink(seeds=3).pending() == {"train": 2, "score": 2} | ANALYSIS
+    project.snakemake(TABLES)
     assert before.items() <= project.finished().items()
     assert set(table(project).seed) == {0, 1, 2}
-    assert project.shrink(seeds=[1]).pending() == ANALYSIS
+    # Seed 2 was trained alone, and would now share a job.
+    assert project.shrink(seeds=[1, 2]).pending() == ANALYSIS
 
 
 def test_comments_layout_and_job_settings_rerun_nothing(project):
-    project.edit(f"{CODE}/models/transformer.py", "class Stream", "# A remark.\n\nclass Stream")
-    project.edit(f"{CODE}/training/loop.py", "The training loop.", "Another docstring.")
-    project.edit(f"{CODE}/models/native/layers.h", "#pragma once", "// A remark.\n#pragma once")
+    project.edit(f"{CODE}/training/loop.py", "\nimport ", "\n# A remark.\n\nimport ")
+    project.edit(f"{CODE}/training/schedule.py", '"""', '"""Another docstring. ')
+    project.edit(f"{CODE}/fast/native/layers.h", "#pragma once", "// A remark.\n#pragma once")
     project.edit(f"{CODE}/grammar/builtin/question.scfg", "Det ->", "# A remark.\nDet   ->")
     project.edit(f"{CODE}/data/tasks/question.yaml", "marker: quest", "marker: quest  # a remark")
     project.edit(f"{CODE}/grammar/builtin/tense.scfg", "| her", "| her | his")
-    project.edit(f"{CODE}/training/acceptor.py", '"<SEP>"', '"<BAR>"')
+    project.edit("workflow/rules/training.smk", '" train ', '"  train ')
     jobs = {"seeds_per_job": 1, "checkpoint_minutes": 1, "learning_rate": "1e-3"}
     assert project.shrink(training=jobs, resources={"max_minutes": 9}).pending() == {}
 
 
 @pytest.mark.parametrize(
-    ("name", "old", "new", "expected"),
+    ("name", "expected"),
     [
-        ("figures/outcomes.py", "SMOOTHING = 0.12", "SMOOTHING = 0.2", {"figures": 1}),
-        ("analysis/measures.py", "0.95, 0.05", "0.9, 0.1", ANALYSIS),
-        ("models/transformer.py", "10_000", "5_000", {"train": 2} | ANALYSIS),
-        ("models/native/layers.h", "1e-5", "1e-6", {"train": 2} | ANALYSIS),
-        ("data/drawing.py", "wanted // 8", "wanted // 4", {"dataset": 2, "train": 2} | ANALYSIS),
-        ("grammar/builtin/question.scfg", "| her", "", {"dataset": 2, "train": 2} | ANALYSIS),
+        ("matplotlibrc", FIGURES),
+        (f"{CODE}/figures/style.py", FIGURES),
+        (f"{CODE}/analysis/claims.py", ANALYSIS),
+        (f"{CODE}/scoring/predictions.py", SCORING),
+        (f"{CODE}/models/weights.py", TRAINING),
+        (f"{CODE}/fast/native/layers.h", TRAINING),
+        (f"{CODE}/data/drawing.py", {"dataset": 2} | TRAINING),
     ],
 )
-def test_a_change_reruns_exactly_what_depends_on_it(project, name, old, new, expected):
-    project.edit(f"{CODE}/{name}", old, new)
-    assert project.pending() == expected
+def test_an_edit_reruns_exactly_what_depends_on_it(project, name, expected):
+    with (project.folder / name).open("a") as file:
+        file.write("EDITED = 1\n")
+    output = project.snakemake("-n")
+    assert project.job_counts(output) == expected
+    assert ("4 earlier runs" in output and "horseshoe record" in output) == ("train" in expected)
 
 
 def test_a_changed_setting_destroys_no_run_and_undoing_it_finds_the_old_ones(project):
     before, old = project.finished(), table(project)
-    assert project.shrink(training={"steps": 10}).pending() == {"train": 2} | ANALYSIS
-    project.snakemake()
+    project.shrink(training={"steps": 10}).snakemake(TABLES)
     assert before.items() < project.finished().items()
     assert table(project, "curves").step.max() == 10
     assert project.shrink().pending() == ANALYSIS
-    project.snakemake()
-    assert table(project).equals(old)
+    project.snakemake(TABLES)
+    assert table(project).equals(old) and project.pending() == {}
 
     listing = project.run("horseshoe", "clean")
     assert listing.count("(2 finished runs)") == 2 and len(project.finished()) == 2 * len(before)
     project.run("horseshoe", "clean", "--delete")
-    assert project.finished() == before and project.pending() == {}
+    assert project.finished() == before and len(list(project.folder.glob("results/runs/*"))) == 2
 
 
 def test_finished_runs_can_be_kept_across_a_code_change(project):
-    project.edit(f"{CODE}/models/transformer.py", "10_000", "5_000")
-    output = project.shrink(keep_finished_runs=True, seeds=3).snakemake()
-    assert output.count(": done;") == 2 and "4 of 6 runs were kept from earlier code" in output
+    project.edit(f"{CODE}/training/loop.py", "\ndef ", "\nEDITED = 1\ndef ")
+    before = project.trained()
+    output = project.shrink(keep_finished_runs=True, seeds=3).snakemake(TABLES)
+    assert len(project.trained().items() - before.items()) == 2
+    assert "4 of 6 runs were kept from earlier code" in output
     assert (table(project).earlier_code == (table(project).seed < 2)).all()
     assert "Nothing is superseded" in project.run("horseshoe", "clean")
 
 
-def test_two_studies_share_a_condition(project):
-    own = {
-        "data": {"shares": {"decl": 50, "decl/right-branching": 0}},
-        "grid": {"model.layers": [1, 2]},
-    }
-    project.shrink(studies=["composition", "depth"], define={"depth": own})
-    assert project.pending() == {"train": 1} | ANALYSIS
-
-
 def test_a_deleted_run_is_trained_again_to_the_same_table(project):
-    old = table(project)
+    old, before = table(project), project.trained()
     shutil.rmtree(project.folder / old.folder[0])
-    shutil.rmtree(project.folder / "results" / "datasets")
-    assert project.snakemake().count(": done;") == 1
-    assert table(project).equals(old) and project.pending() == {}
+    for name in ("datasets", "grammars"):
+        shutil.rmtree(project.folder / "results" / name)
+    project.snakemake(TABLES)
+    assert [folder for folder, _ in project.trained().items() - before.items()] == [old.folder[0]]
+    numbers = [name for name in old if "seconds" not in name]
+    assert table(project)[numbers].equals(old[numbers])
+
+
+def test_tables_follow_runs_that_were_trained_behind_snakemakes_back(project):
+    folder = next(iter(project.trained()))
+    project.edit(f"{folder}/run.json", '"finished_at": "2', '"finished_at": "3')
+    assert project.pending() == ANALYSIS
+
+
+def test_forcing_retrains_and_a_failure_then_loses_nothing(project):
+    before, files = project.trained(), project.finished()
+    assert project.pending("--forcerun", "score") == SCORING
+    assert project.pending("--forcerun", "dataset") == {"dataset": 2} | TRAINING
+    second = next(folder for folder in before if folder.endswith("seed-1"))
+    weights = f"{second}/weights.safetensors"
+    project.snakemake("--force", weights)
+    assert [folder for folder, _ in project.trained().items() - before.items()] == [second]
+    assert project.finished()[weights] == files[weights]
+
+    files = project.finished()
+    project.edit(f"{CODE}/launch.py", "import sys\n", "import sys\nsys.exit('broken')\n")
+    output = project.snakemake(TABLES, "--forcerun", "train", fails=True)
+    assert re.search(r"Failed: train .*broken \(log: results/logs/", output)
+    assert project.finished() == files
+
+
+def test_a_run_that_snakemake_takes_for_incomplete_is_not_trained_again(project):
+    """As when Snakemake is killed, and its job runs on to the end."""
+    before = project.finished()
+    project.edit(
+        f"{CODE}/launch.py", "import sys\n", "import os, sys\nos.system(os.getenv('X', ''))\n"
+    )
+    project.shrink(
+        seeds=3, define={"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
+    )
+    folder = next(f for f in project.trained() if "branching-0" in f)[:-1] + "2"
+    flag = project.folder / "killed"
+    process = project.start(
+        "snakemake",
+        "--cores",
+        "1",
+        f"{folder}/run.json",
+        X="touch started; while [ ! -e killed ]; do sleep 0.1; done",
+    )
+    project.wait_for("started", process)
+    process.kill()
+    flag.touch()
+    project.wait_for(f"{folder}/run.json")
+    process.communicate(timeout=600)
+    finished = project.trained()
+    project.snakemake("--unlock")
+    project.snakemake(TABLES)
+    assert project.trained() == finished and before.items() < project.finished().items()
+    assert set(table(project).seed) == {0, 1, 2}
+
+
+def test_a_users_rules_get_any_stages_file_and_the_usual_triggers(project):
+    manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text()
+    (shown,) = re.findall(r"```python\n(.*?)```", manual, re.S)
+    project.shrink(seeds=[0, 1, 2, 3], training={"keep_steps": [10]})
+    second = next(f for f in project.trained() if "branching-0" in f)[:-1] + "3"
+    dataset = next(project.folder.glob("results/datasets/*branching-0-*")).name
+    wanted = [f"{second}/weights-10.safetensors", f"results/datasets/{dataset}/ood.parquet"]
+    wanted += [f"{second}/curves.parquet", "results/composition/notes.csv"]
+    with (project.folder / "Snakefile").open("a") as file:
+        file.write(f"\n{shown}\nonstart:\n    print('my own hook')\n")
+        file.write(f"rule mine:\n    input: {wanted}\n    params: n=1\n    output: touch('mine')\n")
+    assert "my own hook" in project.snakemake("mine", "sizes")
+    assert len((project.folder / "results/sizes.txt").read_text().splitlines()) == 8 + 1
+    assert all((project.folder / path).exists() for path in wanted)
+    project.edit("Snakefile", "n=1", "n=2")
+    assert project.pending("mine", "sizes") == {"mine": 1}
+    # A run that the config no longer has is a plain file.
+    assert project.shrink().pending("mine")["mine"] == 1
 
 
 def test_a_failed_job_blocks_nothing_and_shows_in_status_and_partial_figures(project):
     conditions = [{"name": "fine"}, {"name": "lost", "training": {"device": "cuda", "steps": 9}}]
     study = {"conditions": conditions, "grid": {"data.shares.decl/right-branching": [0]}}
     project.shrink(seeds=3, define={"composition": study})
-    project.edit(
-        f"{CODE}/launch.py",
-        "import sys\n",
-        "import os, sys\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\n",
-    )
-    output = project.snakemake(fails=True)
-    assert "asked for a GPU" in output and "Traceback" not in output
+    output = project.snakemake(fails=True, CUDA_VISIBLE_DEVICES="")
+    assert re.search(r"Failed: train lost.*asked for a GPU.*\(log: ", output)
+    assert "Traceback" not in output and "launch.py" not in output
     status = project.run("horseshoe", "status")
     assert status.splitlines()[1].split()[:5] == ["composition", "3", "0", "3", "0"]
     log = status.splitlines()[-1].partition("(log: ")[2].rstrip(")")
@@ -159,7 +255,7 @@ def test_a_failed_dataset_shows_in_status(project):
 
 def test_a_job_refuses_code_that_changed_after_it_was_planned(project):
     name = table(project).folder[0].split("/")[2]
-    project.edit(f"{CODE}/models/transformer.py", "10_000", "5_000")
+    project.edit(f"{CODE}/training/loop.py", "\ndef ", "\nEDITED = 1\ndef ")
     output = project.run(
         "python", "-P", f"{CODE}/launch.py", "train", name, "7", "0", "log", fails=True
     )
@@ -167,6 +263,25 @@ def test_a_job_refuses_code_that_changed_after_it_was_planned(project):
 
 
 def test_a_bad_config_stops_before_any_job(project):
+    output = project.snakemake("--config", "sedes=3", fails=True)
+    assert "--config: unknown key 'sedes'. Did you mean 'seeds'?" in output
     output = project.shrink(training={"setps": 3}).snakemake(fails=True)
     assert "config.yaml: training: unknown key 'setps'. Did you mean 'steps'?" in output
     assert "Traceback" not in output and "Job stats" not in output
+
+
+def test_a_terminal_gets_a_live_display(project):
+    project.shrink(seeds=3)
+    ours, theirs = pty.openpty()
+    command = [Path(sys.executable).parent / "snakemake", "--cores", "2", TABLES]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    with subprocess.Popen(
+        command, cwd=project.folder, env=environment, stdout=theirs, stderr=theirs
+    ):
+        os.close(theirs)
+        shown = b""
+        with pytest.raises(OSError), open(ours, "rb", buffering=0) as terminal:  # noqa: PTH123
+            while True:  # until the other side closes
+                shown += terminal.read(4096)
+    assert b"4 of 6 runs done" in shown and b"6 of 6 runs done" in shown
+    assert b"\x1b[2K" in shown and b"Finished job" not in shown

@@ -1,8 +1,8 @@
 """The shipped profile on a real one-node cluster: see cluster.sh."""
 
 import os
+import re
 import subprocess
-import time
 
 import pytest
 
@@ -10,6 +10,7 @@ pytestmark = [
     pytest.mark.slurm,
     pytest.mark.skipif("HORSESHOE_TEST_CLUSTER" not in os.environ, reason="run `make test-slurm`"),
 ]
+FIRST = re.compile(r"rule_train.*_0")  # the job of seeds 0 and 1
 QUICK = ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2"]
 
 
@@ -31,12 +32,8 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
 
     process = cluster.start("snakemake", "--profile", "profiles/slurm", *QUICK)
     try:
-        deadline = time.monotonic() + 900
-        while not list(cluster.folder.glob("results/runs/*/seed-1/checkpoint-*")):
-            assert process.poll() is None, process.stdout.read()
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-        (victim,) = [job[1] for job in queue("running") if job[0].endswith("0-1")]
+        cluster.wait_for("results/runs/*/seed-1/checkpoint-*", process)
+        (victim,) = [job[1] for job in queue("running") if FIRST.fullmatch(job[0])]
         granted = subprocess.check_output(
             ["scontrol", "--details", "show", "job", victim], text=True
         )
@@ -53,10 +50,12 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
     trained = [job for job in jobs if job[0].startswith("rule_train")]
     assert len(trained) == 3 and all(job[2] == "gpu" and "gpu" in job[3] for job in trained)
     first, retry = (
-        job[4] for job in sorted(trained, key=lambda job: int(job[1])) if job[0].endswith("0-1")
+        job[4] for job in sorted(trained, key=lambda job: int(job[1])) if FIRST.fullmatch(job[0])
     )
     assert int(retry.split(":")[-2]) > int(first.split(":")[-2])
-    assert [job[2:4] for job in jobs if job not in trained] == [["cpu", "N/A"]]
+    assert [job[2:4] for job in jobs if job not in trained] == [
+        ["cpu", "N/A"]
+    ] * 4  # and 3 to score
 
     ours, theirs = cluster.finished(), local.finished()
     assert ours.keys() == theirs.keys() and len(ours) == 12

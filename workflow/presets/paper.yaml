@@ -44,9 +44,9 @@ define:
   past-copying: {model: {layers: 4}}
 
   translation:
-    seeds: 3
+    seeds: 6
     pairs: {train_rows: 107000, validation_rows: 40000, test_rows: 60000}
-    model: {width: 512, heads: 8, feed_forward: null, dropout: 0.3}
+    model: {width: 512, heads: 8, feed_forward: null, dropout: 0.3, init: fairseq}
     training: {epochs: 20, batch_tokens: 4096, learning_rate: 1e-3, warmup_steps: 4000, seeds_per_job: 1}
     evaluation: {validation_rows: 1000, beams: 5}
     conditions:
@@ -73,4 +73,4 @@ define:
       - "*_width-384_heads-16_layers-3_epochs-12"
       - "*_width-256_heads-16_layers-3_epochs-20"
       - "*_width-64_heads-16_layers-3_epochs-5"
-    highlight_seeds: 5
+    highlight_seeds: 6

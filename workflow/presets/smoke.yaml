@@ -25,7 +25,7 @@ define:
   question-subtypes:
     grid: {data.shares.decl/center-embedded/object-type: [10, 90]}
   tense-composition:
-    grid: {data.shares.PRESENT/right-branching: [1, 99]}
+    grid: {data.shares.PRESENT/prepositional: [4.5, 85.5]}
   tense-subtypes:
     grid: {data.shares.PRESENT/center-embedded/object-type: [10, 90]}
   translation:

@@ -1,26 +1,19 @@
-# datasets -> training -> tables -> figures. A file's name holds a hash of all that determines it,
-# so what exists is up to date. horseshoe.plan works out the names.
-from horseshoe.plan.workflow import Jobs
+# grammar -> dataset -> train -> score -> tables -> figures
+#
+# The names of grammars, datasets and experiments hold a hash of all that determines them. `jobs`
+# works them out from the config, and its `inputs` fills in those that a job depends on.
+from snakemake.utils import min_version
 
-jobs = Jobs(workflow, config)
+min_version("9.27")
+
+from horseshoe.pipeline.rules import Pipeline
+
+jobs = Pipeline(workflow, config)
 
 
 report: "../report/workflow.rst"
 
 
-include: "datasets.smk"
+include: "data.smk"
 include: "training.smk"
-include: "tables.smk"
-include: "figures.smk"
-
-
-onstart:
-    jobs.start()
-
-
-onsuccess:
-    jobs.succeed()
-
-
-onerror:
-    jobs.fail()
+include: "results.smk"

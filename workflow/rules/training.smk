@@ -1,17 +1,69 @@
+ruleorder: collect_seed > train
+
+
 rule train:
+    """Trains a seed, and with `training.seeds_per_job` the rest of its group."""
     input:
-        ancient(jobs.dataset),
+        jobs.inputs("train", "results/datasets/{dataset}/dataset.json"),
     output:
-        temp(touch("results/.plan/{experiment}/seeds-{seeds}.done")),
+        weights="results/runs/{experiment}/seed-{seed}/weights.safetensors",
+        curves="results/runs/{experiment}/seed-{seed}/curves.parquet",
+        record="results/runs/{experiment}/seed-{seed}/run.json",
     log:
-        "results/logs/runs/{experiment}/seeds-{seeds}.log",
+        "results/logs/runs/{experiment}/train-{seed}.log",
     conda:
         jobs.environment
     resources:
         gpu=jobs.gpus,
-        runtime=jobs.minutes,
-        mem_mb=jobs.memory,
+        runtime=jobs.training_minutes,
+        mem_mb=jobs.training_memory,
     shell:
         jobs.command
-        + " train {wildcards.experiment:q} {wildcards.seeds:q} {resources.gpu} {log:q}"
-        + " 2>&1 | tee -a {log:q}"
+        + " train {wildcards.experiment:q} {wildcards.seed} {resources.gpu} {log:q} >{log:q} 2>&1"
+
+
+rule collect_seed:
+    """Declares the files of a seed that its group's leader trained.
+
+    A leader would be its own input here, so Snakemake gives it to `train`.
+    """
+    input:
+        jobs.inputs(
+            "collect_seed",
+            "{leader}/weights.safetensors",
+            "{leader}/curves.parquet",
+            "{leader}/run.json",
+        ),
+    output:
+        weights="results/runs/{experiment}/seed-{seed}/weights.safetensors",
+        curves="results/runs/{experiment}/seed-{seed}/curves.parquet",
+        record="results/runs/{experiment}/seed-{seed}/run.json",
+    log:
+        "results/logs/runs/{experiment}/collect-{seed}.log",
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    shell:
+        jobs.command + " collect_seed {output.record:q} >{log:q} 2>&1"
+
+
+rule score:
+    """Answers every held-out row, and those of `data.tests`, from the stored weights."""
+    input:
+        jobs.inputs(
+            "score",
+            "results/runs/{experiment}/seed-{seed}/weights.safetensors",
+            "results/datasets/{dataset}/dataset.json",
+        ),
+    output:
+        "results/runs/{experiment}/seed-{seed}/predictions.parquet",
+    log:
+        "results/logs/runs/{experiment}/score-{seed}.log",
+    conda:
+        jobs.environment
+    resources:
+        gpu=0,
+        runtime=jobs.scoring_minutes,
+        mem_mb=lambda wildcards, attempt: 4000 * attempt,
+    shell:
+        jobs.command + " score {wildcards.experiment:q} {wildcards.seed} {resources.gpu} >{log:q} 2>&1"

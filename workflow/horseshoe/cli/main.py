@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from horseshoe.cli import bench, curves, export, grammars, project, sample, studies
+from horseshoe.cli import bench, curves, export, grammars, project, record, sample, studies
 from horseshoe.errors import HorseshoeError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (project, studies, sample, grammars, export, curves, bench):
+for commands in (project, studies, record, sample, grammars, export, curves, bench):
     app.add_typer(commands.app)
 
 

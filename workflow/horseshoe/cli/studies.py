@@ -1,16 +1,20 @@
 """Commands for living with a long study. They work in the project's folder."""
 
-import shutil
-from contextlib import suppress
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from horseshoe.cli.printing import print_table
 from horseshoe.errors import HorseshoeError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from horseshoe.analysis.settings import Study
     from horseshoe.plan.plan import Plan
+    from horseshoe.plan.specs import ExperimentSpec
 
 app = typer.Typer()
 ConfigFiles = Annotated[
@@ -22,23 +26,19 @@ MOST_FAILURES = 50
 @app.command()
 def status(configfile: ConfigFiles = None) -> None:
     """Show runs done, under way, failed and left, for the studies as they were last started."""
-    from horseshoe.plan.orders import FAILURES, ExperimentOrder, started_studies
-    from horseshoe.plan.status import study_status
+    from horseshoe.monitor.status import STATES, duration, status_of
+    from horseshoe.plan.specs import FAILURES
 
-    studies, order_of = started_studies(), ExperimentOrder.read
-    if configfile or not studies:
-        plan = _plan(configfile)
-        studies, order_of = list(plan.studies.values()), plan.experiments.__getitem__  # type: ignore[assignment]
-    states = ["done", "under way", "failed", "left"]
-    found = {study.name: study_status(study, order_of) for study in studies}
-    at_once = max(1, sum(each.counts["under way"] for each in found.values()))
+    studies, spec_of = _studies(configfile)
+    found = {study.name: status_of(study.runs, spec_of) for study in studies}
     rows = [
-        [name, *(each.counts[state] for state in states), _duration(each.seconds_left)]
+        [name, *(each.counts[state] for state in STATES), duration(each.seconds_left)]
         for name, each in found.items()
     ]
-    _print_table(["study", *states, "device time to go"], rows)
+    print_table(["study", *STATES, "device time to go"], rows)
+    at_once = max(1, len({log for each in found.values() for log in each.jobs}))
     if left := sum(each.seconds_left for each in found.values()):
-        print(f"About {_duration(left / at_once)} to go, training {at_once} at a time.")
+        print(f"About {duration(left / at_once)} to go, with {at_once} training at a time.")
     failures = [path.read_text(encoding="utf-8") for path in sorted(FAILURES.glob("[!.]*"))]
     for name, each in found.items():
         failures += [f"{name}, {r.condition}, seed {r.seed}: {why}" for r, why in each.failures]
@@ -52,21 +52,25 @@ def status(configfile: ConfigFiles = None) -> None:
 def estimate(configfile: ConfigFiles = None) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
     plan = _plan(configfile)
+    groups = {name: study.runs for name, study in plan.studies.items()}
+    groups["all (shared runs once)"] = [run for runs in groups.values() for run in runs]
     rows = []
-    for name in [*plan.studies, None]:
-        studies = plan.studies.values() if name is None else [plan.studies[name]]
-        costs = [plan.experiments[j.experiment].cost for j in plan.jobs(name) for _ in j.seeds]
+    for name, runs in groups.items():
+        distinct = {run.folder: plan.experiment_of(run.folder).cost for run in runs}
+        costs = [cost for folder, cost in distinct.items() if folder not in plan.records]
         rows.append(
             [
-                name or "all (shared runs once)",
-                len({run.folder for study in studies for run in study.runs}),
+                name,
+                len(distinct),
                 len(costs),
                 f"{sum(cost.disk_mb for cost in costs) / 1000:,.2f}",
                 f"{sum(cost.cpu_seconds for cost in costs) / 3600:,.1f}",
                 f"{sum(cost.gpu_seconds for cost in costs) / 3600:,.1f}",
+                f"{sum(cost.scoring_seconds for cost in costs) / 3600:,.1f}",
             ]
         )
-    _print_table(["study", "runs", "to train", "disk (GB)", "core-hours", "or GPU-hours"], rows)
+    header = ["runs", "to train", "disk (GB)", "core-hours", "or GPU-hours", "scoring (core-hours)"]
+    print_table(["study", *header], rows)
     speeds = plan.config.resources
     print(
         f"Hours assume {speeds.cpu_gflops:g} GFLOP/s a core and {speeds.gpu_tflops:g} TFLOP/s a "
@@ -78,21 +82,23 @@ def estimate(configfile: ConfigFiles = None) -> None:
 @app.command()
 def partial(configfile: ConfigFiles = None) -> None:
     """Make tables and figures from the runs finished so far, in results/STUDY/partial."""
-    from horseshoe.jobs import draw_study, write_study_tables
-    from horseshoe.plan.orders import RESULTS, started_studies
-    from horseshoe.training.runs import is_finished
+    from horseshoe.analysis.study import write_study
+    from horseshoe.figures.study import draw_study
+    from horseshoe.plan.specs import RESULTS
+    from horseshoe.plan.stamps import STYLE
+    from horseshoe.training.runs import PREDICTIONS, RECORD
 
-    started = [] if configfile else started_studies()
-    for study in started or _plan(configfile).studies.values():
-        finished = [run for run in study.runs if is_finished(Path(run.folder))]
-        share, folder = (
-            f"{len(finished)} of {len(study.runs)} runs",
-            RESULTS / study.name / "partial",
-        )
+    for study in _studies(configfile)[0]:
+        finished = [
+            run
+            for run in study.runs
+            if all(Path(run.folder, name).exists() for name in (RECORD, PREDICTIONS))
+        ]
+        share = f"{len(finished)} of {len(study.runs)} runs"
+        folder = RESULTS / study.name / "partial"
         if finished:
-            so_far = study.model_copy(update={"runs": finished})
-            write_study_tables(so_far, folder, partial=share)
-            draw_study(so_far, folder, partial=share)
+            write_study(study.model_copy(update={"runs": finished}), folder, partial=share)
+            draw_study(folder, STYLE if STYLE.exists() else None)
         print(f"{study.name}: {share}" + (f", in {folder}" if finished else ""))
 
 
@@ -104,27 +110,46 @@ def clean(
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
 ) -> None:
     """List the runs and datasets that no config, preset or study's tables use."""
-    from horseshoe.plan.orders import started_studies
-    from horseshoe.plan.status import superseded
+    from horseshoe.monitor import clean
 
     plans = [_plan(None), *(_plan([path]) for path in configfile or [])]
-    for preset in sorted(Path("workflow/presets").glob("*.yaml")):
-        with suppress(HorseshoeError):  # a preset need not suit a project's own task
+    for preset in sorted(Path("workflow/presets").glob("*.y*ml")):
+        try:
             plans.append(_plan([preset]))
-    folders, total = superseded(plans, started_studies()), 0
+        except HorseshoeError as error:
+            advice = f"{preset} does not load, so its runs are unknown. Mend it or move it away."
+            if delete:
+                raise HorseshoeError(f"{error}\nNothing was deleted: {advice}") from None
+            print(f"Warning: {error}\n{advice}", file=sys.stderr)
+    folders, total = clean.superseded(plans), 0
     for folder in folders:
-        size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        size = sum(path.stat().st_size for path in clean.own_files(folder))
         finished = len(list(folder.glob("seed-*/run.json")))
-        print(f"{size / 1e6:10,.1f} MB  {folder}" + f" ({finished} finished runs)" * (finished > 0))
+        print(
+            f"{size / 1e6:10,.1f} MB  {folder}"
+            + (f" ({finished} finished runs)" if finished else "")
+        )
         total += size
         if delete:
-            shutil.rmtree(folder)
+            clean.delete(folder)
     if not folders:
         print("Nothing is superseded.")
     elif delete:
         print(f"Deleted {len(folders)} folders, {total / 1e6:,.1f} MB.")
     else:
         print(f"{len(folders)} folders, {total / 1e6:,.1f} MB. Add --delete to delete them.")
+
+
+def _studies(
+    configfiles: list[Path] | None,
+) -> "tuple[list[Study], Callable[[str], ExperimentSpec]]":
+    """As they were last started, unless a config is named or none has been started."""
+    from horseshoe.plan.specs import ExperimentSpec, started_studies
+
+    if not configfiles and (started := started_studies()):
+        return list(started.values()), ExperimentSpec.read
+    plan = _plan(configfiles)
+    return list(plan.studies.values()), plan.experiments.__getitem__
 
 
 def _plan(configfiles: list[Path] | None) -> "Plan":
@@ -137,14 +162,3 @@ def _plan(configfiles: list[Path] | None) -> "Plan":
         )
     paths = [Path("config.yaml"), *(configfiles or [])]
     return Plan(read_configs(paths), " + ".join(path.name for path in paths))
-
-
-def _print_table(header: list[str], rows: list[list[object]]) -> None:
-    cells = [header, *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for name, *rest in cells:
-        print(name.ljust(widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ")
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds / 3600:,.1f} h" if seconds >= 5400 else f"{seconds / 60:.0f} min"

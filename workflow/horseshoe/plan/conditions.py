@@ -12,14 +12,23 @@ from horseshoe.analysis.settings import Condition
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.plan.config import Config, Definition, NamedVariation, Overrides, Sections, merge
 from horseshoe.settings import read_yaml, validate
+from horseshoe.training.settings import KINDS, RunSettings
+from horseshoe.upgrades.identity import Recipe
 
 BUILTIN = Path(__file__).parent / "studies"
+FIRST_STUDIES = {
+    *("original", "ablation", "composition", "diversity", "memorisation", "question-subtypes"),
+    *("tense-composition", "tense-subtypes", "past-copying", "translation", "acceptor"),
+}
 MOST_CONDITIONS = 20_000
+SECTIONS = set(Sections.model_fields)
+OVERRULED_BY = {"steps": "epochs", "batch_size": "batch_tokens"}
 
 
 class Resolved(NamedTuple):
     condition: Condition
-    sections: Sections
+    recipe: Recipe
+    settings: RunSettings
     seeds: list[int]
 
 
@@ -28,51 +37,59 @@ def builtin_studies() -> list[str]:
 
 
 def define(config: Config, name: str, where: str) -> Definition:
-    """The built-in study, if there is one, with the config's changes."""
+    """The built-in study, if there is one, with the config's changes and no shorthand."""
     changes, builtin = config.define.get(name, {}), builtin_studies()
     if name not in config.define and name not in builtin:
         known = [*builtin, *config.define]
         raise HorseshoeError(
             f"{where}: studies: there is no study '{name}'. {suggest(name, known)}"
         )
-    like = changes.get("like")
+    where, like = f"{where}: define.{name}", changes.get("like")
     if like is not None and like not in builtin:
         raise HorseshoeError(
-            f"{where}: define.{name}.like: no built-in study is called '{like}'. "
-            + suggest(str(like), builtin)
+            f"{where}.like: no built-in study is called '{like}'. {suggest(str(like), builtin)}"
         )
-    base = read_yaml(BUILTIN / f"{like or name}.yaml") if like or name in builtin else {}
-    values = merge(base, changes)
-    # A grid and a mix are each one thought, so a new one replaces the old.
+    own_data = changes["data"] if isinstance(changes.get("data"), dict) else {}
+    edition = own_data.get("edition", config.data.edition)
+    folders = [] if _is_own(name, changes) else [BUILTIN / f"edition-{edition}", BUILTIN]
+    paths = (folder / f"{like or name}.yaml" for folder in folders)
+    values = lay_over(next((read_yaml(path) for path in paths if path.exists()), {}), changes)
+    # Merging two grids or two mixes would give one that neither file describes.
     if "grid" in changes:
         values["grid"] = changes["grid"]
-    if isinstance(changes.get("data"), dict) and "shares" in changes["data"]:
-        values["data"] = values["data"] | {"shares": changes["data"]["shares"]}
-    definition = validate(Definition, values, f"{where}: define.{name}")
-    if definition.figures and definition.kind != "language":
-        raise HorseshoeError(f"{where}: define.{name}.figures: these are for language models only.")
+    if "shares" in own_data:
+        values["data"] = values["data"] | {"shares": own_data["shares"]}
+    definition = validate(Definition, values, where)
+    if shorthand := KINDS[definition.kind]:
+        definition = validate(Definition, merge(shorthand | {"source": "pairs"}, values), where)
+    if definition.figures and definition.source == "pairs":
+        raise HorseshoeError(f"{where}.figures: these need a task, and the source is `pairs`.")
     return definition
 
 
 def resolve(config: Config, name: str, definition: Definition, where: str) -> list[Resolved]:
-    where, sections = f"{where}: study '{name}'", set(Sections.model_fields)
-    base = merge(config.model_dump(include=sections), definition.model_dump(include=sections))
+    where = f"{where}: study '{name}'"
+    base = lay_over(config.model_dump(include=SECTIONS), definition.model_dump(include=SECTIONS))
     entries = definition.conditions or [NamedVariation(name=name)]
     if len(entries) * prod(map(len, definition.grid.values())) > MOST_CONDITIONS:
         raise HorseshoeError(f"{where}: has over {MOST_CONDITIONS:,} conditions. Thin its grid.")
     resolved = []
     for entry, values in product(entries, product(*definition.grid.values())):
-        settings = merge(base, entry.model_dump(include=sections))
         point = dict(zip(definition.grid, values, strict=True))
+        changes: Overrides = {}
         for key, value in point.items():
-            settings = merge(settings, _nest(key, value))
+            changes = merge(changes, nest(key, value))
         parts = [entry.name] if definition.conditions or not point else []
         label = "_".join([*parts, *(_label(key, value) for key, value in point.items())])
         highlighted = any(fnmatchcase(label, pattern) for pattern in definition.highlight)
         seeds = (definition.highlight_seeds if highlighted else None) or definition.seeds
         condition = Condition(name=label, base=entry.name, point=point, highlighted=highlighted)
-        checked = validate(Sections, settings, f"{where}, condition '{label}'")
-        resolved.append(Resolved(condition, checked, seeds or config.seeds))
+        place = f"{where}, condition '{label}'"
+        laid = lay_over(lay_over(base, entry.model_dump(include=SECTIONS)), changes)
+        sections = validate(Sections, laid, place)
+        run = {key: getattr(sections, key) for key in RunSettings.model_fields}
+        recipe, settings = getattr(sections, definition.source), validate(RunSettings, run, place)
+        resolved.append(Resolved(condition, recipe, settings, seeds or config.seeds))
     label, count = Counter(each.condition.name for each in resolved).most_common(1)[0]
     if count > 1:
         raise HorseshoeError(f"{where}: two conditions are called '{label}'. Rename or remove one.")
@@ -81,10 +98,25 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
     return resolved
 
 
-def _nest(key: str, value: Any) -> Overrides:
-    for part in reversed(key.split(".", 2)):
+def lay_over(base: Overrides, changes: Overrides) -> Overrides:
+    """Merges, and lets a later `steps` or `batch_size` win over an earlier alternative to it."""
+    given = changes["training"] if isinstance(changes.get("training"), dict) else {}
+    cleared = {other: None for key, other in OVERRULED_BY.items() if key in given}
+    return merge(merge(base, {"training": cleared}) if cleared else base, changes)
+
+
+def nest(key: str, value: Any) -> Overrides:
+    """Under `data`, the third part of a key is a name, which may itself hold dots."""
+    for part in reversed(key.split(".", 2 if key.startswith("data.") else -1)):
         value = {part: value}
     return value
+
+
+def _is_own(name: str, changes: Overrides) -> bool:
+    """A config may have used a name before a built-in study took it."""
+    if "like" in changes:
+        return changes["like"] is None and name not in FIRST_STUDIES
+    return "question" in changes and name not in FIRST_STUDIES
 
 
 def _label(key: str, value: Any) -> str:

@@ -2,17 +2,18 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from horseshoe.analysis.settings import Claim, Extra
-from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data.pair_settings import Name, PairSettings
 from horseshoe.data.task_settings import DataSettings
 from horseshoe.errors import HorseshoeError
-from horseshoe.models.settings import Kind, ModelSettings
+from horseshoe.grammar.generate import Size
+from horseshoe.models.settings import ModelSettings
 from horseshoe.settings import Settings, read_yaml
-from horseshoe.training.settings import EvaluationSettings, TrainingSettings
+from horseshoe.training.settings import EvaluationSettings, Kind, TrainingSettings
 
 MOST_SEEDS = 100_000
 RESERVED = {"runs", "datasets", "logs", "README.md"}  # these share `results/` with the studies
@@ -46,17 +47,55 @@ StudyName = Annotated[str, AfterValidator(_study_name)]
 Overrides = dict[str, Any]
 
 
+class Generation(Settings):
+    symbols: int = Size().symbols
+    """Nonterminals, the start included."""
+    binary_rules: int = Size().binary_rules
+    """Rules of two symbols."""
+    terminal_rules: int = Size().terminal_rules
+    """Rules of one word a side."""
+    source_words: int = Size().source_words
+    """Distinct source words."""
+    target_words: int = Size().target_words
+    """Distinct target words."""
+    seed: int = Field(default=0, ge=0)
+    """The same seed gives the same grammar as `horseshoe generate`."""
+
+
+class RandomGrammar(Settings):
+    generate: Generation
+
+
+def _name_or_random(value: Any) -> Any:
+    """Checks a block here, since a union would report its faults once for each alternative."""
+    return RandomGrammar.model_validate(value) if isinstance(value, dict) else value
+
+
+GrammarChoice = Annotated[Name | RandomGrammar, BeforeValidator(_name_or_random)]
+
+
+class Pairs(PairSettings):
+    """`pairs` as a config has it. The plan replaces a random grammar by the path of its file."""
+
+    grammar: GrammarChoice = "G"  # type: ignore[assignment]
+    """The grammar of the positives: a built-in name, a path, or `{generate: {...}}`."""
+    negatives: GrammarChoice = "none"  # type: ignore[assignment]
+    """`none` for translation data. For an acceptor: `random` (strings with the grammar's token
+    frequencies and lengths), `near-miss` (positives with two adjacent target words swapped), or
+    an anti-grammar, given like `grammar`."""
+
+
 class Sections(Settings):
     """The settings of one condition. A config's own are the base for all its studies."""
 
     data: DataSettings = DataSettings()
-    """The dataset of a language model."""
-    pairs: PairSettings = PairSettings()
-    """The dataset of a translator or an acceptor."""
+    """A dataset from a task or from files."""
+    pairs: Pairs = Pairs()
+    """A dataset of a grammar's pairs, for a translator or an acceptor."""
     model: ModelSettings = ModelSettings()
-    """The Transformer."""
+    """The model."""
     training: TrainingSettings = TrainingSettings()
-    """The optimiser, and how jobs run."""
+    """The objective, the optimiser, and how jobs run."""
     evaluation: EvaluationSettings = EvaluationSettings()
     """What is scored along the way."""
 
@@ -85,7 +124,10 @@ class Definition(Variation):
     like: str | None = None
     """A built-in study to start from."""
     kind: Kind = "language"
-    """The kind of model: `language`, `translator` or `acceptor`."""
+    """Shorthand. `translator` stands for `source: pairs` and `training.objective: seq2seq`, and
+    `acceptor` for `source: pairs`, `training.objective: classify` and `model.causal: false`."""
+    source: Literal["data", "pairs"] = "data"
+    """The section that describes the study's datasets."""
     seeds: Seeds | None = None
     """The study's own seeds, in place of the config's."""
     conditions: list[NamedVariation] = Field(default_factory=list)
@@ -98,9 +140,14 @@ class Definition(Variation):
     highlight_seeds: Seeds | None = None
     """Their seeds, in place of the study's."""
     focus: str | None = None
-    """The evaluation set of the horseshoe; `ood`, `validation` or `test` by kind if null."""
+    """The evaluation set of the horseshoe; if null, `ood`, or a translator's `validation`, or an
+    acceptor's `test`."""
     figures: list[Extra] = Field(default_factory=list)
-    """Figures of a language-model study besides the usual four."""
+    """Figures besides the usual ones, where the source is `data`."""
+    labels: dict[str, str] = Field(default_factory=dict)
+    """Words for figures and tables to use for a condition, a grid key, `KEY=VALUE` or a set."""
+    sources: list[str] = Field(default_factory=list)
+    """Works that the report cites."""
     claims: list[Claim] = Field(default_factory=list)
     """Claims to test."""
 

@@ -4,14 +4,15 @@ import math
 from typing import NamedTuple
 
 from horseshoe.data.pair_settings import PairSettings
-from horseshoe.data.task_settings import DataSettings
-from horseshoe.models.settings import STACKS, Architecture
 from horseshoe.models.weights import parameter_count
 from horseshoe.plan.config import Resources
 from horseshoe.training.settings import RunSettings
+from horseshoe.upgrades.identity import Recipe, scoring_of
 
 ENGLISH_TOKENS = 24  # in a row of the built-in tasks
 VOCABULARY = 100
+SCORED_PREFIX = 0.6  # the share of a row that comes before its scored word
+PLAIN_STEP_SECONDS = 5e-3  # what the plain engine adds to a step on a CPU
 GPU_STEP_SECONDS = 1e-3  # however small the model, a GPU step is assumed to take this long
 
 
@@ -20,38 +21,52 @@ class Cost(NamedTuple):
 
     cpu_seconds: float
     gpu_seconds: float
+    scoring_seconds: float  # on a CPU
     memory_mb: float
     disk_mb: float
 
 
-def run_cost(settings: RunSettings, recipe: DataSettings | PairSettings, speeds: Resources) -> Cost:
-    training, evaluation = settings.training, settings.evaluation
-    if isinstance(recipe, DataSettings):
-        tokens, far_tokens, far_rows = ENGLISH_TOKENS, ENGLISH_TOKENS, recipe.ood_rows
-    else:  # each half of a translator sees one side
-        sides = 1 if settings.kind == "translator" else 2
-        tokens = sides * recipe.train_lengths[1]
-        far_tokens, far_rows = sides * sum(recipe.test_lengths) // 2, recipe.test_rows
-    parameters = parameter_count(
-        Architecture(STACKS[settings.kind], settings.model, VOCABULARY, tokens)
-    )
-    batch = (
-        max(1, training.batch_tokens // tokens) if training.batch_tokens else training.batch_size
-    )
-    epoch = math.ceil(recipe.train_rows / batch)
-    steps = training.epochs * epoch if training.epochs else training.steps
-    watched = tokens * min(evaluation.validation_rows or math.inf, recipe.validation_rows)
-    watched += far_tokens * min(evaluation.ood_rows or math.inf, far_rows)
-    scored = watched * (1 + steps / (evaluation.every or epoch))
-    scored += tokens * recipe.validation_rows + far_tokens * far_rows
-    scored *= {"language": 0.6, "acceptor": 1, "translator": evaluation.beams}[settings.kind]
-    operations = parameters * (6 * steps * batch * tokens + 2 * scored)
+def step_count(settings: RunSettings, recipe: Recipe) -> int:
+    training = settings.training
+    epoch = math.ceil(recipe.train_rows / _batch_size(settings, recipe))
+    return training.epochs * epoch if training.epochs else training.steps
+
+
+def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
+    evaluation, steps = settings.evaluation, step_count(settings, recipe)
+    (tokens, far_tokens), batch = _row_tokens(recipe), _batch_size(settings, recipe)
+    far_rows = recipe.test_rows if isinstance(recipe, PairSettings) else recipe.ood_rows
+    parameters = parameter_count(settings.architecture(VOCABULARY, tokens))
+    passes = {"valid": evaluation.beams, "first-word": SCORED_PREFIX}.get(scoring_of(recipe), 1)
+    sampled = tokens * min(evaluation.validation_rows or math.inf, recipe.validation_rows)
+    sampled += far_tokens * min(evaluation.ood_rows or math.inf, far_rows)
+    evaluations = 1 + steps / (evaluation.every or recipe.train_rows / batch)
+    # A token costs 2 operations for each weight forwards, and 4 more backwards.
+    training = parameters * (6 * steps * batch * tokens + 2 * passes * sampled * evaluations)
+    scoring = parameters * 2 * passes * (tokens * recipe.validation_rows + far_tokens * far_rows)
+    cpu_seconds, weights_mb = training / (speeds.cpu_gflops * 1e9), parameters * 4e-6
+    if settings.why_plain():
+        cpu_seconds += steps * PLAIN_STEP_SECONDS
     return Cost(
-        cpu_seconds=operations / (speeds.cpu_gflops * 1e9),
-        gpu_seconds=max(operations / (speeds.gpu_tflops * 1e12), steps * GPU_STEP_SECONDS),
-        memory_mb=parameters * 4e-6 * 6,  # weights, two moments, and room to save them
-        disk_mb=parameters * 4e-6 * (1 + len(training.keep_steps)) + far_rows * 1e-5 + 0.02,
+        cpu_seconds=cpu_seconds,
+        gpu_seconds=max(training / (speeds.gpu_tflops * 1e12), steps * GPU_STEP_SECONDS),
+        scoring_seconds=scoring / (speeds.cpu_gflops * 1e9),
+        memory_mb=weights_mb * 6,  # weights, two moments, and room to save them
+        disk_mb=weights_mb * (1 + len(settings.training.keep_steps)) + far_rows * 1e-5 + 0.02,
     )
+
+
+def _row_tokens(recipe: Recipe) -> tuple[int, int]:
+    """In a row of training, and in a row of the OOD or test set."""
+    if not isinstance(recipe, PairSettings):
+        return ENGLISH_TOKENS, ENGLISH_TOKENS
+    sides = 1 if recipe.negatives == "none" else 2  # each half of a translator sees one side
+    return sides * recipe.train_lengths[1], sides * sum(recipe.test_lengths) // 2
+
+
+def _batch_size(settings: RunSettings, recipe: Recipe) -> int:
+    tokens = settings.training.batch_tokens
+    return max(1, tokens // _row_tokens(recipe)[0]) if tokens else settings.training.batch_size
 
 
 def request_minutes(seconds: float, attempt: int, limits: Resources) -> int:

@@ -1,7 +1,4 @@
-"""Hashes of settings and of code. They name the folders of datasets and runs.
-
-Settings at their defaults are left out, so that adding a setting changes no hash of settings.
-"""
+"""Hashes of values and of source code."""
 
 import ast
 import hashlib
@@ -11,38 +8,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from horseshoe.data.pair_settings import PairSettings
-from horseshoe.data.task import load_task
-from horseshoe.data.task_settings import DataSettings
-from horseshoe.files import read_bytes
-from horseshoe.grammar.load import load_grammar
-
 PACKAGE = Path(__file__).parents[1]
-# These only read, write and complain; what they read is hashed in its own right.
-PLUMBING = {"errors", "files", "settings", "grammar.load"}
-
-task_named = cache(load_task)
-_grammar_named = cache(load_grammar)
+# These only read, write and complain. What they read is hashed in its own right.
+PLUMBING = {"errors", "files", "settings", "grammar.load", "data.pair_files", "training.runs"}
 
 
 def digest(*values: Any, length: int = 10) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:length]
 
 
-def recipe_digest(recipe: DataSettings | PairSettings) -> str:
-    """Files count by what they say, and not by what they are called."""
-    values = recipe.model_dump(mode="json", exclude_defaults=True)
-    values["files"] = {split: _file_digest(path) for split, path in recipe.files.items()}
-    if isinstance(recipe, DataSettings):
-        values["task"] = task_named(recipe.task).identity
-    else:
-        grammars = [_grammar_named(name).fingerprint for name in recipe.grammars()]
-        values |= dict(zip(("grammar", "negatives"), grammars, strict=False))
-    return digest(values)
-
-
 @cache
-def code_digest(*modules: str) -> str:
+def source_hash(*modules: str) -> str:
     """These modules and all that they import from the package, comments and layout aside."""
     texts: dict[str, str] = {}
     pending = list(modules)
@@ -52,11 +28,6 @@ def code_digest(*modules: str) -> str:
             texts[module], imported = _read_module(path)
             pending += imported
     return digest(texts, length=6)
-
-
-@cache
-def _file_digest(path: str) -> str:
-    return hashlib.sha256(read_bytes(Path(path))).hexdigest()
 
 
 def _path(module: str) -> Path | None:

@@ -1,0 +1,124 @@
+"""Results folders as people really leave them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from horseshoe import HorseshoeError, load_tables
+from horseshoe.cli.main import app
+from horseshoe.pipeline.graph import Graph
+from horseshoe.plan.plan import Plan
+from horseshoe.training import runs
+
+CONFIG = {
+    "studies": ["s"],
+    "seeds": 2,
+    "data": {"train_rows": 100, "validation_rows": 10, "ood_rows": 10},
+    "model": {"layers": 1, "width": 8, "heads": 2},
+    "training": {"steps": 4, "warmup_steps": 0},
+    "define": {"s": {}},
+}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, run_stages):
+    folder = tmp_path_factory.mktemp("finished")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        Path("config.yaml").write_text(yaml.safe_dump(CONFIG))
+        run_stages(CONFIG)
+    return folder
+
+
+@pytest.fixture
+def experiment(finished, tmp_path, monkeypatch):
+    shutil.copytree(finished, tmp_path / "lab")
+    monkeypatch.chdir(tmp_path / "lab")
+    (folder,) = Path("results/runs").iterdir()
+    for seed in folder.iterdir():
+        runs.release(seed)
+    return folder
+
+
+def command(*words):
+    return CliRunner().invoke(app, list(words), catch_exceptions=False).output
+
+
+def supersede(experiment):
+    old = experiment.with_name("old-0123456789-abcdef")
+    shutil.copytree(experiment, old)
+    return old
+
+
+def test_clean_deletes_nothing_unless_every_config_loads(experiment):
+    old = supersede(experiment)
+    Path("workflow/presets").mkdir(parents=True)
+    Path("workflow/presets/mine.yaml").write_text("sedes: 3")
+    with pytest.raises(HorseshoeError, match=r"Nothing was deleted: .*mine\.yaml"):
+        command("clean", "--delete")
+    assert runs.is_whole(old / "seed-0") and "does not load" in command("clean")
+
+
+def test_clean_touches_only_what_horseshoe_made(experiment, tmp_path):
+    old = supersede(experiment)
+    (old / "seed-0" / "notes.txt").write_text("mine")
+    shutil.copytree(experiment, "results/runs/backup-2026-12")
+    shutil.copytree(experiment, tmp_path / "elsewhere")
+    Path("results/runs/link-9876543210-abcdef").symlink_to(tmp_path / "elsewhere")
+    listed = command("clean", "--delete")
+    assert old.name in listed and "backup" not in listed and "link" not in listed
+    assert [path.name for path in old.rglob("*")] == ["seed-0", "notes.txt"]
+    for folder in (experiment, Path("results/runs/backup-2026-12"), tmp_path / "elsewhere"):
+        assert runs.is_whole(folder / "seed-1")
+
+
+def test_two_machines_names_for_one_experiment_both_count(experiment, run_stages):
+    other = experiment.with_name(f"theirs-{experiment.name.partition('-')[2]}")
+    other.mkdir()
+    (experiment / "seed-1").rename(other / "seed-1")
+    (dataset,) = Path("results/datasets").iterdir()
+    shutil.copytree(dataset, dataset.with_name(f"theirs-{dataset.name.partition('-')[2]}"))
+    plan = Plan(CONFIG)
+    assert set(plan.records) == {str(experiment / "seed-0"), str(other / "seed-1")}
+    assert not Graph(plan, lambda _: False).unscored
+    assert "Nothing is superseded" in command("clean")
+
+
+@pytest.mark.parametrize("name", [runs.RECORD, runs.HEARTBEAT])
+def test_an_empty_file_is_named_and_stops_nothing(experiment, name):
+    from horseshoe.pipeline import stages
+
+    if name == runs.HEARTBEAT:
+        (experiment / "seed-1" / runs.RECORD).unlink()
+    (experiment / "seed-1" / name).write_text("")
+    status = command("status")
+    assert status.splitlines()[1].split()[:5] == ["s", "1", "0", "1", "0"]
+    assert f"seed-1/{name}" in status and "again" in status
+    assert "Nothing is superseded" in command("clean")
+    if name == runs.RECORD:
+        stages.tables("s")
+        tables = load_tables("results/s")
+        assert set(tables["runs"].seed) == {0} and tables["notes"].note.str.contains("seed-1").any()
+
+
+def test_a_run_deleted_by_snakemake_after_it_finished_comes_back(experiment):
+    folder = experiment / "seed-0"
+    before = [(folder / name).read_bytes() for name in runs.TRAINED]
+    runs.finish(folder, runs.read_record(folder))
+    for name in runs.TRAINED:
+        (folder / name).unlink()
+    assert str(folder) in Plan(CONFIG).records
+    assert [(folder / name).read_bytes() for name in runs.TRAINED] == before
+
+
+def test_fifty_long_seeds_share_one_job(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    seeds = list(range(10_000, 60_000, 1_000))
+    graph = Graph(
+        Plan(CONFIG | {"seeds": seeds, "training": {"seeds_per_job": 50}}), lambda _: False
+    )
+    (group,) = {tuple(group) for group in graph.group_of.values()}
+    assert [Path(folder).name for folder in group] == [f"seed-{seed}" for seed in seeds]

@@ -1,0 +1,1 @@
+"""Looking after a study: its progress, the console, and what can be deleted."""

@@ -1,0 +1,96 @@
+"""The plan as a graph: what each job's wildcards lead to, and which jobs are up to date."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from horseshoe.analysis.settings import Run, Study
+from horseshoe.data.store import DESCRIPTION
+from horseshoe.plan.plan import Plan
+from horseshoe.plan.specs import DATASETS, RESULTS, RUNS
+from horseshoe.plan.stamps import figures_stamp, read_stamp, tables_stamp
+from horseshoe.training import runs
+
+Links = dict[str, list[Any]]  # values for the fields of a rule's input patterns
+
+
+class Graph:
+    def __init__(self, plan: Plan, forced: Callable[[str], bool]) -> None:
+        """`forced` says whether the user has asked for a run's folder to be made again."""
+        self.plan = plan
+        self.runs: dict[str, list[Run]] = defaultdict(list)  # by folder: one for each use
+        for run in (run for study in plan.studies.values() for run in study.runs):
+            self.runs[run.folder].append(run)
+        self.group_of = {
+            folder: group for group in self._groups(forced) for folder in group
+        }  # the runs that one job trains; it is the job of the first
+        self._scorings = {
+            name: spec.results("score").name for name, spec in plan.experiments.items()
+        }
+        self.unscored = {folder for folder in self.runs if not self._is_scored(folder)}
+        self.stale = {f"{folder}/{runs.PREDICTIONS}" for folder in self.unscored}  # files
+        for study in plan.studies.values():
+            self.stale.update(self._stale_files(study))
+
+    def links(self, rule: str, wildcards: Any) -> tuple[Links, bool]:
+        """The job's links, and whether it is finished. A KeyError if the plan has no such job."""
+        if rule == "dataset":
+            names = [grammar.name for grammar in self.plan.datasets[wildcards.dataset].grammars]
+            return {"grammar": names}, (DATASETS / wildcards.dataset / DESCRIPTION).exists()
+        if rule == "tables":
+            folders = [run.folder for run in self.plan.studies[wildcards.study].runs]
+            datasets = list(dict.fromkeys(map(self.plan.dataset_of, folders)))
+            return {"run": folders, "dataset": datasets}, False
+        if rule in ("figures", "summary_page"):
+            return {}, False
+        folder = run_folder(wildcards)
+        links = {"leader": self.group_of[folder][:1], "dataset": [self.plan.dataset_of(folder)]}
+        return links, folder in self.plan.records and (
+            rule != "score" or folder not in self.unscored
+        )
+
+    def _groups(self, forced: Callable[[str], bool]) -> Iterator[list[str]]:
+        by_experiment = defaultdict(list)
+        for folder in sorted(self.runs, key=lambda folder: self.runs[folder][0].seed):
+            by_experiment[self.plan.experiment_of(folder).name].append(folder)
+        for name, folders in by_experiment.items():
+            size = self.plan.experiments[name].settings.training.seeds_per_job
+            for start in range(0, len(folders), size):
+                group = folders[start : start + size]
+                # A finished run must neither wait for an unfinished one nor lead it.
+                waiting = [f for f in group if f not in self.plan.records or forced(f)]
+                if waiting or not all(runs.is_whole(Path(folder)) for folder in group):
+                    yield from ([folder] for folder in group if folder not in waiting)
+                    group = waiting
+                yield group
+
+    def _is_scored(self, folder: str) -> bool:
+        tests = (path for run in self.runs[folder] for path in run.tests.values())
+        return (
+            folder in self.plan.records
+            and read_stamp(Path(folder, runs.PREDICTIONS))
+            == self._scorings[self.plan.experiment_of(folder).name]
+            and all(Path(path).exists() for path in tests)
+        )
+
+    def _stale_files(self, study: Study) -> Iterator[str]:
+        folder, stamp = RESULTS / study.name, None
+        if self.unscored.isdisjoint(run.folder for run in study.runs):
+            records = [self.plan.records[run.folder] for run in study.runs]
+            scorings = [
+                self._scorings[self.plan.experiment_of(run.folder).name] for run in study.runs
+            ]
+            stamp = tables_stamp(study, records, list(scorings))
+        if stamp is None or read_stamp(folder / "runs.parquet") != stamp:
+            stamp = None
+            yield str(folder / "runs.parquet")
+        drawn = [folder / "figures" / f"{name}.png" for name in study.figures]
+        wanted = stamp and figures_stamp(stamp)
+        for path in [*drawn, folder / "summary.html"]:
+            if not wanted or read_stamp(path) != wanted:
+                yield str(path)
+
+
+def run_folder(wildcards: Any) -> str:
+    return f"{RUNS}/{wildcards.experiment}/seed-{wildcards.seed}"

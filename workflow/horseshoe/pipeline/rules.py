@@ -1,0 +1,188 @@
+"""The object `jobs`, which the rules and a user's Snakefile ask about the plan."""
+
+import gc
+import re
+import shlex
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from string import Formatter
+from typing import Any
+
+from snakemake.io import ancient
+
+from horseshoe import workflow_file
+from horseshoe.analysis.settings import TABLES, Study
+from horseshoe.errors import HorseshoeError, suggest
+from horseshoe.pipeline.graph import run_folder
+from horseshoe.pipeline.session import STAGES, Session
+from horseshoe.plan.config import Config
+from horseshoe.plan.costs import request_memory, request_minutes
+from horseshoe.plan.notices import notices
+from horseshoe.plan.plan import Plan
+from horseshoe.plan.specs import DATASETS, PLAN, RESULTS, RUNS, ExperimentSpec, started_studies
+from horseshoe.plan.stamps import STYLE
+from horseshoe.settings import read_yaml
+from horseshoe.upgrades.hashes import PACKAGE
+
+# No rule makes this. So a file outside the plan is left alone if it exists, and refused if not.
+UNPLANNED = str(PLAN / "not-in-this-config")
+
+
+class Pipeline:
+    """Only Snakemake's main process has a plan. A job on a cluster's node reads its spec."""
+
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self._workflow = workflow
+        self._session = None
+        if workflow.is_main_process:
+            gc.set_threshold(100_000)  # a large graph otherwise spends a quarter of its time here
+            try:
+                self._session = Session(workflow, _make_plan(workflow, config))
+            except HorseshoeError as error:
+                sys.exit(f"horseshoe: {error}")
+
+    @cached_property
+    def studies(self) -> dict[str, Study]:
+        return self._session.plan.studies if self._session else started_studies()
+
+    @property
+    def targets(self) -> list[str]:
+        if not self._session:
+            return []
+        paths = [grammar.path for grammar in self._session.plan.grammars.values()]
+        for name, study in self.studies.items():
+            files = ["runs.parquet", "runs.csv", "curves.parquet", "claims.csv", "summary.html"]
+            files += [
+                f"figures/{figure}.{kind}" for figure in study.figures for kind in ("png", "pdf")
+            ]
+            paths += [RESULTS / name / file for file in files]
+        return list(map(str, paths))
+
+    def runs(self, study: str) -> list[str]:
+        """The folders of a study's runs, for a user's own rule."""
+        if self._session and study not in self.studies:
+            sys.exit(
+                f"horseshoe: jobs.runs: unknown study '{study}'. {suggest(study, self.studies)}"
+            )
+        return [run.folder for run in self.studies[study].runs] if study in self.studies else []
+
+    def inputs(self, rule: str, *patterns: str) -> Callable[[Any], list[str]]:
+        """An input function. Besides wildcards, a pattern may name what the plan links a job to."""
+        fields = {p: [part[1] for part in Formatter().parse(p) if part[1]] for p in patterns}
+
+        def files(wildcards: Any) -> list[str]:
+            if not self._session:
+                return []
+            try:
+                links, finished = self._session.graph.links(rule, wildcards)
+            except KeyError:
+                return [UNPLANNED]
+            paths = [
+                pattern.format_map(dict(zip(names, values, strict=True)))
+                for pattern, names in fields.items()
+                for values in product(*(links[n] if n in links else [wildcards[n]] for n in names))
+            ]
+            if STAGES.index(rule) > self._session.first_forced:
+                return paths
+            # Copying scrambles files' times, so they never count. Nor does a finished job have to
+            # run again because an input of it was deleted.
+            return [ancient(path) for path in paths if not finished or Path(path).exists()]
+
+        return files
+
+    @property
+    def style(self) -> list[str]:
+        return [ancient(str(STYLE))] if STYLE.exists() else []
+
+    @cached_property
+    def patterns(self) -> dict[str, str]:
+        """Constraints on wildcards, which leave all other files to a user's own rules."""
+        datasets = self._session.plan.datasets.values() if self._session else []
+        splits = {name for each in datasets for name in each.recipe.files}
+        splits |= {"ood", "test", "near-miss", "near-miss-short"}
+        figures = {figure for study in self.studies.values() for figure in study.figures}
+        study = _any_of(self.studies)
+        further = [
+            rf"datasets/[^/]+/{_any_of(splits)}\.parquet",
+            r"runs/[^/]+/seed-\d+/(?:weights-\d+\.safetensors|tests/[^/]+\.parquet)",
+            rf"{study}/(?:{_any_of(TABLES)}\.(?:parquet|csv)|(?:conditions|claims)\.tex)",
+        ]
+        return {"study": study, "figure": _any_of(figures), "further": "|".join(further)}
+
+    def written_with(self, wildcards: Any) -> Path:
+        """A declared output of the job that also writes this further file."""
+        path = RESULTS / wildcards.further
+        if path.is_relative_to(DATASETS):
+            return path.with_name("dataset.json")
+        if not path.is_relative_to(RUNS):
+            return path.with_name("summary.txt")
+        return (
+            path.with_name("run.json")
+            if path.suffix != ".parquet"
+            else path.parents[1] / "predictions.parquet"
+        )
+
+    @cached_property
+    def command(self) -> str:
+        methods = self._workflow.deployment_settings.deployment_method
+        python = "python" if any(method.name == "CONDA" for method in methods) else sys.executable
+        command = shlex.join([python, "-P", str(PACKAGE / "launch.py")])
+        return command.replace("{", "{{").replace("}", "}}")
+
+    def environment(self, wildcards: Any) -> str:
+        device = self._spec(wildcards).settings.training.device
+        # On a cluster, `auto` means the GPU that the profile asks for.
+        local = self._workflow.is_main_process and not self._workflow.non_local_exec
+        name = "cpu" if device == "cpu" or (device == "auto" and local) else "cuda"
+        return str(Path(workflow_file()).parents[2] / "envs" / f"{name}.yaml")
+
+    def gpus(self, wildcards: Any) -> int:
+        return int(self._spec(wildcards).settings.training.device == "cuda")
+
+    def training_minutes(self, wildcards: Any, attempt: int) -> int:
+        spec = self._spec(wildcards)
+        on_cpu = spec.settings.training.device == "cpu"
+        seconds = spec.cost.cpu_seconds if on_cpu else spec.cost.gpu_seconds
+        return request_minutes(seconds * self._group_size(wildcards), attempt, spec.resources)
+
+    def training_memory(self, wildcards: Any, attempt: int) -> int:
+        return request_memory(
+            self._spec(wildcards).cost.memory_mb * self._group_size(wildcards), attempt
+        )
+
+    def scoring_minutes(self, wildcards: Any, attempt: int) -> int:
+        spec = self._spec(wildcards)
+        return request_minutes(spec.cost.scoring_seconds, attempt, spec.resources)
+
+    def _group_size(self, wildcards: Any) -> int:
+        if not self._session:
+            return self._spec(wildcards).settings.training.seeds_per_job
+        return len(self._session.graph.group_of[run_folder(wildcards)])
+
+    def _spec(self, wildcards: Any) -> ExperimentSpec:
+        known = self._session.plan.experiments if self._session else {}
+        return known.get(wildcards.experiment) or ExperimentSpec.read(wildcards.experiment)
+
+
+def _make_plan(workflow: Any, config: dict[str, Any]) -> Plan:
+    for key in sorted(workflow.config_settings.config.keys() - Config.model_fields.keys()):
+        raise HorseshoeError(
+            f"--config: unknown key '{key}'. {suggest(key, Config.model_fields)} A nested key is "
+            "written as --config 'training={steps: 5}'."
+        )
+    for path in workflow.configfiles:
+        read_yaml(Path(path))  # Snakemake lets a repeated key through
+    places = dict.fromkeys(Path(path).name for path in workflow.configfiles)
+    if workflow.config_settings.config:
+        places["--config"] = None
+    plan = Plan(config, " + ".join(places) or "config")
+    for warning in [*plan.warnings, *notices(plan, config)]:
+        print(f"Warning: {warning}", file=sys.stderr)
+    return plan
+
+
+def _any_of(names: Any) -> str:
+    return f"(?:{'|'.join(map(re.escape, sorted(names)))})"

@@ -1,0 +1,104 @@
+"""One call of Snakemake, from its graph to its last word. All use of its internals is here.
+
+Snakemake's rerun triggers cannot be set rule by rule. They would retrain finished runs when a
+rule's text or a job's group changed, and miss changes once `.snakemake/` is gone. So they are
+switched off for our rules alone, and the graph says which of our files are stale.
+"""
+
+import shutil
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from snakemake.settings.enums import Quietness
+
+from horseshoe.files import write_text
+from horseshoe.monitor.console import Console
+from horseshoe.pipeline.graph import Graph, run_folder
+from horseshoe.plan.plan import Plan
+from horseshoe.plan.specs import FAILURES, GROUP
+from horseshoe.training import runs
+
+STAGES = [  # our rules, each after those that it depends on
+    *("grammar", "dataset", "train", "collect_seed", "score", "tables", "figures", "summary_page")
+]
+TRIGGERS = ("code_changed", "input_changed", "params_changed", "software_stack_changed")
+MANY_RUNS = 500
+
+
+class Session:
+    graph: Graph
+    first_forced: int  # the earliest of `STAGES` that the user forces, or their number
+
+    def __init__(self, workflow: Any, plan: Plan) -> None:
+        self.plan = plan
+        self._workflow = workflow
+        workflow._prepare_dag = partial(self._prepare, workflow._prepare_dag)
+
+    def _prepare(self, prepare_dag: Callable[..., None], **options: Any) -> None:
+        """Runs once the Snakefile and the command line are read, and before the graph is built."""
+        prepare_dag(**options)
+        workflow, dag = self._workflow, self._workflow.dag
+        self._forced_files = set(map(str, dag.forcefiles))
+        forced = [
+            number
+            for number, rule in enumerate(map(workflow.get_rule, STAGES))
+            if rule in dag.forcerules or any(map(rule.is_producer, self._forced_files))
+        ]
+        self.first_forced = min(forced, default=len(STAGES))
+        retrained = {str(p.parent) for p in map(Path, self._forced_files) if p.name in runs.TRAINED}
+        self.graph = Graph(self.plan, retrained.__contains__)
+        dag.forcefiles.update(path for path in self.graph.stale if Path(path).exists())
+        for name in TRIGGERS:
+            trigger = getattr(workflow.persistence, name)
+            setattr(workflow.persistence, name, partial(_for_other_rules, trigger))
+        # These wrap the hooks, since a Snakefile's own `onstart` would replace ours.
+        workflow._onstart = partial(self._start, workflow._onstart)
+        workflow._onsuccess = partial(self._end, workflow._onsuccess, True)
+        workflow._onerror = partial(self._end, workflow._onerror, False)
+        self._quiet = Quietness.RULES in (workflow.output_settings.quiet or ())
+        if workflow.execution_settings and workflow.execution_settings.no_hooks:
+            sys.exit("horseshoe: --no-hooks would leave finished runs unprotected. Leave it out.")
+        if self._quiet and workflow.output_settings.dryrun and len(self.graph.runs) > MANY_RUNS:
+            # Snakemake then stops after its table, and does not format each job only to hide it.
+            workflow.output_settings.quiet = {Quietness.RULES, Quietness.PROGRESS}
+
+    def _start(self, users_hook: Callable[[Any], None], log: Any) -> None:
+        plan, dag = self.plan, self._workflow.dag
+        shutil.rmtree(FAILURES, ignore_errors=True)
+        plan.write_specs()
+        jobs = list(dag.needrun_jobs())
+        forced = (
+            job
+            for job in jobs
+            if job.rule in dag.forcerules or self._forced_files & set(job.output)
+        )
+        again = set(dag.bfs(dag.depending, *forced))
+        self._touched: dict[str, bool] = {}  # runs' folders, and whether each is trained anew
+        for job in (job for job in jobs if job.name == "collect_seed"):
+            self._touched[run_folder(job.wildcards)] = False
+        for job in (job for job in jobs if job.name == "train"):
+            group = self.graph.group_of[run_folder(job.wildcards)]
+            self._touched |= dict.fromkeys(group, job in again)
+            Path(group[0], GROUP).unlink(missing_ok=True)
+            if len(group) > 1:
+                seeds = (str(self.graph.runs[folder][0].seed) for folder in group)
+                write_text(Path(group[0], GROUP), " ".join(seeds))
+        for folder, retrain in self._touched.items():
+            runs.protect(Path(folder), retrain)
+        self._console = Console(plan, set(self._touched), jobs, self._quiet)
+        users_hook(log)
+        self._console.start()
+
+    def _end(self, users_hook: Callable[[Any], None], succeeded: bool, log: Any) -> None:
+        for folder in map(Path, self._touched):
+            runs.release(folder)
+            (folder / GROUP).unlink(missing_ok=True)
+        self._console.stop(succeeded)
+        users_hook(log)
+
+
+def _for_other_rules(trigger: Callable[..., Any], job: Any, file: Any = None) -> Any:
+    return () if job.name in STAGES else trigger(job, file=file)

@@ -1,0 +1,137 @@
+"""What each job is to do, written down before it starts.
+
+A queued job reads its spec and never the config, so editing the config cannot change it.
+"""
+
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field
+
+from horseshoe.analysis.settings import Study
+from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data.task_settings import DataSettings
+from horseshoe.files import read_json, write_text
+from horseshoe.grammar.generate import Size, random_grammar
+from horseshoe.grammar.load import load_grammar
+from horseshoe.grammar.rules import Grammar
+from horseshoe.plan.config import RandomGrammar, Resources
+from horseshoe.plan.costs import Cost, run_cost
+from horseshoe.settings import Settings
+from horseshoe.training.settings import RunSettings
+from horseshoe.upgrades.folders import slug
+from horseshoe.upgrades.hashes import digest
+from horseshoe.upgrades.identity import Recipe, dataset_hashes, task_named
+from horseshoe.upgrades.known import Results, results_of
+
+RESULTS = Path("results")
+GRAMMARS, DATASETS, RUNS, PLAN = (RESULTS / n for n in ("grammars", "datasets", "runs", ".plan"))
+STUDIES, FAILURES = PLAN / "studies", PLAN / "failures"
+GROUP = ".group"  # in a run's folder: the seeds that its job trains
+
+
+class Spec(Settings):
+    name: str = ""
+
+    def write(self) -> None:
+        write_if_changed(PLAN / f"{self.name}.json", self.model_dump_json())
+
+    @classmethod
+    def read(cls, name: str) -> Self:
+        return cls.model_validate(read_json(PLAN / f"{name}.json"))
+
+
+class GrammarSpec(Spec):
+    origin: str | RandomGrammar  # a path, a built-in name, or how to draw it
+    fingerprint: str = ""
+
+    @staticmethod
+    @cache
+    def of(origin: str | RandomGrammar) -> "GrammarSpec":
+        grammar = GrammarSpec(origin=origin).load()
+        name = f"{slug(Path(grammar.name).stem)}-{grammar.fingerprint[:10]}"
+        return GrammarSpec(name=name, origin=origin, fingerprint=grammar.fingerprint)
+
+    @property
+    def path(self) -> Path:
+        return GRAMMARS / f"{self.name}.scfg"
+
+    def load(self) -> Grammar:
+        if isinstance(self.origin, str):
+            return load_grammar(self.origin)
+        options = self.origin.generate.model_dump()
+        seed = options.pop("seed")
+        return random_grammar(Size(**options), seed)
+
+
+class DatasetSpec(Spec):
+    data: DataSettings | None = None
+    pairs: PairSettings | None = None
+    grammars: list[GrammarSpec]
+    hashes: list[str]  # today's first
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        if isinstance(recipe, DataSettings):
+            task = task_named(recipe.task, recipe.edition) if recipe.task else None
+            grammars = [GrammarSpec.of(each.name) for each in task.grammars] if task else []
+            return cls(data=recipe, grammars=grammars, hashes=dataset_hashes(recipe, []))
+        grammars, values = list(map(GrammarSpec.of, recipe.grammars())), recipe.model_dump()
+        for key, grammar in zip(("grammar", "negatives"), grammars, strict=False):
+            values[key] = grammar.origin if isinstance(grammar.origin, str) else str(grammar.path)
+        pairs = PairSettings(**values)
+        hashes = dataset_hashes(pairs, [grammar.fingerprint for grammar in grammars])
+        return cls(pairs=pairs, grammars=grammars, hashes=hashes)
+
+    @property
+    def recipe(self) -> Recipe:
+        recipe = self.data or self.pairs
+        assert recipe is not None
+        return recipe
+
+    @property
+    def results(self) -> Results:
+        source = "data" if self.data else "pairs"
+        return results_of(f"dataset/{source}", {source: self.recipe.model_dump(mode="json")})
+
+
+class ExperimentSpec(Spec):
+    """One condition's settings, which all its seeds share."""
+
+    dataset: DatasetSpec
+    settings: RunSettings
+    resources: Resources
+    user_code: dict[str, str]
+    tests: dict[str, str] = Field(default_factory=dict)  # files, by their predictions' names
+
+    @cached_property
+    def cost(self) -> Cost:
+        return run_cost(self.settings, self.dataset.recipe, self.resources)
+
+    def results(self, stage: str) -> Results:
+        """Of `train` or of `score`."""
+        values = self.settings.model_dump(mode="json") | self.dataset.model_dump(mode="json")
+        objective = self.settings.training.objective
+        return results_of(f"train/{objective}" if stage == "train" else stage, values)
+
+    def results_hash(self) -> str:
+        return digest(self.dataset.name.rpartition("-")[2], self.results("train").name, length=6)
+
+
+def read_study(name: str) -> Study:
+    """The study as it was last started."""
+    return Study.model_validate(read_json(STUDIES / f"{name}.json"))
+
+
+def started_studies() -> dict[str, Study]:
+    """Those that format 1 started are left out: they are planned again from the config."""
+    found = (read_json(path) for path in sorted(STUDIES.glob("[!.]*.json")))
+    return {
+        each["name"]: Study.model_validate(each) for each in found if "learned_from" not in each
+    }
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        write_text(path, text)

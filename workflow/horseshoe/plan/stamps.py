@@ -1,0 +1,40 @@
+"""Predictions, tables and figures have fixed names, so a hidden stamp says what each was made from.
+
+Unlike Snakemake's own records, a stamp is copied with its folder and outlives `.snakemake/`.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from horseshoe.analysis.settings import Study
+from horseshoe.files import read_bytes, write_text
+from horseshoe.upgrades.hashes import digest, source_hash
+
+STYLE = Path("matplotlibrc")
+FORMAT_1_SCORING = "1dcf60"  # what predictions without a stamp were made by
+
+
+def read_stamp(output: Path) -> str | None:
+    """None if there is no such output."""
+    if not output.exists():
+        return None
+    return _beside(output).read_text() if _beside(output).exists() else FORMAT_1_SCORING
+
+
+def write_stamp(output: Path, stamp: str) -> None:
+    write_text(_beside(output), stamp)
+
+
+def tables_stamp(study: Study, records: list[dict[str, Any]], scorings: list[str | None]) -> str:
+    """Each run gives its record and its predictions' stamp."""
+    times = [record.get("finished_at") for record in records]
+    return digest(study.model_dump(), times, scorings, source_hash("analysis.study"))
+
+
+def figures_stamp(tables: str | None) -> str:
+    style = read_bytes(STYLE).hex() if STYLE.exists() else None
+    return digest(tables, style, source_hash("figures.study", "figures.page"))
+
+
+def _beside(output: Path) -> Path:
+    return output.with_name(f".{output.name}.stamp")

@@ -1,0 +1,13 @@
+# A release that changes results on purpose says so here: see docs/upgrades.md.
+changes: []
+
+# For each stage, from the hash of a source to the results that it gives. `horseshoe record` adds these.
+sources:
+  dataset/data: {"35db54": "35db54", "91cca6": "35db54"}
+  dataset/pairs: {"01b29a": "01b29a", "2568e7": "01b29a"}
+  train/language-model: {"1dcf60": "1dcf60", "e72de6": "1dcf60"}
+  train/seq2seq: {"0b38db": "0b38db", "4532fa": "0b38db"}
+  train/classify: {"24ab19": "24ab19", "a0d5cc": "24ab19"}
+  score: {"1dcf60": "1dcf60", "6bee3f": "1dcf60"}
+  train/prefix: {"aae9e9": "aae9e9"}
+  train/target-only: {"155408": "155408"}
