@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.analysis import statistics
+from horseshoe.analysis.forks import at_fork
 from horseshoe.analysis.settings import Claim
 from horseshoe.analysis.statistics import FOR_CLAIMS, Confidence, Estimate
 from horseshoe.errors import HorseshoeError
@@ -26,7 +27,11 @@ PLANNING_TAIL = 0.0064
 
 
 def judge_claims(
-    claims: list[Claim], runs: pd.DataFrame, focus: str, needs_learning: bool = True
+    claims: list[Claim],
+    runs: pd.DataFrame,
+    focus: str,
+    needs_learning: bool = True,
+    forks: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """`needs_learning` withholds verdicts on runs that never learned the task. It is off where
     how well they learn it is the very question."""
@@ -35,6 +40,10 @@ def judge_claims(
     for claim in claims:
         claim = claim.model_copy(update={"eval_set": claim.eval_set or focus})
         scored = runs[runs.eval_set == claim.eval_set]
+        lacking = f"no evaluation set is called '{claim.eval_set}'"
+        if claim.fork is not None:
+            claim, scored = at_fork(claim, scored, forks)
+            lacking = "the study has no such fork step and branch"
         groups = [_matching(scored, claim.of)]
         absent = [name for name in claim.of + claim.minus if _matching(scored, [name]).empty]
         if claim.each and len(groups[0]):
@@ -44,7 +53,7 @@ def judge_claims(
             sides = [group, _matching(scored, claim.minus)] if claim.minus else [group]
             row = _judge(claim, sides, absent, needs_learning)
             if scored.empty:
-                row["note"] = f"no evaluation set is called '{claim.eval_set}'"
+                row["note"] = lacking
             rows.append(row | {"test": _describe(claim, names)})
     return pd.DataFrame(rows, columns=COLUMNS).astype(
         {"seeds_needed": float, "hours_needed": float}
@@ -154,6 +163,8 @@ def _describe(claim: Claim, names: list[str]) -> str:
     text += "" if claim.over is None else f" over {claim.over:g}"
     text += f" with {claim.against}" if claim.against else ""
     text += f" on {claim.eval_set}"
+    text += "" if claim.fork is None else f" at fork step {claim.fork}"
+    text += f" of branch {claim.branch}" if claim.branch else ""
     text += f" among {claim.among} runs" if claim.among else ""
     text += "" if names == ["*"] else f" in {', '.join(names)}"
     text += f" minus that in {', '.join(claim.minus)}" if claim.minus else ""

@@ -55,7 +55,13 @@ def _columns(names: str, column: Column) -> dict[str, Column]:
     return dict.fromkeys(names.split(), column)
 
 
+OF_COPIES = {  # a parent has these for each branch and fork step, and they are not in `runs`
+    "copy_accuracy": Column(),
+    "copy_spread": Column(high=math.sqrt(0.5)),  # that of two copies at 0 and 1
+    "gain": Column(low=-1),
+}
 COLUMNS = {
+    **OF_COPIES,
     **_columns("final_accuracy full_accuracy lowest_accuracy weakest_accuracy", Column()),
     **_columns("total_variation late_variation", Column()),
     "distance_from_half": Column(high=0.5),

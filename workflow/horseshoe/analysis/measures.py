@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 HIERARCHICAL, LINEAR = 0.95, 0.05  # a run that ends beyond either is committed
+AGREEMENT = 0.05  # a run's copies agree if their standard deviation is at most this
 NO_OUTCOME = {"outcome": None, "committed": False, "commit_step": None}  # where no rival differs
 
 

@@ -5,20 +5,34 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from horseshoe.analysis.columns import COLUMNS, FOLLOWS, SCORINGS, column_named
+from horseshoe.analysis.columns import COLUMNS, FOLLOWS, OF_COPIES, SCORINGS, column_named
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.settings import Settings
 
 TABLES = [  # all that analysing a study can give
     *("study", "curves", "runs", "conditions", "comparisons", "claims", "notes", "provenance"),
     *("breakdown", "templates", "by_length", "lengths", "bootstrap"),
+    *("forks", "fork_parents", "fork_steps", "fork_curves", "probes", "predictors", "basins"),
 ]
 Extra = Literal["accuracy_by_set", "breakdown", "examples", "dynamics", "diversity", "distance"]
-ALL_FIGURES = {*get_args(Extra), *(name for each in SCORINGS.values() for name in each.figures)}
+PROBE_FIGURES = ("attention", "heads", "interpolation")  # named as their probes are
+ALL_FIGURES = {
+    *get_args(Extra),
+    *(name for each in SCORINGS.values() for name in each.figures),
+    *("fork_curves", "between_parents", "branches", *PROBE_FIGURES, "own_probes"),
+}
 
 
 def default_figures(score: str) -> list[str]:
     return list(SCORINGS[score].figures)
+
+
+def fork_and_probe_figures(forks: bool, branches: bool, probes: list[str]) -> list[str]:
+    """`branches` says that some branch changes a setting."""
+    names = ["fork_curves", "between_parents"] if forks else []
+    names += ["branches"] if branches else []
+    names += [name if name in PROBE_FIGURES else "own_probes" for name in probes]
+    return list(dict.fromkeys(names))
 
 
 def default_focus(score: str) -> str:
@@ -48,6 +62,10 @@ class Claim(Settings):
     """Conditions whose statistic is subtracted."""
     each: bool = False
     """Test each condition in `of` on its own."""
+    fork: int | Literal["first", "last"] | None = None
+    """The fork step at which `copy_accuracy`, `copy_spread` or `gain` is read, for each parent."""
+    branch: str | None = None
+    """The branch in which it is read; the study's first if null."""
     above: float | None = None
     """The claim is that the value lies above this,"""
     below: float | None = None
@@ -63,6 +81,14 @@ class Claim(Settings):
             raise ValueError("`over` goes with `statistic: share`.")
         if self.against and self.minus:
             raise ValueError("correlations cannot be subtracted. Remove `minus`.")
+        of_copies = any(name in OF_COPIES for name in self.columns.values())
+        if of_copies != (self.fork is not None) or (self.branch and not of_copies):
+            raise ValueError(
+                f"the measures {', '.join(OF_COPIES)} need `fork: first`, `last` or a step, and "
+                "`fork` and `branch` go only with them."
+            )
+        if of_copies and self.eval_set:
+            raise ValueError("copies are measured on the study's `focus`. Remove `eval_set`.")
         self._check_columns()
         self._check_range()
         return self
@@ -132,6 +158,17 @@ class Run(Settings):
     earlier_code: bool = False
     tests: dict[str, str] = Field(default_factory=dict)  # each further test set's predictions
     test_files: dict[str, str] = Field(default_factory=dict)  # and the file that holds its rows
+    probes: dict[str, str] = Field(default_factory=dict)  # each probe's table
+
+
+class Continuation(Run):
+    """One copy of a run, trained on from a fork step. `seed` is its parent's."""
+
+    fork_step: int = 0
+    branch: str = "unchanged"
+    copy_number: int = 0
+    parent: str = ""  # its parent's folder
+    changed: bool = False  # whether its branch changes a setting
 
 
 class Study(Settings):
@@ -147,6 +184,8 @@ class Study(Settings):
     rivals: list[str] | None = None  # their names, if known before the datasets are built
     conditions: list[Condition]
     runs: list[Run] = Field(default_factory=list)
+    forks: list[Continuation] = Field(default_factory=list)
+    probes: list[str] = Field(default_factory=list)
 
     @property
     def grid_keys(self) -> list[str]:

@@ -11,9 +11,11 @@ import pandas as pd
 from horseshoe.analysis.claims import judge_claims
 from horseshoe.analysis.columns import ANSWERED
 from horseshoe.analysis.conditions import compare_conditions
+from horseshoe.analysis.forks import fork_tables
 from horseshoe.analysis.latex import claims_table, conditions_table
 from horseshoe.analysis.measurer import Dataset, Measurer
 from horseshoe.analysis.measures import NO_OUTCOME, mark_stable
+from horseshoe.analysis.probes import probe_tables
 from horseshoe.analysis.run import measure_run, read_record, unvalidated_labels
 from horseshoe.analysis.settings import ALL_FIGURES, TABLES, Run, Study
 from horseshoe.analysis.summary import text_summary
@@ -92,11 +94,18 @@ def analyse(study: Study, partial: str = "") -> Tables:
     shown = runs[runs.condition.isin([c.name for c in study.conditions if c.highlighted])]
     warnings = [f"PARTIAL: only {partial} have finished."] if partial else []
     warnings += [*_notes(runs, len(grids), backends), *notes]
+    forks, fork_notes = fork_tables(study, runs, _measurer_type)
+    probes, probe_notes = probe_tables(study, runs)
+    warnings += fork_notes + probe_notes
     tables = {
+        **forks,
+        **probes,
         "study": study_table(study),
         "curves": pd.concat(curves, ignore_index=True),
         "conditions": runs[["condition", "eval_set"]][:0],
-        "claims": judge_claims(study.claims, shown, study.focus, study.score in ANSWERED),
+        "claims": judge_claims(
+            study.claims, shown, study.focus, study.score in ANSWERED, forks.get("forks")
+        ),
         "notes": pd.DataFrame({"note": warnings}, dtype=str),
         "provenance": pd.DataFrame(provenance.keys(), columns=["condition", "key", "value"]),
     }
@@ -104,7 +113,8 @@ def analyse(study: Study, partial: str = "") -> Tables:
         tables["comparisons"] = compare_conditions(shown[shown.eval_set == study.focus])
     for measurer in measurers:
         tables |= measurer.tables(runs)
-    for name in tables.keys() & {"curves", "conditions", "breakdown", "templates", "by_length"}:
+    keyed = {"curves", "conditions", "breakdown", "templates", "by_length", *forks, *probes}
+    for name in tables.keys() & keyed:
         tables[name] = _with_grid_keys(study, tables[name])
     return tables | {"runs": runs}
 

@@ -21,6 +21,8 @@ def text_summary(tables: Tables) -> str:
     table = brief_conditions(tables).set_index("Condition").rename_axis(None)
     lines = [f"{study.name}: {study.question}".removesuffix(": ")]
     lines.append(table.to_string(max_rows=MOST_ROWS))
+    if len(tables.get("fork_steps", [])):
+        lines.append(brief_forks(tables).to_string(index=False, max_rows=MOST_ROWS))
     if len(verdicts := claims.verdict.value_counts()):
         lines.append("Claims: " + ", ".join(f"{n} {verdict}" for verdict, n in verdicts.items()))
     lines += [f"Warning: {note}" for note in notes[:MOST_WARNINGS]]
@@ -56,6 +58,26 @@ def brief_conditions(tables: Tables) -> pd.DataFrame:
     labels = {each.name: condition_label(study, each) for each in study.conditions}
     table = table.astype(str).assign(**decimals).rename(index=labels)
     return table.rename_axis("Condition").reset_index()
+
+
+def brief_forks(tables: Tables) -> pd.DataFrame:
+    """A row of text for each condition, branch and fork step."""
+    study, steps = study_of(tables), tables["fork_steps"]
+    labels = {each.name: condition_label(study, each) for each in study.conditions}
+    between = [
+        "" if pd.isna(share) else f"{share:.2f} ({low:.2f} to {high:.2f})"
+        for share, low, high in zip(steps.between_parents, steps.low, steps.high, strict=True)
+    ]
+    settled = steps.fork_step.ge(steps.agree_from).fillna(False).map({True: "yes", False: "no"})
+    columns = {
+        "Condition": steps.condition.map(labels),
+        "Branch": steps.branch,
+        "Fork step": steps.fork_step,
+        "Mean": steps.copy_accuracy.map("{:.3f}".format),
+        "Variance between parents": between,
+        "Copies agree": settled.where(steps.copy_spread.notna(), ""),
+    }
+    return pd.DataFrame(columns).iloc[:, 1 if steps.condition.nunique() == 1 else 0 :]
 
 
 def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:

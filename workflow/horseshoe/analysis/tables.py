@@ -23,7 +23,7 @@ def write_tables(folder: Path, tables: Tables) -> None:
     """Each as Parquet, and all but the curves as CSV too."""
     for name, rows in tables.items():
         write_parquet(folder / f"{name}.parquet", rows, {"format": FORMAT})
-        if name != "curves":
+        if not name.endswith("curves"):
             write_csv(folder / f"{name}.csv", rows)
 
 
@@ -64,7 +64,7 @@ def read_tables(folder: Path, names: Collection[str] | None = None) -> Tables:
 
 def study_table(study: Study) -> pd.DataFrame:
     """What figures and reports need to know of the study, as JSON by key."""
-    values = study.model_dump(mode="json", exclude={"runs", "claims"})
+    values = study.model_dump(mode="json", exclude={"runs", "forks", "claims"})
     rows = [(key, json.dumps(value, ensure_ascii=False)) for key, value in values.items()]
     return pd.DataFrame(rows, columns=["key", "value"])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from horseshoe.analysis.methods import methods, sources
-from horseshoe.analysis.summary import SEED_CAVEATS, brief_claims, brief_conditions
+from horseshoe.analysis.summary import SEED_CAVEATS, brief_claims, brief_conditions, brief_forks
 from horseshoe.analysis.tables import Tables, read_tables, study_of
 from horseshoe.files import write_text
 
@@ -29,7 +29,7 @@ VERDICTS = (
 
 def write_summary(folder: Path) -> None:
     """summary.html stands alone, and summary-body.html is the same for Snakemake's report."""
-    tables = read_tables(folder, ["study", "runs", "claims", "notes", "provenance"])
+    tables = read_tables(folder, ["study", "runs", "claims", "notes", "provenance", "fork_steps"])
     body = _body(tables, folder / "figures" / "horseshoe.png")
     head = f'<!doctype html><meta charset="utf-8"><title>{escape(study_of(tables).name)}</title>'
     write_text(folder / "summary-body.html", body)
@@ -58,6 +58,7 @@ def _body(tables: Tables, horseshoe: Path) -> str:
     )
     parts += [
         *("<h2>Conditions</h2>", _table(brief_conditions(tables))),
+        *(("<h2>Forks</h2>", _table(brief_forks(tables))) if "fork_steps" in tables else ()),
         *("<h2>Methods</h2>", f"<p>{escape(methods(tables))}</p>"),
         *("<h2>Sources to cite</h2>", _list(sources(tables))),
         "<details><summary>All settings and versions</summary>",

@@ -151,6 +151,13 @@ class Plot:
         kept = dict.fromkeys(["condition", *self.study.grid_keys, "seed", *columns])
         self._layers.append(rows[[c for c in kept if c in rows]].assign(layer=layer))
 
+    def blank(self, why: str) -> "Plot":
+        """A figure that only says why it has nothing to show."""
+        (axis,) = self.panels(1)
+        axis.set_axis_off()
+        axis.text(0.5, 0.5, why, ha="center")
+        return self.finish(why)
+
     def finish(self, caption: str) -> "Plot":
         data = pd.concat([pd.DataFrame({"layer": []}, dtype=str), *self._layers], ignore_index=True)
         self.data = data.astype(

@@ -10,7 +10,7 @@ import matplotlib.style
 from horseshoe.analysis.settings import TABLES
 from horseshoe.analysis.tables import Tables, read_tables, study_of, write_csv
 from horseshoe.errors import HorseshoeError
-from horseshoe.figures import outcomes, pairs, training, training_data
+from horseshoe.figures import forks, outcomes, pairs, probes, training, training_data
 from horseshoe.figures.page import write_summary
 from horseshoe.figures.plot import Plot
 from horseshoe.files import atomic, write_text
@@ -24,6 +24,8 @@ FIGURES = {
         *(training_data.breakdown, training_data.diversity, training_data.distance),
         *(pairs.translation_by_length, pairs.edits_by_length, pairs.lengths),
         *(pairs.acceptance, pairs.acceptance_by_length, pairs.scaling),
+        *(forks.fork_curves, forks.between_parents, forks.branches),
+        *(probes.attention, probes.heads, probes.interpolation, probes.own_probes),
     )
 }
 OKABE_ITO = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#999933", "#666666"]
@@ -56,8 +58,8 @@ def draw_study(folder: Path, style: Path | None = None) -> None:
 
 
 def draw_figure(folder: Path, name: str, style: Path | None = None) -> None:
-    over_training = FIGURES[name].__module__ == training.__name__
-    needed = [table for table in TABLES if table != "curves" or over_training]
+    over_training = FIGURES[name].__module__ == training.__name__ or name == "fork_curves"
+    needed = [table for table in TABLES if not table.endswith("curves") or over_training]
     draw_figures(read_tables(folder, needed), [name], folder / "figures", style)
 
 
@@ -76,10 +78,7 @@ def _draw(name: str, tables: Tables) -> Plot:
     plot = Plot(tables, None)
     if plot.runs.final_accuracy[plot.runs.condition.isin(plot.factors.places)].notna().any():
         return FIGURES[name](tables)
-    (axis,) = plot.panels(1)
-    axis.set_axis_off()
-    axis.text(0.5, 0.5, "No run to show has a final accuracy.", ha="center")
-    return plot.finish("No run to show has a final accuracy.")
+    return plot.blank("No run to show has a final accuracy.")
 
 
 def _read_style(path: Path | None) -> Any:

@@ -1,0 +1,277 @@
+"""From stored copies and probes to tables and figures. All are constructed, so values are known."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from horseshoe import figures, load_tables
+from horseshoe.analysis.forks import between_parents
+from horseshoe.analysis.settings import (
+    Claim,
+    Condition,
+    Continuation,
+    Run,
+    Study,
+    fork_and_probe_figures,
+)
+from horseshoe.analysis.statistics import Confidence
+from horseshoe.analysis.study import analyse, write_study
+from horseshoe.data.parquet import write_parquet
+from horseshoe.data.store import write_dataset
+from horseshoe.figures.study import draw_study
+from horseshoe.scoring.probes.probed import Reading
+from horseshoe.training.weights_file import read_weights, write_weights
+
+RELEASED = next((Path(__file__).parents[1] / "release/project/results").glob("runs/own-*/seed-0"))
+RECORD = json.loads((RELEASED / "run.json").read_text()) | {"dataset": "d"}
+ROWS = 10
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = pd.DataFrame({"source": "s", "target": "a", "scored": [0] * ROWS, "rival": "b"})
+    rows = rows.assign(marker="", construction="", subtype="", template="")
+    facts = {"recipe": {"task": None}, "score": "first-word", "ood": ["ood"], "warnings": []}
+    splits = dict.fromkeys(["train", "validation", "ood"], rows)
+    write_dataset(Path("results/datasets/d"), splits, facts | {"rivals": {"linear": "rival"}})
+
+
+def store(experiment, seed, end, **record):
+    folder, ends = Path(f"results/runs/{experiment}/seed-{seed}"), {"validation": 1, "ood": end}
+    answers = [
+        pd.DataFrame({"row": range(ROWS), "correct": np.arange(ROWS) < ROWS * share, "split": name})
+        for name, share in ends.items()
+    ]
+    write_parquet(folder / "predictions.parquet", pd.concat(answers))
+    curves = [
+        {"step": step, "eval_set": name, "accuracy": share if step == 30 else 0.5}
+        for step in (0, 10, 20, 30)
+        for name, share in ends.items()
+    ]
+    write_parquet(folder / "curves.parquet", pd.DataFrame(curves))
+    (folder / "run.json").write_text(json.dumps(RECORD | record))
+    return str(folder)
+
+
+def parent(seed, end):
+    return Run(condition="x", seed=seed, folder=store("x", seed, end))
+
+
+def copy_of(run, step, number, end, branch="unchanged", **record):
+    folder = store(f"{branch}-{step}-{number}", run.seed, end, **record)
+    place = {"fork_step": step, "branch": branch, "copy_number": number, "parent": run.folder}
+    return Continuation(
+        condition="x", seed=run.seed, folder=folder, changed=branch != "unchanged", **place
+    )
+
+
+def study_of(runs, forks=(), **more):
+    conditions = [Condition(name="x", base="x", point={}, highlighted=True)]
+    return Study(name="s", conditions=conditions, runs=runs, forks=forks, **more)
+
+
+def forked(seeds=6, **more):
+    """Copies from step 10 end anywhere, and from step 20 as their parent. A cure works early."""
+    runs = [parent(seed, seed % 2) for seed in range(seeds)]
+    forks = []
+    for run in runs:
+        end = run.seed % 2
+        forks += [copy_of(run, 10, 0, end), copy_of(run, 10, 1, 1 - end)]
+        forks += [copy_of(run, 20, 0, end), copy_of(run, 20, 1, end)]
+        forks += [copy_of(run, 10, 0, 1, "cure"), copy_of(run, 20, 0, end, "cure")]
+    return study_of(runs, forks, **more)
+
+
+def share_of(ends, **more):
+    ends = np.array(ends, float)
+    copies = np.full(len(ends), ends.shape[1])
+    return between_parents(ends.mean(1), ends.var(1, ddof=1), copies, **more)
+
+
+def test_the_share_between_parents_is_that_of_the_analysis_of_variance():
+    # Mean squares: 0.18 between and 0.02 within, so (0.18 - 0.02) / (0.18 + 0.02).
+    assert share_of([[0.1, 0.3], [0.4, 0.6], [0.7, 0.9]]).value == pytest.approx(0.8)
+    assert np.isnan(share_of([[1, 1], [1, 1]]).value) and np.isnan(share_of([[0, 1]]).value)
+    # Four parents whose copies all agree do not show that a fifth's would.
+    few, many = (share_of([[0] * 4, [1] * 4] * pairs) for pairs in (2, 25))
+    assert few.value == 1 and few.low < 0.5 and many.low > 0.85
+
+
+@pytest.mark.parametrize(("mean", "share"), [(0.5, 0.05), (0.5, 0.5), (0.2, 0.9), (0.1, 0.3)])
+@pytest.mark.parametrize(("parents", "copies"), [(8, 4), (30, 3)])
+def test_its_interval_holds_where_copies_end_at_0_or_1(mean, share, parents, copies):
+    generator, size, trials = np.random.default_rng(0), 1 / share - 1, 150
+    chances = generator.beta(mean * size, (1 - mean) * size, (trials, parents, 1))
+    studies = generator.random((trials, parents, copies)) < chances
+    found = [share_of(ends, confidence=Confidence(0.025, draws=500)) for ends in studies]
+    assert np.mean([each.low > share or each.high < share for each in found]) <= 0.05
+
+
+def test_tables_say_when_the_copies_agree_and_what_a_branch_gains():
+    tables = analyse(forked())
+    assert len(tables["forks"]) == 36 and tables["notes"].empty
+    assert {"condition", "seed", "fork_step", "branch", "copy", "folder"} < {*tables["forks"]}
+    steps = tables["fork_steps"].set_index(["branch", "fork_step"])
+    same, cure = steps.loc["unchanged"], steps.loc["cure"]
+    assert list(same.between_parents) == [0, 1] and list(same.parents_agreeing) == [0, 1]
+    assert list(same.copy_spread) == pytest.approx([0.5**0.5, 0])
+    assert list(same.agree_from) == [20, 20]
+    assert list(cure.gain) == [0.5, 0]
+    assert cure.between_parents.isna().all() and cure.agree_from.isna().all()  # one copy each
+
+
+def test_copies_that_agree_and_later_part_have_not_settled():
+    run = parent(0, 1)
+    ends = {0: (1, 1), 10: (1, 0), 20: (1, 1)}
+    forks = [copy_of(run, step, n, end) for step in ends for n, end in enumerate(ends[step])]
+    assert set(analyse(study_of([run], forks))["fork_steps"].agree_from) == {20}
+    assert analyse(study_of([run], forks[:4]))["fork_steps"].agree_from.isna().all()
+
+
+def test_a_claim_on_copies_counts_each_parent_once():
+    claims = [
+        Claim(claim="", measure="copy_spread", fork="first", above=0.1),
+        Claim(claim="", measure="copy_spread", fork="last", above=0.1),
+        Claim(claim="", statistic="mean", measure="gain", fork=10, branch="cure", above=-0.9),
+        Claim(claim="", measure="gain", fork=15, above=0),
+    ]
+    judged = analyse(forked(claims=claims))["claims"]
+    assert list(judged.verdict) == ["supported", "contradicted", "supported", "inconclusive"]
+    assert list(judged.runs) == [6, 6, 6, 0] and judged.value[2] == 0.5
+    assert "at fork step 20 of branch unchanged" in judged.test[1]
+    assert "no such fork step" in judged.note[3]
+    for wrong in ({"measure": "gain"}, {"fork": "last"}, {"branch": "cure"}):
+        with pytest.raises(ValidationError, match="need `fork"):
+            Claim(claim="", above=0.5, **wrong)
+
+
+def test_notes_name_differing_bits_replays_and_diverged_copies():
+    run, stored = parent(0, 1), read_weights(RELEASED / "weights.safetensors")
+    forks = [
+        copy_of(run, 10, 0, 1),
+        copy_of(run, 10, 1, 0, diverged_at=25),
+        copy_of(run, 20, 0, 1, fork={"replay_differs": True}),
+    ]
+    for each in [run, *forks]:
+        if each is forks[-1]:
+            stored.weights["embedding"] = np.nextafter(stored.weights["embedding"], 9)
+        write_weights(Path(each.folder, "weights.safetensors"), stored)
+    tables = analyse(study_of([run], forks))
+    assert list(tables["forks"].same_as_parent) == [True, pd.NA, False]
+    assert list(tables["fork_steps"].copy_accuracy) == [1, 1]
+    for note, words in zip(tables["notes"].note, ["bits", "replay", "diverged"], strict=True):
+        assert note.startswith("1 of 3 copies") and words in note
+
+
+def with_probes(run, **probes):
+    paths = {name: f"{run.folder}/probes/{name}.parquet" for name in probes}
+    for name, readings in probes.items():
+        write_parquet(Path(paths[name]), pd.DataFrame(readings).astype({"position": float}))
+    return run.model_copy(update={"probes": paths})
+
+
+def line_between(start, end):
+    barrier = 1 + abs(start - end)
+    readings = [Reading("barrier", barrier, "validation")]
+    for position, accuracy, loss in [(0, start, 1), (0.5, 0, 1 + barrier), (1, end, 1)]:
+        readings.append(Reading("accuracy", accuracy, "ood", position=position))
+        readings.append(Reading("loss", loss, "validation", position=position))
+    return readings
+
+
+ENDS = [0.0, 0.1, 0.9, 0.2, 0.3, 0.6, 0.7]
+
+
+def probed():
+    """Attention on OOD rows rises with the run's accuracy, and on validation rows it falls."""
+    runs = []
+    for seed, end in enumerate(ENDS):
+        strongest = {"validation": 1 - end, "ood": end}
+        probes = {
+            "attention": [Reading("strongest_head", v, s, "linear") for s, v in strongest.items()],
+            "heads": [
+                Reading("accuracy", end, "ood"),
+                Reading("accuracy_without", end / 2, "ood", layer="decoder.0.attention", head=0),
+                Reading("follows", 1 - end, "ood", "linear"),
+                Reading("subnetwork_follows", 1, "ood", "linear"),
+            ],
+            "mine.py:f": [Reading("norm", 2 * end)],
+        }
+        if seed:
+            probes["interpolation"] = line_between(end, ENDS[seed - 1])
+        runs.append(with_probes(parent(seed, end), **probes))
+    return study_of(runs, probes=["attention", "heads", "interpolation", "mine.py:f"])
+
+
+def test_only_validation_rows_predict_and_barriers_are_set_against_gaps():
+    tables = analyse(probed())
+    assert {"condition", "seed", "probe", "value"} < {*tables["probes"]}
+    predictors = tables["predictors"]
+    assert list(predictors.eval_set) == ["validation", "ood", ""]
+    assert list(predictors.correlation) == pytest.approx([-1, 1, 1])
+    assert list(predictors.is_prediction) == [True, False, False]
+    (basins,) = tables["basins"].itertuples()
+    assert (basins.same_pairs, basins.different_pairs, basins.independent) == (4, 2, 3)
+    assert (basins.same_barrier, basins.different_barrier) == pytest.approx((1.15, 1.75))
+    assert basins.correlation == pytest.approx(1)
+
+
+def test_a_declined_probe_is_a_note_and_fails_nothing():
+    declined = [Reading("declined", note="a run diverged")]
+    runs = [with_probes(parent(0, 1), attention=declined, heads=declined)]
+    names = ["attention", "heads", "interpolation", "mine.py:f"]
+    study = study_of(runs, probes=names, figures=fork_and_probe_figures(True, True, names))
+    write_study(study, Path("results/s"))
+    tables = load_tables("results/s")
+    assert tables["probes"].empty and len(tables["notes"]) == 3
+    assert (
+        tables["notes"].note[0]
+        == "x: the probe attention was declined for 1 of its runs: a run diverged."
+    )
+    assert "needs two seeds" in tables["notes"].note[2]
+    for name in study.figures:
+        assert not getattr(figures, name)(tables).axes[0].axison
+
+
+def points(axis):
+    return sorted(map(tuple, np.concatenate([each.get_offsets() for each in axis.collections])))
+
+
+def test_the_figures_of_forks_plot_the_tables():
+    study = forked(2, figures=fork_and_probe_figures(True, True, []))
+    write_study(study, Path("results/s"))
+    tables = load_tables("results/s")
+    fan = figures.fork_curves(tables)
+    assert [axis.get_title() for axis in fan.axes[:2]] == ["unchanged\nSeed 0", "unchanged\nSeed 1"]
+    curves = [each.get_xydata().tolist() for each in fan.axes[0].lines if len(each.get_xdata()) > 1]
+    assert [(curve[0][0], curve[-1][1]) for curve in curves] == [
+        *((10, 0), (10, 1), (20, 0), (20, 0), (0, 0))
+    ]
+    shares, spreads = figures.between_parents(tables).axes[:2]
+    assert shares.lines[0].get_xydata().tolist() == [[10, 0], [20, 1]]
+    assert [y for _, y in points(spreads)] == pytest.approx([0.5**0.5] * 2 + [0] * 2)
+    (axis,) = figures.branches(tables).axes
+    means = [list(each.get_ydata()) for each in axis.lines if each.get_marker() == "_"]
+    assert means == [[0.5, 0.5], [1, 0.5]]
+    draw_study(Path("results/s"))
+    assert "Variance between parents" in Path("results/s/summary.html").read_text()
+
+
+def test_the_figures_of_probes_plot_the_tables():
+    tables, ends = analyse(probed()), sorted(ENDS)
+    validation, ood = figures.attention(tables).axes
+    assert points(ood) == [(end, end) for end in ends]
+    assert validation.get_title().startswith("On validation rows\nr = -1.00")
+    assert points(figures.own_probes(tables).axes[0]) == [(2 * end, end) for end in ends]
+    removed, subnetwork = figures.heads(tables).axes
+    assert points(removed) == [(end, end / 2) for end in ends]
+    assert points(subnetwork) == [(1 - end, 1) for end in ends[::-1]]
+    losses, accuracies, barriers = figures.interpolation(tables).axes
+    assert len(losses.lines) == 6 and list(accuracies.lines[0].get_ydata()) == [0.1, 0, 0]
+    gaps, heights = barriers.lines[0].get_data()
+    assert list(heights) == pytest.approx(list(1 + gaps))

@@ -1,0 +1,91 @@
+"""The probes' readings in one table, and how they go with the rule that each run ends on."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from horseshoe.analysis import statistics
+from horseshoe.analysis.forks import fork_keys
+from horseshoe.analysis.readings import ALL_CONDITIONS, KEYS, MEASURE, pairs, whole_runs
+from horseshoe.analysis.settings import Study
+from horseshoe.analysis.statistics import FOR_TABLES, Estimate
+from horseshoe.analysis.tables import Tables
+from horseshoe.data.parquet import read_parquet
+from horseshoe.scoring.probes import PAIRED
+
+CURE = "Delete it and run again to probe the run anew."
+READING = ["measure", "eval_set", "rule", "layer", "head", "position", "value", "rows", "partner"]
+RULE_GAP = 0.5  # two runs whose accuracies differ by more are on different rules
+FEWEST_TO_CORRELATE = 3
+CORRELATION = ["correlation", "low", "high"]
+
+
+def probe_tables(study: Study, runs: pd.DataFrame) -> tuple[Tables, list[str]]:
+    """The tables, and the notes."""
+    if not study.probes:
+        return {}, []
+    keyed = [(run, {"condition": run.condition, "seed": run.seed}) for run in study.runs]
+    keyed += [(fork, fork_keys(fork)) for fork in study.forks]
+    parts = [
+        read_parquet(Path(path), CURE).assign(**keys, probe=name)
+        for run, keys in keyed
+        for name, path in run.probes.items()
+    ]
+    rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    rows = rows.reindex(columns=[*KEYS, *READING, "note"])
+    rows = rows.astype(dict.fromkeys(["fork_step", "copy", "head", "rows"], "Int64"))
+    rows["branch"] = rows.branch.astype("str").fillna("")
+
+    declined = rows[rows.note.ne("")].groupby(["condition", "probe", "note"], sort=False).size()
+    notes = [
+        f"{condition}: the probe {probe} was declined for {count} of its runs: {why}."
+        for (condition, probe, why), count in declined.items()
+    ]
+    notes += [
+        f"The probe {name} needs two seeds of a condition, or two copies of a fork."
+        for name in study.probes
+        if name in PAIRED and not rows.probe.eq(name).any()
+    ]
+    probes = rows[rows.note.eq("")].drop(columns="note").reset_index(drop=True)
+    tables = {"probes": probes, "predictors": _predictors(whole_runs(probes, runs, study.focus))}
+    if "interpolation" in study.probes:
+        tables["basins"] = _basins(pairs(probes, study.focus))
+    return tables, notes
+
+
+def _predictors(readings: pd.DataFrame) -> pd.DataFrame:
+    """Each measure's rank correlation with final accuracy, across seeds. Only one that is taken on
+    validation rows is a prediction. `heads` is left out, as it is fitted to the OOD answers."""
+    readings = readings[~readings.probe.isin(["heads", *PAIRED])].dropna(subset="value")
+    if readings.condition.nunique() > 1:
+        readings = pd.concat([readings, readings.assign(condition=ALL_CONDITIONS)])
+    rows = [
+        [*keys, len(group), *_correlation(group.value, group.final_accuracy)]
+        for keys, group in readings.groupby(["condition", *MEASURE], sort=False)
+    ]
+    table = pd.DataFrame(rows, columns=["condition", *MEASURE, "runs", *CORRELATION])
+    return table.assign(is_prediction=table.eval_set == "validation")
+
+
+def _basins(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The barrier between runs on the same rule and on different ones, and its correlation with
+    their gap. Neighbouring pairs share a run, so the correlation takes every other pair of seeds,
+    and one mean for all the copies of a parent."""
+    rows, place = [], ["condition", "branch", "fork_step"]
+    for keys, group in pairs.groupby(place, sort=False, dropna=False):
+        apart = group.gap > RULE_GAP
+        units = group.groupby("seed", sort=False)[["gap", "barrier"]].mean()
+        if group.fork_step.isna().all():
+            units = units[::2]
+        same, different = ((side.sum(), group.barrier[side].mean()) for side in (~apart, apart))
+        rows.append([*keys, *same, *different, len(units), *_correlation(units.gap, units.barrier)])
+    groups = ["same_pairs", "same_barrier", "different_pairs", "different_barrier"]
+    table = pd.DataFrame(rows, columns=[*place, *groups, "independent", *CORRELATION])
+    return table.astype({"fork_step": "Int64"})
+
+
+def _correlation(first: pd.Series, second: pd.Series) -> Estimate:
+    if len(first) < FEWEST_TO_CORRELATE or min(first.nunique(), second.nunique()) < 2:
+        return Estimate()
+    found = statistics.correlation(first.to_numpy(float), second.to_numpy(float), FOR_TABLES)
+    return Estimate(*map(float, found))

@@ -1,0 +1,158 @@
+"""What the probes found, beside the rule that each run ended on."""
+
+from itertools import product
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from horseshoe.analysis.readings import ALL_CONDITIONS, KEYS, MEASURE, held_out, pairs, whole_runs
+from horseshoe.analysis.settings import PROBE_FIGURES
+from horseshoe.analysis.tables import Tables
+from horseshoe.figures.forks import step_colours
+from horseshoe.figures.plot import MOST_COLUMNS, Plot, from_zero, ink, line, percent_axis, thick
+
+NOTHING = "This probe measured no run."
+CORRELATIONS = "Each mark is a run; r is Spearman's correlation, with a 95% interval."
+
+
+def attention(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Final accuracy against the strongest head's attention to each rule's word."""
+    plot = Plot(tables, axis)
+    readings = _whole_runs(plot).query("probe == 'attention' and measure == 'strongest_head'")
+    if readings.empty:
+        return plot.blank(NOTHING)
+    for panel in _against_accuracy(plot, readings, readings.rule.nunique()):
+        panel.set_xlim(-0.04, 1.04)
+    return plot.finish(
+        "Final accuracy against the attention that a run's strongest head pays, from the scored "
+        "position, to the word that each rule uses. Only validation rows make that a prediction. "
+        + CORRELATIONS
+    )
+
+
+def own_probes(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Final accuracy against each measure of the user's own probes."""
+    plot = Plot(tables, axis)
+    readings = _whole_runs(plot)
+    readings = readings[~readings.probe.isin(PROBE_FIGURES)]
+    if readings.empty:
+        return plot.blank(NOTHING)
+    _against_accuracy(plot, readings)
+    return plot.finish(f"Final accuracy against each measure. {CORRELATIONS}")
+
+
+def heads(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Accuracy with each head removed, and that of each rule's subnetwork, against the whole's."""
+    plot = Plot(tables, axis)
+    whole = _whole_runs(plot).query("probe == 'heads'")
+    if whole.empty:
+        return plot.blank(NOTHING)
+    eval_set = held_out(whole, plot.study.focus)
+    name, run = plot.set_name(eval_set), ["condition", "seed"]
+    removed = plot.tables["probes"].query("measure == 'accuracy_without' and eval_set == @eval_set")
+    before = whole.query("measure == 'accuracy' and eval_set == @eval_set")
+    facets = [("One head removed", f"{name} accuracy", removed, before)]
+    for rule, rows in whole[whole.rule != ""].groupby("rule", sort=False):
+        after, before = (rows[rows.measure == m] for m in ("subnetwork_follows", "follows"))
+        label = f"{rule[:1].upper()}{rule[1:]} answers"
+        facets.append((f"Subnetwork for the {rule} rule", label, after, before))
+    shown = list(product(plot.factors.groups, facets))
+    axes = plot.panels(len(shown), min(len(facets), MOST_COLUMNS), sharex=False, sharey=False)
+    plot.key_levels()
+    plot.key["no change"] = line(color=ink(0.4), lw=thick(0.6))
+    for panel, ((group, names), (title, label, after, before)) in zip(axes, shown, strict=False):
+        before = before[[*run, "value", "learned"]].rename(columns={"value": "whole_model"})
+        rows = after.drop(columns="learned", errors="ignore").merge(before, on=run)
+        for _, each in rows[rows.condition.isin(names)].groupby("condition"):
+            plot.dots(panel, each, each.whole_model, each.value)
+            plot.record(title, each, "rule", "layer", "head", "whole_model", "value")
+        panel.plot([0, 1], [0, 1], color=ink(0.4), lw=thick(0.6))
+        percent_axis(panel, "Whole model", "x")
+        percent_axis(panel, label)
+        plot.title(panel, title, group)
+    return plot.finish(
+        f"First panel: {name} accuracy with each head removed, against that of the whole model. "
+        "Others: how often a subnetwork that was fitted to a rule gives that rule's answer on "
+        "other rows, against how often the whole model does, one mark a run."
+    )
+
+
+def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Loss and accuracy between two runs' weights, and the barrier against their gap."""
+    plot = Plot(tables, axis)
+    readings = plot.tables["probes"].query("probe == 'interpolation'")
+    readings = readings[readings.condition.isin(plot.factors.places)]
+    if readings.empty:
+        return plot.blank(NOTHING)
+    eval_set, of_seeds = held_out(readings, plot.study.focus), readings.fork_step.isna()
+    name = plot.set_name(eval_set)
+    kinds = {"Two seeds": readings[of_seeds], "Two copies of one run": readings[~of_seeds]}
+    shown = [
+        (kind, title, rows)
+        for (kind, each), (title, names) in product(kinds.items(), plot.factors.groups)
+        if len(rows := each[each.condition.isin(names)])
+    ]
+    axes = plot.panels(3 * len(shown), 3, sharex="col", sharey=False)
+    plot.key_levels(marks=False)
+    colours = step_colours(plot, readings.fork_step.dropna())
+    for first, (kind, title, rows) in zip(range(0, len(axes), 3), shown, strict=False):
+        losses, accuracies, barriers = axes[first : first + 3]
+        ends = pairs(rows, plot.study.focus)
+        lines = {
+            losses: rows[rows.measure == "loss"],
+            accuracies: rows[(rows.measure == "accuracy") & (rows.eval_set == eval_set)],
+        }
+        for panel, points in lines.items():
+            for (condition, _, step, *_), pair in points.groupby(KEYS, dropna=False):
+                colour = plot.colour(condition) if pd.isna(step) else colours[step]
+                panel.plot(pair.position, pair.value, color=colour, lw=thick(0.5), alpha=0.7)
+            panel.set(xlabel="Position between the two", xticks=[0, 0.5, 1])
+            plot.record("line", points, *KEYS, "measure", "eval_set", "position", "value")
+        for (condition, step), each in ends.groupby(["condition", "fork_step"], dropna=False):
+            colour = plot.colour(condition) if pd.isna(step) else colours[step]
+            barriers.plot(
+                each.gap, each.barrier, "o", color=colour, alpha=0.7, mew=0, clip_on=False
+            )
+        plot.record("pair", ends, *KEYS, "gap", "barrier")
+        losses.set_ylabel("Validation loss (nats)")
+        barriers.set_ylabel("Barrier (nats)")
+        percent_axis(accuracies, f"{name} accuracy")
+        percent_axis(barriers, f"Gap in {name} accuracy", "x")
+        plot.title(accuracies, kind, title)
+    from_zero(axes[::3])
+    from_zero(axes[2::3])
+    return plot.finish(
+        f"The training objective's loss on validation rows, and {name} accuracy, along the "
+        "straight line between two runs' final weights; each line is a pair. The barrier is the "
+        "most by which the loss rises above the line between its ends."
+    )
+
+
+def _whole_runs(plot: Plot) -> pd.DataFrame:
+    rows = whole_runs(plot.tables["probes"], plot.runs, plot.study.focus)
+    return rows[rows.condition.isin(plot.factors.places)]
+
+
+def _against_accuracy(plot: Plot, readings: pd.DataFrame, columns: int = 0) -> list[Axes]:
+    """A panel for each measure, with the correlation over all the runs."""
+    measures = list(readings.groupby(MEASURE, sort=False))
+    predictors = plot.tables["predictors"]
+    if predictors.condition.nunique() > 1:
+        predictors = predictors[predictors.condition == ALL_CONDITIONS]
+    found = predictors.set_index(MEASURE).dropna(subset="correlation")
+    axes = plot.panels(len(measures), min(columns, MOST_COLUMNS), sharex=False)
+    plot.key_levels()
+    for panel, (keys, rows) in zip(axes, measures, strict=False):
+        _, measure, eval_set, rule = keys
+        for _, runs in rows.groupby("condition"):
+            plot.dots(panel, runs, runs.value, runs.final_accuracy)
+        plot.record("run", rows, *MEASURE, "value", "final_accuracy")
+        label = f"Attention to the {rule} rule's word" if rule else measure.replace("_", " ")
+        panel.set_xlabel(label[:1].upper() + label[1:])
+        percent_axis(panel, f"Final {plot.set_name(plot.study.focus)} accuracy")
+        fit = ""
+        if keys in found.index:
+            row = found.loc[keys]
+            fit = f"r = {row.correlation:.2f} ({row.low:.2f} to {row.high:.2f})"
+        plot.title(panel, f"On {plot.set_name(eval_set)} rows" if eval_set else "", fit)
+    return axes
