@@ -1,6 +1,8 @@
+import contextlib
 import gzip
 import io
 import pickle
+import random
 import unicodedata
 
 import pytest
@@ -35,12 +37,27 @@ def test_a_guessed_encoding_is_announced_with_an_example(caplog):
     assert "f: not UTF-8, so read as Windows-1252. If 'ïðèâåò' is wrong" in caplog.text
 
 
+@pytest.mark.parametrize("encoding", ["cp1250", "cp1251", "koi8_r", "mac_roman", "cp437"])
+def test_other_encodings_and_damaged_utf_8_are_never_misread_in_silence(encoding, caplog):
+    generator = random.Random(0)
+    words = ["the", "cat", "\t", "\n", "café", "Zoë", "łódź", "привет", "Å", "’", "猫"]
+    for _ in range(40):
+        text = " ".join(generator.choices(words, k=generator.choice([3, 30])))
+        raw = text.encode(encoding, "ignore")
+        damaged = text.encode(generator.choice(["utf-8", "utf-8-sig"])) + b"\xc3 a"
+        for data, right in ((raw, raw.decode(encoding)), (damaged, None)):
+            caplog.clear()
+            with contextlib.suppress(HorseshoeError):
+                assert decode(data, "f") == right or "not UTF-8" in caplog.text, data
+
+
 @pytest.mark.parametrize(
     ("raw", "message"),
     [
         ("one\ntwo".encode("utf-16")[:-1], "f: is not UTF-8"),
         (b"one line of text\nand an\x00other", "f:2: holds binary data"),
         (gzip.compress(b"text", mtime=0), "gzip"),
+        (b"{\\rtf1 a cat}", "document"),
         (b"PK\x03\x04rest", "workbook"),
         (pickle.dumps({"a": 1}), "^f:"),
     ],
@@ -69,6 +86,7 @@ def test_damaged_json_names_its_file(tmp_path, raw):
 
 def test_yaml_has_the_values_that_snakemake_sees(tmp_path):
     text = "a: [y, n, on, 3e5, 1.0e-3, 010, 1:30, ~]\nb: &b {c: 1}\nd: {<<: *b, c: 2}\n"
+    text += "e: &e {<<: *b, c: 3}\nf: {<<: [*e, *b], g: 1_000}\n"
     (tmp_path / "c.yaml").write_text(text)
     assert read_yaml(tmp_path / "c.yaml") == yaml.safe_load(text)
 

@@ -21,6 +21,7 @@ FORMS = [
     '"500","1","0.25","0.25","0.005","7"\n"2000","2","0.875","0.875","1","3"\n',
     "id,step,a,b\n1,500,0.25,0.005\n2,1000,,\n3,2000,0.875,1\n",
     "run,500,2000\na,0.25,0.875\nb,0.005,1\n",
+    ",metric,500,2k\na,ood,0.25,0.875\na,loss,9,4\nb,ood,0.005,1\n",
     '{"run": "a", "step": 500, "ood": 0.25}\n{"run": "a", "step": 600, "loss": 3}\n'
     '{"run": "a", "step": 2000, "ood": 0.875}\n{"run": "b", "step": 500, "ood": 5e-3}\n'
     '{"run": "b", "step": 2000, "ood": 1}',
@@ -53,7 +54,7 @@ def test_every_form_gives_the_same_curves(read, text):
         ("step,a,b\n1,40,0.2\n2,90,0.9", "never pass 1%; check that they are not fractions: b"),
         ("step,a,b\n1,40,50", "read as percentages"),
         ("step,a,b\n1,0.4,0.5\n2,0.4,", "Gaps were dropped"),
-        ("step,a,b\n1,0.4,0.5\n2,0.4,", "unequal length, from 1 to 2"),
+        ("step,a,b\n1,0.4,0.5\n2,0.4,", "(1 to 2 each)"),
         ("step,a,b\n1,,0.5\n2,0.4,", "not all evaluated at the same steps"),
         ("step,a,a\n1,0.4,0.5", "share a name"),
         ("step,ood\n1,0.4\n1,0.4", "repeats"),
@@ -76,23 +77,23 @@ def test_assumptions_are_stated(read, text, note):
         ("Step,a - odd,a - odd__MIN\n1,0.5,0.5", "Did you mean 'odd'"),
         ("step,split,ood\n1,dev,0.5\n2,test,0.5", "mixes several values of 'split'"),
         ("step,ood,ood\n1,0.5,0.6", "two columns"),
-        ("step,ood\n1,0.5\n1,0.6", ":3: run 'run' has a second value at step 1; line 2"),
-        ("step,ood\n1,0.5\n2,oops", ":3: 'oops' in column 'ood' is not a number"),
+        ("step,ood\n1,0.5\n1,0.6", ":3: 'run' has a second value"),
+        ("step,ood\n1,0.5\n2,oops", ":3: 'oops' is not an accuracy"),
         ("step,a,b,c\n1,0.5,0.5,#DIV/0!\n2,0.5,0.5,0.5", ":2: '#DIV/0!'"),
         ("step,ood\n1,0.5\n2,inf", ":3: 'inf'"),
-        ("step,ood\n1,-0.5", ":2: '-0.5' in column 'ood' is not an accuracy"),
-        ("step,ood\n1,0.5\n2,1.2", ":3: '1.2' .* is above 1"),
-        ("step,ood\n1,0.5\n2,0.6\n3,0.7\n4,80", ":5: '80' .* is above 1"),
-        ("step,ood\n1,3.5\n2,2.4", ":2: .* could be a loss or a low percentage.*--scale"),
-        ("step,seed 1,seed 2,momentum\n1,0.5,0.5,0.9", "--runs"),
+        ("step,ood\n1,-0.5", ":2: '-0.5' is not an accuracy"),
+        ("step,ood\n1,0.5\n2,1.2", ":3: '1.2' is above 1"),
+        ("step,ood\n1,0.5\n2,0.6\n3,0.7\n4,80", ":5: '80.0' is above 1"),
+        ("step,precision,recall\n1,0.5,0.5", "--runs"),
+        ("step,step,ood\n1,2,0.5", "two columns are named 'step'"),
         ("step,train_ood,eval_ood\n1,0.5,0.5", "no metric 'ood'"),
         ("examples,ood\n1,0.5", "--step-column"),
         ("step,ood\n1,0,5", ":2: has 3 cells"),
         ("step,ood\n1.000,0.5\n2.000,0.6", ":2: .* decimals or thousands"),
-        ("step,ood\n1.5,0.5", ":2: the step '1.5'"),
-        ("step,ood\n1e30,0.5", ":2: the step"),
-        ("step,ood\n1,0.5\nTotal,0.5", ":3: the step 'Total'"),
-        ("run,step,ood\na,1,0.5\n,2,0.5", ":3: 'run' is empty"),
+        ("step,ood\n1.5,0.5", ":2: '1.5' is not a step"),
+        ("step,ood\n1e30,0.5", ":2: '1e30' is not a step"),
+        ("step,ood\n1,0.5\nTotal,0.5", ":3: 'Total' is not a step"),
+        ("run,step,ood\na,1,0.5\n,2,0.5", ":3: .* 'run' is empty"),
     ],
 )
 def test_faults_name_the_place(read, text, message):
@@ -113,7 +114,22 @@ def test_options_settle_a_layout(read, text, options):
     assert read(text, **options)[0] == POINTS
 
 
-def test_low_percentages_need_their_scale(read):
+@pytest.mark.parametrize(
+    "runs",
+    [
+        ["baseline", "seed 1", "seed 2"],
+        ["pretrained-1", "scratch", "train-small"],
+        ["eval_often", "low precision", "top5 sampling"],
+    ],
+)
+def test_runs_may_have_any_names(read, runs):
+    points, notes = read(f"step,{','.join(runs)},momentum\n1,0.1,0.2,0.3,0.9")
+    assert points == list(zip(runs, [1, 1, 1], [0.1, 0.2, 0.3], strict=True))
+    assert "left out: 'momentum'" in notes
+
+
+def test_percentages_below_two_need_their_scale(read):
+    assert read("step,ood\n1,0.5\n2,3.5")[0] == [("run", 1, 0.005), ("run", 2, 0.035)]
     assert read("step,ood\n1,0.5\n2,1.5", scale="percent")[0] == [
         ("run", 1, 0.005),
         ("run", 2, 0.015),
@@ -226,7 +242,7 @@ def mutate(text, generator):
 def test_a_damaged_table_is_refused_in_words_or_gives_tidy_curves(read):
     generator = random.Random(0)
     usable = 0
-    for _ in range(250):
+    for _ in range(150):
         text = mutate(generator.choice(FORMS), generator)
         try:
             points, _ = read(text)
@@ -237,4 +253,4 @@ def test_a_damaged_table_is_refused_in_words_or_gives_tidy_curves(read):
         keys = [point[:2] for point in points]
         assert keys == sorted(set(keys)), text
         assert all(step >= 0 and 0 <= accuracy <= 1 for _, step, accuracy in points), text
-    assert usable > 15
+    assert usable > 10

@@ -1,5 +1,6 @@
 """Reading users' text and writing outputs atomically."""
 
+import io
 import json
 import logging
 import os
@@ -21,14 +22,9 @@ MAX_BYTES = 1 << 30
 # some UTF-8 that is rich in symbols, as grammars are, for another encoding.
 _ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
 _MAX_MESS = 2.5  # on the library's scale: above any text, and below UTF-16 read byte by byte
-_NOT_TEXT = {
-    b"PK\x03\x04": "a workbook or ZIP archive. Save it as CSV or plain text",
-    b"\xd0\xcf\x11\xe0": "an Office document. Save it as CSV or plain text",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
-    b"%PDF-": "a PDF. Copy its text into a plain text file",
-    b"{\\rtf": "rich text. Save it as plain text",
-}
-_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]|\A(%PDF-|\{\\rtf)")
+_NOT_ASCII = re.compile(r"[!-~]{0,20}[^\x00-\x7f]\S{0,20}")
+_SAVE_AS_TEXT = "Save a workbook or document as CSV or text in UTF-8, and unpack gzip or ZIP."
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
@@ -39,10 +35,6 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > limit:
-                raise _too_large(str(path), limit)
-            if path.is_file():
-                return file.read()
             return read_stream(file, str(path), limit)
     except OSError as error:
         raise HorseshoeError(f"{path}: cannot be read ({error.strerror}).") from None
@@ -50,41 +42,28 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 def read_stream(stream: BinaryIO, name: str, limit: int = MAX_BYTES) -> bytes:
     """All of `stream`, which may be a pipe that never ends."""
-    raw = bytearray()
-    while block := stream.read(1 << 20):
-        raw += block
-        if len(raw) > limit:
-            raise _too_large(name, limit)
-    return bytes(raw)
-
-
-def _too_large(name: str, limit: int) -> HorseshoeError:
-    return HorseshoeError(f"{name}: is larger than the limit of {limit >> 20} MB. Cut it down.")
+    raw = io.BytesIO()
+    while raw.write(stream.read(1 << 20)):
+        if raw.tell() > limit:
+            raise HorseshoeError(f"{name}: is larger than the limit of {limit >> 20} MB. Cut it.")
+    return raw.getvalue()
 
 
 def decode(raw: bytes, name: str) -> str:
     """`raw` as text; `name` is what messages call it."""
-    for signature, kind in _NOT_TEXT.items():
-        if raw.startswith(signature):
-            raise HorseshoeError(f"{name}: is {kind}.")
     fits = from_bytes(raw, cp_isolation=list(_ENCODINGS), threshold=_MAX_MESS)
-    best = min(fits, key=lambda fit: _ENCODINGS[fit.encoding], default=None)
-    if best is None:
-        raise HorseshoeError(f"{name}: is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    text = str(best)
-    if best.encoding == "cp1252" and (word := re.search(r"\S{0,20}[^\x00-\x7f]\S{0,20}", text)):
-        logging.getLogger(__name__).warning(
-            "%s: not UTF-8, so read as Windows-1252. If %r is wrong, save the file as UTF-8.",
-            *(name, word[0]),
-        )
+    if (best := min(fits, key=lambda fit: _ENCODINGS[fit.encoding], default=None)) is None:
+        raise HorseshoeError(f"{name}: is not UTF-8, UTF-16 or Windows-1252. {_SAVE_AS_TEXT}")
     # Joined files have marks in the middle, pasted text has zero-width spaces, DOS ends on Ctrl-Z.
-    text = text.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
+    text = str(best).replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if control := _CONTROL.search(text):
-        line = text.count("\n", 0, control.start()) + 1
-        raise HorseshoeError(
-            f"{name}:{line}: holds binary data ({control[0]!r}). Give a plain text file."
-        )
+    if found := _NOT_TEXT.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise HorseshoeError(f"{name}:{line}: holds binary data ({found[0]!r}). {_SAVE_AS_TEXT}")
+    if best.encoding != "utf_8" and not best.bom and (word := _NOT_ASCII.search(text)):
+        message = "%s: not UTF-8, so read as %s. If %r is wrong, save the file as UTF-8."
+        kind = "Windows-1252" if best.encoding == "cp1252" else "UTF-16"
+        logging.getLogger(__name__).warning(message, name, kind, word[0])
     return unicodedata.normalize("NFC", text)
 
 

@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-import ruamel.yaml
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
-from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml import YAML, MappingNode, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+from ruamel.yaml.resolver import VersionedResolver
 
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import read_text
@@ -66,25 +67,35 @@ def validate(model: type[S], values: Any, where: str) -> S:
         raise HorseshoeError("\n".join(faults)) from None
 
 
+class _Resolver(VersionedResolver):
+    """Gives plain values the types that Snakemake does: `on` is true, `y` and `1e3` are text."""
+
+    processing_version = (1, 1)
+    versioned_resolver = yaml.SafeLoader.yaml_implicit_resolvers
+
+
+class _Constructor(SafeConstructor):
+    def flatten_mapping(self, node: MappingNode) -> None:
+        """A block with `<<` would escape the check for repeats, so its own keys are read alone."""
+        super().flatten_mapping(node)
+        if merged := len(node.merge or ()):
+            self.construct_mapping(MappingNode(node.tag, node.value[merged:]))
+
+
 def read_yaml(path: Path) -> Any:
-    """PyYAML gives the values, as it does to Snakemake. ruamel.yaml differs on `y` and `1e3`."""
-    text = read_text(path)
+    reader = YAML(typ="safe", pure=True)
+    reader.Resolver, reader.Constructor = _Resolver, _Constructor
     try:
-        values = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError) as error:  # a date such as 2026-13-01 gives ValueError
+        return reader.load(read_text(path))
+    except DuplicateKeyError as error:
+        key = str(error.problem).partition('"')[2].partition('"')[0] or "<<"
+        raise HorseshoeError(
+            f"{path}:{error.problem_mark.line + 1}: '{key}' is set twice. Merge the two."
+        ) from None
+    except (YAMLError, ValueError) as error:  # a date such as 2026-13-01 gives ValueError
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else str(path)
         problem = getattr(error, "problem", None) or "unreadable characters or an impossible date"
         raise HorseshoeError(
             f"{place}: not valid YAML ({problem}). Indent with spaces, and quote odd text."
         ) from None
-    try:
-        ruamel.yaml.YAML().load(text)
-    except DuplicateKeyError as error:  # PyYAML drops all that the first one held, in silence
-        key = str(error.problem).partition('"')[2].partition('"')[0] or "<<"
-        raise HorseshoeError(
-            f"{path}:{error.problem_mark.line + 1}: '{key}' is set twice. Merge the two."
-        ) from None
-    except (ruamel.yaml.YAMLError, ValueError):
-        pass  # what is valid YAML 1.1 need not be valid 1.2
-    return values

@@ -9,7 +9,7 @@ import typer
 
 from horseshoe.cli.notes import show_notes
 from horseshoe.data.pair_doubts import refuse_dropped_markers, unknown_words
-from horseshoe.data.pair_files import PairReader
+from horseshoe.data.pair_files import MARKER, PairReader
 from horseshoe.files import read_bytes, read_stream
 from horseshoe.grammar.load import load_grammar
 
@@ -23,8 +23,8 @@ def parse(
     grammar: GrammarName,
     file: Annotated[str, typer.Argument(help="A file of pairs, or - for standard input.")],
     marker_column: Annotated[
-        str | None, typer.Option(help="A column whose text, such as quest, ends each source.")
-    ] = None,
+        str, typer.Option(help="A column whose text, such as quest, ends each source.")
+    ] = MARKER,
 ) -> None:
     """Print Y or n for each source<TAB>target line of a file."""
     from horseshoe.grammar.recognise import accepts

@@ -1,24 +1,27 @@
-"""Pairs or sentences from a user's file: lines of text, CSV, JSON or Parquet, told by content."""
+"""Pairs or sentences from a user's file: lines of text, or a table with named columns."""
 
 import hashlib
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import dropwhile
+from itertools import dropwhile, product, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from horseshoe.data import tables
-from horseshoe.data.pair_columns import PairColumns, is_header
+from horseshoe.data.tables import Table, plain_name, read_table
 from horseshoe.errors import HorseshoeError
-from horseshoe.files import decode, read_bytes, read_text
+from horseshoe.files import read_bytes, read_text
 from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Sentence
+
+Aliases = tuple[str, ...]  # what a column may be called
+SOURCE, TARGET = ("source", "src", "input"), ("target", "tgt", "trg", "output")
+SENTENCE, TRANSLATION = ("sentence", "text"), ("translation", "logical_form")
+GOOD, BAD = ("good", "sentence_good", "grammatical"), ("bad", "sentence_bad", "ungrammatical")
+MARKER = "prefix"
 
 # A cell as a spreadsheet quotes it. A quotation mark that is a word has a space after it.
 QUOTED_CELL = re.compile(r'"(?! )(?:[^"]|"")*+"')
-
 _IN_OUT = re.compile(r"(?m)^ *IN:((?: .*?)?) OUT:(?: |$)")
 
 log = logging.getLogger(__name__)
@@ -33,8 +36,7 @@ class FileRow(NamedTuple):
 
 def read_pairs(path: Path, sentences: bool = False) -> list[FileRow]:
     """Every row of a file, in order. With `sentences`, a lone sentence is a row's target."""
-    rows = PairReader(str(path), sentences).read(read_bytes(path))
-    if not rows:
+    if not (rows := PairReader(str(path), sentences).read(read_bytes(path))):
         raise HorseshoeError(f"{path}: holds no pairs. Write one source<TAB>target pair a line.")
     return rows
 
@@ -52,136 +54,122 @@ class PairReader:
     name: str  # the file's path, or what messages call the stream
     sentences: bool = False
     grammar: Grammar | None = None  # settles what lone sentences, `#` and blank lines mean
-    marker: str | None = None  # the column whose text ends the source
+    marker: str = MARKER  # the column whose text ends the source
 
     def read(self, raw: bytes) -> list[FileRow]:
-        layout, found = self._layout(raw)
-        rows = list(found)
-        log.info("%s: read as %s. Rows: %d.", self.name, layout, len(rows))
-        return rows
-
-    @cached_property
-    def _copies(self) -> bool:
-        """Whether the grammar is of one language, so that a lone sentence pairs with itself."""
-        return self.grammar is not None and all(r.source == r.target for r in self.grammar.rules)
-
-    def _layout(self, raw: bytes) -> tuple[str, Iterator[FileRow]]:
-        if tables.is_parquet(raw, self.name):
-            records = tables.read_parquet(raw, self.name).to_pylist()
-            return "Parquet", self._from_records(dict(enumerate(records, 1)))
-        text = decode(raw, self.name)
-        if tables.is_json(text, self.name):
-            return "JSON objects", self._from_records(tables.read_records(text, self.name))
-        if header := tables.find_header(text, lambda cells: is_header(cells, self.sentences)):
-            return header.describe(), self._from_table(text, header)
-        if self.marker:
+        found = read_table(raw, self.name, self._is_header)
+        # In a grammar of one language, a lone sentence pairs with itself.
+        copies = self.grammar is not None and all(r.source == r.target for r in self.grammar.rules)
+        if isinstance(found, Table):
+            kind, rows = found.kind, list(self._from_table(found))
+        elif "\t" in found or copies:
+            kind, rows = "lines without a header", self._from_lines(found, copies)
+        elif self.name.endswith(".src"):
+            path = Path(self.name).with_suffix(".tgt")
+            kind, rows = f"sources, with their targets in {path}", self._parallel(found, path)
+        else:
+            kind = "IN: and OUT: lines" if _IN_OUT.search(found) else "a sentence a line"
+            rows = self._from_lines(_IN_OUT.sub(r"\1\t", found), copies)
+        if self.marker != MARKER and isinstance(found, str):
             raise self._fault(1, f"no header names the column '{self.marker}'. Add one.")
-        if "\t" not in text and not self._copies:
-            if self.name.endswith(".src"):
-                targets = Path(self.name).with_suffix(".tgt")
-                return f"sources, with their targets in {targets}", self._parallel(text, targets)
-            if _IN_OUT.search(text):
-                return "IN: and OUT: lines", self._from_lines(_IN_OUT.sub(r"\1\t", text))
-        layout = "source<TAB>target lines" if "\t" in text else "a sentence a line"
-        return layout, self._from_lines(text)
+        log.info("%s: read as %s. Rows: %d.", self.name, kind, len(rows))
+        return rows
 
     def _fault(self, line: int, message: str) -> HorseshoeError:
         return HorseshoeError(f"{self.name}:{line}: {message}")
 
-    def _columns(self, names: list[str], line: int) -> PairColumns:
-        return PairColumns(names, f"{self.name}:{line}", self.sentences, self.marker)
+    def _sides(self, names: list[str]) -> Sequence[Aliases]:
+        """What the source, if there is one, and the target are called among `names`."""
+        plain = set(map(plain_name, names))
+        options: list[Sequence[Aliases]] = [*product((SOURCE, SENTENCE), (TARGET, TRANSLATION))]
+        if self.sentences and plain.isdisjoint(SOURCE):
+            options += [[GOOD], [SENTENCE], [TARGET]]
+        return next((sides for sides in options if all(map(plain.intersection, sides))), ())
 
-    def _from_table(self, text: str, header: tables.Header) -> Iterator[FileRow]:
-        columns = self._columns(header.names, header.line)
-        for number, line in enumerate(header.above, 1):
-            cells = tables.split_line(line, header.delimiter)
-            fills = len(cells) == len(header.names) and all(cells[at] for at in columns.sides)
-            if fills and not line.startswith("#"):
-                raise self._fault(
-                    number,
-                    "could be a title or a pair, since the header comes later, on line "
-                    f"{header.line}. Move it below the header, or start it with #.",
-                )
-        table = tables.read_delimited(tables.table_body(text, header, self.name), header, self.name)
-        for number, cells in zip(table.index, table.to_numpy(object).tolist(), strict=True):
-            yield self._row(number, *columns.pick(cells))
+    def _is_header(self, cells: list[str]) -> bool:
+        sides = self._sides(cells)
+        if GOOD in sides:
+            return any(plain_name(cell) in BAD for cell in cells)
+        # In a file without a header, a word such as `text` may stand alone beside a sentence.
+        return len(sides) == 2 or (len(sides) == 1 and " " not in "".join(cells))
 
-    def _from_records(self, records: dict[int, dict[str, Any]]) -> Iterator[FileRow]:
-        columns = None
-        for line, record in records.items():
-            if isinstance(record.get("translation"), dict):
-                record = record["translation"]
-            if columns is None or columns.names != list(record):
-                columns = self._columns(list(record), line)
-            cells = columns.texts(list(record.values()), f"{self.name}:{line}")
-            yield self._row(line, *columns.pick(cells))
+    def _from_table(self, table: Table) -> Iterator[FileRow]:
+        names = [column.name for column in table.columns]
+        sides = self._sides(names) or (SOURCE, TARGET)
+        if self.marker not in (MARKER, *names):
+            raise HorseshoeError(f"{self.name}: has no column '{self.marker}' among {names[:12]}.")
+        for line, title in table.titles.items():
+            if self._sides([name for name in title if title[name]]) == sides:
+                raise self._fault(line, "could be a title or a pair. Move it, or start it with #.")
+        for line, cells in table.rows():
+            *source, target = (cells.pop(self._find(side, cells, names, line)) for side in sides)
+            source.append(cells.pop(self.marker, "").strip().removesuffix(":"))
+            further = {BAD[0] if plain_name(name) in BAD else name: cells[name] for name in cells}
+            yield self._row(line, " ".join(source), target, further)
 
-    def _parallel(self, text: str, path: Path) -> Iterator[FileRow]:
+    def _find(self, side: Aliases, cells: dict[str, str], names: list[str], line: int) -> str:
+        """JSON objects may differ in their keys, so each row's side is looked up."""
+        found = [name for name in names if name in cells and plain_name(name) in side]
+        if len(found := [name for name in found if name == side[0]] or found) != 1:
+            fault = f"{'more than one' if found else 'no'} {side[0]} among {names[:12]}"
+            raise self._fault(line, f"{fault}. Name one `{side[0]}`, and give it text or words.")
+        return found[0]
+
+    def _parallel(self, text: str, path: Path) -> list[FileRow]:
         sources, targets = (each.removesuffix("\n").split("\n") for each in (text, read_text(path)))
         if any(sources[len(targets) :]) or any(targets[len(sources) :]):
             raise HorseshoeError(
                 f"{self.name}: has {len(sources):,} lines, but {path} has {len(targets):,}. "
                 "Give each source its target, on the line of the same number."
             )
-        for line, (source, target) in enumerate(zip(sources, targets, strict=False), 1):
-            if source.strip() or target.strip():
-                yield self._row(line, source, target, {})
+        pairs = enumerate(zip_longest(sources, targets, fillvalue=""), 1)
+        return [self._row(line, *pair, {}) for line, pair in pairs if "".join(pair).strip()]
 
-    def _from_lines(self, text: str) -> Iterator[FileRow]:
-        grammar, copies, tabbed = self.grammar, self._copies, "\t" in text
+    def _from_lines(self, text: str, copies: bool) -> list[FileRow]:
+        grammar, tabbed = self.grammar, "\t" in text
         may_be_empty = grammar is not None and grammar.shortest.get(grammar.start) == 0
+        lines = text.removesuffix("\n").split("\n") if text else []
         rows: list[FileRow] = []
-        labelled = None
-        for number, line in enumerate(text.removesuffix("\n").split("\n") if text else (), 1):
+        for number, line in enumerate(lines, 1):
             cells = [_unquote(cell.strip()) for cell in line.split("\t")]
-            is_empty_row = may_be_empty and (len(cells) == 2 if tabbed else copies)
-            if not line.strip() and not is_empty_row:
+            if not line.strip() and not (may_be_empty and (len(cells) == 2 if tabbed else copies)):
                 continue
-            if line.lstrip(" ").startswith("#") and self._is_comment(cells):
-                continue
-            if len(cells) == 1:
-                if not (copies or (self.sentences and not tabbed)):
-                    raise self._fault(
-                        number,
-                        "no tab between source and target. Separate them with a tab, start a "
-                        "comment with #, or, for CSV, begin with the header `source,target`.",
-                    )
-                cells.insert(0, cells[0] if copies else "")
-            source, target, label, *rest = *cells, "", ""
-            labelled = bool(label) if labelled is None else labelled
-            # A third cell is a label if every row has one, of one word, and the first is no index.
-            is_index = labelled and not rows and source.isdigit()
-            if any(rest) or bool(label) != labelled or " " in label or is_index:
+            if line.lstrip(" ").startswith("#"):
+                # Formal languages use # as a word, so a line that is a whole pair is no comment.
+                is_pair = line.split()[0] in grammar.words if grammar else any(cells[1:])
+                if not (is_pair and (cells[1:] or copies)):
+                    continue
+            if len(cells) == 1 and not (copies or (self.sentences and not tabbed)):
                 raise self._fault(
                     number,
-                    f"has {len(cells)} tab-separated cells. Give every line a source and a target, "
-                    "and all or none a one-word label, or begin with a header that names the "
-                    "`source` and `target` columns.",
+                    "no tab between source and target. Separate them with a tab, start a comment "
+                    "with #, or, for CSV, begin with the header `source,target`.",
+                )
+            if len(cells) == 1:
+                cells.insert(0, cells[0] if copies else "")
+            source, target, label, *rest = *cells, ""
+            # A third cell is a label if every row has one, of one word, and the first is no index.
+            differs = bool(label) != bool(rows[0].columns) if rows else label and source.isdigit()
+            if any(rest) or " " in label or differs:
+                raise self._fault(
+                    number,
+                    f"has {len(cells)} tab-separated cells. Give every line a source, a target and "
+                    "at most a one-word label, or a header that names `source` and `target`.",
                 )
             rows.append(self._row(number, source, target, {"label": label} if label else {}))
-        if grammar is None and rows:
-            self._doubt_first_row(rows, text.split("\n", rows[0].line)[rows[0].line - 1])
-        yield from rows
-
-    def _is_comment(self, cells: list[str]) -> bool:
-        """Formal languages use # as a word, so a line that is a whole pair is not a comment."""
-        if self.grammar is None:
-            return not any(cells[1:])
-        return cells[0].split()[0] not in self.grammar.words or not (cells[1:] or self._copies)
+        if grammar is None and rows[1:]:
+            self._doubt_first_row(rows, lines[rows[0].line - 1])
+        return rows
 
     def _doubt_first_row(self, rows: list[FileRow], written: str) -> None:
         first, below = rows[0], list(dropwhile(lambda row: not row.target, rows))
         # A spreadsheet pads a title with tabs, which makes it look like a pair without a target.
         is_title = below and not first.target and all(row.target for row in below)
         if is_title and not written.endswith('\t""'):
-            raise self._fault(
-                first.line,
-                "could be a title or a pair with an empty target. Start a title with #, or write "
-                'an empty target as "".',
-            )
+            cure = 'Start a title with #, or write an empty target as "".'
+            raise self._fault(first.line, f"could be a title or a pair without a target. {cure}")
         words = {*first.source, *first.target}
-        others = (row.source + row.target for row in rows[1:])
-        if rows[1:] and all(map(words.isdisjoint, others)):
+        if all(words.isdisjoint(row.source + row.target) for row in rows[1:]):
             log.warning(
                 "%s:%d: shares no word with any other line, but is read as a row. If it is a "
                 "header, name its columns `source` and `target`; if a title, start it with #.",
@@ -191,10 +179,7 @@ class PairReader:
     def _row(self, line: int, source: str, target: str, columns: dict[str, str]) -> FileRow:
         row = FileRow(line, tuple(source.split()), tuple(target.split()), columns)
         if (length := max(len(row.source), len(row.target))) > MAX_LENGTH:
-            raise self._fault(
-                line,
-                f"a sentence has {length} words; the limit is {MAX_LENGTH}. Shorten or remove it.",
-            )
+            raise self._fault(line, f"a sentence has {length} words. Cut it to {MAX_LENGTH}.")
         return row
 
 

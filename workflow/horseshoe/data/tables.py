@@ -1,190 +1,200 @@
-"""Users' tables, as cells of text: delimited text, Parquet, or JSON objects.
+"""Users' tables as columns of text: delimited text, Parquet, or JSON objects.
 
-pandas and pyarrow load on first use, so that the planner and plain files of pairs do without them.
+pandas and pyarrow load on first use, so that plain files of pairs do without them.
 """
 
 import csv
 import io
 import json
 import re
-from collections.abc import Callable
-from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice, product
+from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 from horseshoe.errors import HorseshoeError
+from horseshoe.files import decode
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
 DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 MAX_TITLE_LINES = 50
-CHUNK_CELLS = 50_000  # worked on at a time, so that a large table is never copied whole
-MIN_CHUNK_ROWS = 2_000
-TEXT = "string[pyarrow]"
+CHUNK_ROWS = 10_000  # pandas holds each cell of a chunk as a Python object
+TEXT = "utf8[pyarrow]"
 
 _JSON_START = re.compile(r'(?:\s|(?:#|//).*\n)*+(?:\[\s*)?\{\s*"')
 
 
-class Header(NamedTuple):
-    line: int
-    delimiter: str
-    names: list[str]
-    above: list[str]  # the lines above it
-    end: int  # where in the text the next line starts
+@dataclass
+class Table:
+    name: str
+    kind: str  # what the file was taken to be
+    columns: list["pd.Series"]  # named text by line, or by row where rows have no lines
+    delimiter: str = ""
+    titles: dict[int, dict[str, str]] = field(default_factory=dict)  # that could also be rows
+    notes: list[str] = field(default_factory=list)  # what was assumed in reading it
 
-    def describe(self) -> str:
-        return f"{DELIMITERS[self.delimiter]}-separated text with its header on line {self.line}"
+    def take(self, names: Sequence[str]) -> list["pd.Series"]:
+        """Remove and return the columns that go by any of `names`, in the order of `names`."""
+        found = [each for name in names for each in self.columns if plain_name(each.name) == name]
+        self.columns = [each for each in self.columns if plain_name(each.name) not in names]
+        return found
+
+    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Each row's line, and its cells by name, but for those that are null or unnamed."""
+        names = [column.name for column in self.columns]
+        values = (column.to_numpy(object, na_value=None) for column in self.columns)
+        for line, *cells in zip(*(each.index for each in self.columns[:1]), *values, strict=True):
+            named = zip(names, cells, strict=True)
+            yield line, {name: normalize("NFC", c) for name, c in named if name and c is not None}
+
+    def refuse(self, cells: "pd.Series", fault: str) -> None:
+        """Stop at the first of `cells`, if there is one."""
+        for line, cell in cells.items():
+            raise HorseshoeError(f"{self.name}:{line}: '{cell!s:.40}' {fault}")
 
 
+@cache
 def plain_name(name: str) -> str:
-    """A column's name without the case and punctuation that vary from one file to the next."""
-    return re.sub(r"[\s_-]+", "_", name.casefold()).strip("_#")
+    """A column's name without the case, punctuation and unit that vary between files."""
+    return re.sub(r"[\s_-]+", "_", re.sub(r"[\s_(\[]*%[)\]]?$", "", name).casefold().strip("# "))
 
 
-def split_line(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return []
-    return [cell.strip() for cell in cells]
+def read_table(raw: bytes, name: str, *headers: Callable[[list[str]], bool]) -> Table | str:
+    """A file's table, or its text if none of `headers` accepts the cells of a line near the top."""
+    if name.lower().endswith(".parquet") or (raw.startswith(b"PAR1") and b"\0" in raw):
+        return _from_parquet(raw, name)
+    text = decode(raw, name)
+    del raw  # the file may be large
+    if _JSON_START.match(text) or name.lower().endswith((".json", ".jsonl", ".ndjson")):
+        return _from_json(text, name)
+    top = [line[0] for line in islice(re.finditer("(?m)^.*", text), MAX_TITLE_LINES)]
+    for is_header, (number, line) in product(headers, enumerate(top, 1)):
+        if marks := [mark for mark in DELIMITERS if is_header(_split(line, mark))]:
+            mark = max(marks, key=line.count)
+            body = _below_header(text, name, line, number, mark)
+            del text
+            names = _split(line, mark)
+            titles = {
+                at: dict(zip(names, cells, strict=True))
+                for at, title in enumerate(top[: number - 1], 1)
+                if len(cells := _split(title, mark)) == len(names) and not title.startswith("#")
+            }
+            kind = f"{DELIMITERS[mark]}-separated text with its header on line {number}"
+            return Table(name, kind, _read_columns(body, name, names, mark), mark, titles)
+    return text
 
 
-def find_header(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
-    """The first line near the top that names the columns that `fits` wants."""
-    above: list[str] = []
-    for number, line in enumerate(islice(re.finditer(".*\n|.+", text), MAX_TITLE_LINES), 1):
-        if fitting := [mark for mark in DELIMITERS if fits(split_line(line[0], mark))]:
-            delimiter = max(fitting, key=line[0].count)
-            return Header(number, delimiter, split_line(line[0], delimiter), above, line.end())
-        above.append(line[0])
-    return None
+def _split(line: str, mark: str) -> list[str]:
+    rows = csv.reader([line[: csv.field_size_limit()]], delimiter=mark, skipinitialspace=True)
+    return [cell.strip() for cell in next(rows)]
 
 
-def read_delimited(body: bytes, header: Header, name: str) -> "pd.DataFrame":
-    """The rows of a `table_body` by line, but for blank ones and repeats of the header.
-
-    The columns are numbered from 0, and hold text.
-    """
-    import numpy as np
-    import pandas as pd
-
-    mark, width = header.delimiter.encode(), len(header.names)
-    named = max(at for at, column in enumerate(header.names, 1) if column)
-    # pandas pads a short row in silence, so each line's cells are counted.
-    counts = np.fromiter((line.count(mark) + 1 for line in io.BytesIO(body)), np.int32)
-    widest = counts.max(initial=width)
-    chunks = pd.read_csv(
-        io.BytesIO(body),
-        sep=header.delimiter,
-        names=range(widest),
-        index_col=False,
-        dtype=TEXT,
-        na_filter=False,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        chunksize=max(CHUNK_CELLS // widest, MIN_CHUNK_ROWS),
-    )
-    parts, line, has_quotes = [], header.line, b'"' in body
-    for cells in chunks:
-        spans = np.ones(len(cells), int)  # in lines: a quoted cell may hold line breaks
-        for at in cells:
-            spans += cells[at].str.count("\n").to_numpy(int) if has_quotes else 0
-            cells[at] = cells[at].str.strip()
-        cells.index = (line + np.cumsum(spans) - spans).astype(np.int32)
-        line += int(spans.sum())
-        filled = (cells != "").to_numpy(bool)
-        is_header = np.all([cells[at] == text for at, text in enumerate(header.names)], axis=0)
-        kept, found = filled.any(axis=1) & ~is_header, counts[cells.index - header.line]
-        ragged = kept & (filled[:, width:].any(axis=1) | ((found < named) & (spans == 1)))
-        if ragged.any():
-            raise HorseshoeError(
-                f"{name}:{cells.index[ragged][0]}: has {found[ragged][0]} cells, but the header on "
-                f"line {header.line} has {width}. Give each row one cell a column, and put a cell "
-                f"that holds {header.delimiter!r} in double quotes."
-            )
-        parts.append(cells.iloc[kept, :width])
-    return pd.concat(parts)
-
-
-def table_body(text: str, header: Header, name: str) -> bytes:
-    """A blank line in place of the header, then the rows, with comments blanked too.
-
-    pandas would drop a stray quote, and a row that starts with #, in silence.
-    """
-    body = text[header.end - 1 :] if text[header.end - 1] == "\n" else "\n"
+def _below_header(text: str, name: str, header: str, number: int, mark: str) -> bytes:
+    """The text with all but its rows blanked. pandas would misread what is refused here."""
 
     def fault(found: re.Match[str], message: str) -> HorseshoeError:
-        line = header.line + found.string.count("\n", 0, found.start() + 1)
+        line = found.string.count("\n", 0, found.start() + 1) + 1
         return HorseshoeError(f"{name}:{line}: {message}")
 
-    def blank(comment: re.Match[str]) -> str:
-        cells = split_line(comment[1], header.delimiter)
-        if len(cells) == len(header.names) and any(cells[1:]) and cells != header.names:
-            raise fault(
-                comment,
-                "starts with #, so it could be a comment or a row. Delete the line, or put its "
-                "first cell in double quotes.",
-            )
+    def blank(found: re.Match[str]) -> str:
+        cells, names = _split(found[1], mark), _split(header, mark)
+        if cells != names and len(cells) == len(names) and any(cells[1:]):
+            raise fault(found, "starts with #, but could be a row. Delete it, or quote that cell.")
         return "\n"
 
-    body = re.sub("\n( *#.*)", blank, body)
-    edge = f"[\n{header.delimiter}]"
-    quoted = rf'{edge} *+"(?:[^"]++|"")*+(?P<closed>" *+(?={edge}|$))?'
-    for cell in re.finditer(quoted, body) if '"' in body else ():
-        if not cell["closed"]:
-            raise fault(
-                cell, "damaged row. Close each quote, and double any quote inside a quoted cell."
+    text = re.sub("(?m)^.*", "", text + "\n", count=number)
+    text = re.sub(f"\n( *#.*|{re.escape(header)} *(?=\n))", blank, text)
+    for cell in re.finditer(f'[\n{mark}] *+"(?:[^"]++|"")*+(" *+(?=[\n{mark}]))?', text):
+        if not cell[1]:
+            raise fault(cell, "damaged row. Close each quote, and double any quote inside a cell.")
+    return text.encode()
+
+
+def _read_columns(body: bytes, name: str, names: list[str], mark: str) -> list["pd.Series"]:
+    import pandas as pd
+
+    # pandas pads a short row in silence, so each line's cells are counted.
+    counts = pd.Series([line.count(mark.encode()) + 1 for line in io.BytesIO(body)], dtype="int32")
+    named = max(at for at, column in enumerate(names, 1) if column)
+    options = {"na_filter": False, "skipinitialspace": True, "skip_blank_lines": False}
+    options |= {"sep": mark, "names": range(max(len(names), counts.max())), "dtype": object}
+    chunks, line = [], 1
+    for chunk in pd.read_csv(io.BytesIO(body), chunksize=CHUNK_ROWS, **options):
+        cells = chunk.astype(TEXT)
+        # A quoted cell may hold line breaks, so a row may span several lines.
+        spans = 1 + sum(cells[at].str.count("\n").to_numpy(int) for at in cells)
+        lines, line = line + spans.cumsum() - spans, line + spans.sum()
+        cells = cells.apply(lambda column: column.str.strip()).set_axis(lines.astype("int32"))
+        filled, found = (cells != "").to_numpy(bool), counts.to_numpy()[lines - 1]
+        kept, is_short = filled.any(axis=1), (found < named) & (spans == 1)
+        if (ragged := kept & (is_short | filled[:, len(names) :].any(axis=1))).any():
+            raise HorseshoeError(
+                f"{name}:{lines[ragged][0]}: has {found[ragged][0]} cells, but the header has "
+                f"{len(names)}. Give each column a cell, and quote a cell that holds {mark!r}."
             )
-    return body.encode()
+        chunks.append(cells.iloc[kept, : len(names)])
+    return [cells.rename(names[at]) for at, cells in pd.concat(chunks).items()]
 
 
-def is_parquet(raw: bytes, name: str) -> bool:
-    return name.lower().endswith(".parquet") or (raw.startswith(b"PAR1") and b"\0" in raw)
-
-
-def read_parquet(raw: bytes, name: str) -> "pa.Table":
+def _from_parquet(raw: bytes, name: str) -> Table:
+    import pandas as pd
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(pa.BufferReader(raw), page_checksum_verification=True)
-        table = file.read(use_threads=False)
+        table = pq.ParquetFile(pa.BufferReader(raw), page_checksum_verification=True).read()
         table.validate(full=True)
-        # Metadata would move columns into a pandas index.
-        return table.replace_schema_metadata().rename_columns(table.column_names)
+        table, columns = table.flatten(), []
+        for key, cells in zip(table.column_names, table.columns, strict=True):
+            # Arrow spells a number with the fewest digits that give it back, so none is lost.
+            nested = pa.types.is_nested(cells.type)
+            texts = list(map(_text, cells.to_pylist())) if nested else cells.cast(pa.string())
+            key = key.removeprefix("translation.")
+            columns.append(pd.Series(texts, range(1, len(table) + 1), TEXT, key))
     except (OSError, ValueError, pa.ArrowException):
         raise HorseshoeError(f"{name}: not Parquet, or damaged. Write or copy it again.") from None
+    return Table(name, "Parquet", columns)
 
 
-def is_json(text: str, name: str) -> bool:
-    return bool(_JSON_START.match(text)) or name.lower().endswith((".json", ".jsonl", ".ndjson"))
+def _from_json(text: str, name: str) -> Table:
+    """JSON Lines, an array of objects, or one object with such an array as its `log_history`."""
 
-
-def read_records(text: str, name: str) -> dict[int, dict[str, Any]]:
-    """The objects of JSON Lines or of a JSON array, by line where each has one, else by count."""
-
-    def distinct(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    def as_object(items: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(record := dict(items)) < len(items):
             raise HorseshoeError(f"{name}: a key appears twice in {items!s:.80}. Keep one.")
-        return record
+        return record["translation"] if isinstance(record.get("translation"), dict) else record
 
-    text = re.sub(r"(?m)^[ \t]*(?:#|//).*", "", text)
-    lines = [
-        number for number, line in enumerate(text.split("\n"), 1) if re.match(r"[\s[]*\{", line)
-    ]
+    text = re.sub(r"\A(\s*)\[", r"\1", re.sub(r"(?m)^[ \t]*(?:#|//).*", "", text))
     # JSON Lines become an array. No string holds a raw line break, so none is touched.
-    array = re.sub(r"\}(?=[^\S\n]*\n\s*\{)", "},", text).rstrip().removesuffix(",")
+    array = re.sub(r"\}(?=[^\S\n]*\n\s*\{)", "},", text).rstrip("], \t\n")
+    lines = [at for at, line in enumerate(text.split("\n"), 1) if line.lstrip().startswith("{")]
     try:
-        records = json.loads(
-            array if array.lstrip().startswith("[") else f"[{array}]", object_pairs_hook=distinct
-        )
-    except (ValueError, RecursionError) as error:
+        records = json.loads(f"[{array}]", object_pairs_hook=as_object)
+        records = records[0].get("log_history", records) if len(records) == 1 else records
+        numbers = lines if len(lines) == len(records) else range(1, len(records) + 1)
+        return from_records(name, "JSON objects", dict(zip(numbers, records, strict=True)))
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        cause = getattr(error, "msg", "not objects that hold text and numbers")
         raise HorseshoeError(
-            f"{name}:{getattr(error, 'lineno', 1)}: damaged JSON ({getattr(error, 'msg', error)}). "
-            "Write one whole object a line, or one array of objects."
+            f"{name}:{getattr(error, 'lineno', 1)}: damaged JSON ({cause}). Write one whole object "
+            "a line, or one array of objects."
         ) from None
-    if not all(isinstance(record, dict) for record in records):
-        raise HorseshoeError(f'{name}: expected objects, as in {{"key": "value"}}, one a line.')
-    numbers = lines if len(lines) == len(records) else range(1, len(records) + 1)
-    return dict(zip(numbers, records, strict=True))
+
+
+def from_records(name: str, kind: str, records: Mapping[int, Mapping[str, Any]]) -> Table:
+    """A row for each of `records`, which are keyed by line. Absent values are null."""
+    import pandas as pd
+
+    keys = dict.fromkeys(key for record in records.values() for key in record)
+    texts = {key: [_text(record.get(key)) for record in records.values()] for key in keys}
+    return Table(name, kind, [pd.Series(texts[key], list(records), TEXT, key) for key in keys])
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return " ".join(value)
+    return None if value is None or isinstance(value, list | dict) else str(value).strip()

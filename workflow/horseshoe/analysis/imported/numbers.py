@@ -1,98 +1,89 @@
 """Steps and accuracies from their text."""
 
-import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from horseshoe.analysis.imported.logs import Log
-from horseshoe.data.tables import CHUNK_CELLS, TEXT
+from horseshoe.data.tables import CHUNK_ROWS, Table
 
+NUMBER = "[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?[ \u00a0\u2009\u202f]*%?"
 GAPS = ("", "-", "--", "\u2013", "\u2014", "nan", "na", "n/a", "#n/a", "null", "none", "<na>")
 MAX_STEP = 2**53
+ROUNDING = 1e-6  # single precision can put a perfect score just above 1
 
-_SPACES = " \u00a0\u2009\u202f"
-_DECIMAL = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019_\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]0+)?")
-
-
-def map_text(
-    cells: pd.Series, function: Callable[[pd.Series], pd.Series], kind: type
-) -> np.ndarray:
-    """`function` of a column, a chunk at a time, since each step of it copies the text."""
-    values: np.ndarray = np.empty(len(cells), kind)
-    for start in range(0, len(cells), CHUNK_CELLS):
-        chunk = slice(start, start + CHUNK_CELLS)
-        values[chunk] = function(cells.iloc[chunk].astype(TEXT)).to_numpy(kind)
-    return values
+_LOSS = re.compile(r"(?<![a-z])(loss|nll|ppl|perplexity|entropy|xent)(?![a-z])", re.IGNORECASE)
+_GROUPED = re.compile(r"^([1-9]\d{0,2}([,.'\u2019_\s])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,]0+)?$")
 
 
-def matches(cells: pd.Series, pattern: str) -> np.ndarray:
-    return map_text(cells, lambda texts: texts.str.fullmatch(pattern), bool)
+def are_gaps(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().isin(GAPS)
 
 
-def are_gaps(cells: pd.Series) -> np.ndarray:
-    return map_text(cells, lambda texts: texts.str.lower().isin(GAPS), bool)
+def numbers(cells: pd.Series) -> pd.Series:
+    """NaN where a cell is no number. Arrow rounds correctly, which `pd.to_numeric` does not."""
+    digits = cells.where(cells.str.fullmatch(NUMBER)).str.rstrip("%").str.rstrip()
+    return digits.str.replace(",", ".").astype("float64[pyarrow]").astype(float)
 
 
-def are_numbers(cells: pd.Series) -> np.ndarray:
-    return matches(cells, f"{_DECIMAL}[{_SPACES}]*%?")
-
-
-def read_numbers(cells: pd.Series) -> np.ndarray:
-    """Without any percent sign. Arrow rounds correctly, which `pd.to_numeric` does not."""
-
-    def read(texts: pd.Series) -> pd.Series:
-        return texts.str.rstrip(f"%{_SPACES}").str.replace(",", ".").astype("float64[pyarrow]")
-
-    return map_text(cells, read, float)
-
-
-def read_steps(log: Log, cells: pd.Series) -> np.ndarray:
-    def read(texts: pd.Series) -> pd.Series:
-        return texts.where(texts.str.fullmatch("[0-9]{1,15}"), "-1").astype("int64[pyarrow]")
-
-    steps = map_text(cells, read, np.int64)
-    if (spelt := cells[steps < 0]).empty:
+def without_thousands(table: Table, steps: pd.Series) -> pd.Series:
+    """Steps such as `2,000` and `2 000` as plain digits. Only delimited text has them."""
+    if not table.delimiter or not (grouped := steps.str.match(r"\d{1,3}\D\d{3}")).any():
         return steps
-    codes, texts = spelt.factorize()
-    # Were a mark a decimal point, every whole step would have it, once and before zeros.
-    thousands = {
-        mark: bool(((steps >= 0) & (steps < 1000)).any())
-        or any(mark in text and not text.endswith(f"{mark}000") for text in texts)
-        for mark in ".,"
-    }
-    values = []
-    for code, text in enumerate(texts):
-        try:
-            values.append(_step(log, text, thousands))
-        except ValueError as error:
-            raise log.fault(spelt.index[codes == code][0], str(error)) from None
-    steps[steps < 0] = np.array(values)[codes]
-    return steps
+    # 3.000 is three or three thousand, unless the file's other steps or its delimiter tell which.
+    doubtful = steps.str.fullmatch(rf"[1-9]\d?\d?[{',' if table.delimiter == ';' else '.'}]000")
+    if not (steps.str.fullmatch(r"\d{1,3}|[1-9].*\D\d{3}") & ~doubtful).any():
+        table.refuse(steps[doubtful], "could show decimals or thousands. Write plain whole steps.")
+    table.notes.append("Marks in steps, as in 1,000 or 1.000, were read as marking thousands.")
+    plain = [_GROUPED.sub(lambda step: step[1].replace(step[2], ""), s) for s in steps[grouped]]
+    return steps.mask(grouped, pd.Series(plain, steps.index[grouped], steps.dtype))
 
 
-def _step(log: Log, text: str, thousands: dict[str, bool]) -> int:
-    if (grouped := _GROUPED.fullmatch(text)) and log.delimiter:
-        mark = grouped[1]
-        # 3.000 is three or three thousand, unless the file's other habits tell which.
-        other_is_decimal = (mark == ".") == (log.delimiter == ";")
-        if not (thousands.get(mark, True) or len(text) > len("100,000") or other_is_decimal):
-            raise ValueError(
-                f"the '{mark}' in the step {text} could mark decimals or thousands. Write steps as "
-                "plain whole numbers."
-            )
-        log.notes.append(f"In steps such as 1{mark}000, '{mark}' was read as marking thousands.")
-        value = float(re.sub(r"[.,]0+$", "", text.replace(mark, "")))
-    else:
-        digits, scale = (text[:-1], 1000) if text.endswith(("k", "K")) else (text, 1)
-        is_number = re.fullmatch(_DECIMAL, digits)
-        value = round(float(digits.replace(",", ".")) * scale, 6) if is_number else math.nan
-    if not (0 <= value <= MAX_STEP and value.is_integer()):
-        raise ValueError(
-            f"the step '{text:.40}' is not a whole number from 0 up. Give each evaluation its "
-            "step, remove rows of totals, or name another column as --step-column."
+def read_points(table: Table, cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """`cells` as numbers, without gaps. In chunks, since each operation copies the text."""
+    for start in range(0, len(cells), CHUNK_ROWS):
+        chunk = cells.iloc[start : start + CHUNK_ROWS]
+        if (gaps := are_gaps(chunk["value"])).any():
+            table.notes.append("Gaps were dropped, not filled in.")
+        run, steps, values, percent = (column for _, column in chunk[~gaps].items())
+        step, value = numbers(steps.str.replace("[kK]$", "e3", regex=True)), numbers(values)
+        table.refuse(
+            steps[~(step.between(0, MAX_STEP) & (step % 1 == 0)) | steps.str.endswith("%")],
+            "is not a step, a whole number from 0 up. Remove totals, or give --step-column.",
         )
-    return int(value)
+        table.refuse(
+            values[~value.between(0, 100 * (1 + ROUNDING))],
+            "is not an accuracy, from 0 to 1 or 100%. Mend it, or leave the cell empty for a gap.",
+        )
+        if values.str.contains(",", regex=False).any():
+            table.notes.append("Commas in numbers were read as decimal points.")
+        percent |= values.str.endswith("%").astype(bool)
+        yield pd.DataFrame(
+            {"run": run, "step": step.astype("int64"), "accuracy": value, "percent": percent}
+        )
+
+
+def to_fractions(table: Table, points: pd.DataFrame, metric: str, scale: str | None) -> str | None:
+    """Scale `points` in place, and give the scale of the values that had no % sign."""
+    percent, values = points.pop("percent"), points["accuracy"]
+    is_above = ~percent & (values > 1 + ROUNDING)
+    above = values[is_above]
+    if percent.any():
+        table.notes.append("Values marked with % were read as percentages.")
+    if not scale and not percent.all():
+        if _LOSS.search(metric):
+            table.refuse(values, "is named as a loss. If it is an accuracy, give --scale.")
+        # One scale holds for the whole file, since a run stuck near 0% looks like fractions.
+        is_stray = len(above) == 1 and values.between(0, 1, "neither").sum() > 2
+        scale = "percent" if above.max() >= 2 and not is_stray else "fraction"
+        if scale == "percent":
+            table.notes.append(f"Values reach {above.max():g}, so they were read as percentages.")
+            high = points["run"][is_above | percent].unique()
+            if low := ", ".join(sorted({*points["run"].unique()} - {*high})):
+                table.notes.append(f"Runs never pass 1%; check that they are not fractions: {low}.")
+    if scale == "fraction":
+        table.refuse(above, "is above 1, among fractions. Mend it, or give --scale percent.")
+    # Rounding makes 28.15% the very number that 0.2815 is.
+    percent |= scale == "percent"
+    points["accuracy"] = values.mask(percent, (values / 100).round(14)).clip(upper=1)
+    return scale
