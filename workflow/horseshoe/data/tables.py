@@ -60,7 +60,8 @@ class Table:
 @cache
 def plain_name(name: str) -> str:
     """A column's name without the case, punctuation and unit that vary between files."""
-    return re.sub(r"[\s_-]+", "_", re.sub(r"[\s_(\[]*%[)\]]?$", "", name).casefold().strip("# "))
+    plain = re.sub(r"[\s_-]+|[(\[]?%[)\]]?$", "_", name.casefold()).strip("_#")
+    return name if name == "_step" else plain  # Weights & Biases has it beside `step`
 
 
 def read_table(raw: bytes, name: str, *headers: Callable[[list[str]], bool]) -> Table | str:
@@ -75,9 +76,9 @@ def read_table(raw: bytes, name: str, *headers: Callable[[list[str]], bool]) -> 
     for is_header, (number, line) in product(headers, enumerate(top, 1)):
         if marks := [mark for mark in DELIMITERS if is_header(_split(line, mark))]:
             mark = max(marks, key=line.count)
-            body = _below_header(text, name, line, number, mark)
-            del text
             names = _split(line, mark)
+            body = _below_header(text, name, names, number, mark)
+            del text
             titles = {
                 at: dict(zip(names, cells, strict=True))
                 for at, title in enumerate(top[: number - 1], 1)
@@ -93,7 +94,7 @@ def _split(line: str, mark: str) -> list[str]:
     return [cell.strip() for cell in next(rows)]
 
 
-def _below_header(text: str, name: str, header: str, number: int, mark: str) -> bytes:
+def _below_header(text: str, name: str, names: list[str], number: int, mark: str) -> bytes:
     """The text with all but its rows blanked. pandas would misread what is refused here."""
 
     def fault(found: re.Match[str], message: str) -> HorseshoeError:
@@ -101,13 +102,13 @@ def _below_header(text: str, name: str, header: str, number: int, mark: str) -> 
         return HorseshoeError(f"{name}:{line}: {message}")
 
     def blank(found: re.Match[str]) -> str:
-        cells, names = _split(found[1], mark), _split(header, mark)
+        cells = _split(found[1], mark)
         if cells != names and len(cells) == len(names) and any(cells[1:]):
             raise fault(found, "starts with #, but could be a row. Delete it, or quote that cell.")
         return "\n"
 
     text = re.sub("(?m)^.*", "", text + "\n", count=number)
-    text = re.sub(f"\n( *#.*|{re.escape(header)} *(?=\n))", blank, text)
+    text = re.sub("\n( *#.*)", blank, text)
     for cell in re.finditer(f'[\n{mark}] *+"(?:[^"]++|"")*+(" *+(?=[\n{mark}]))?', text):
         if not cell[1]:
             raise fault(cell, "damaged row. Close each quote, and double any quote inside a cell.")
@@ -130,7 +131,8 @@ def _read_columns(body: bytes, name: str, names: list[str], mark: str) -> list["
         lines, line = line + spans.cumsum() - spans, line + spans.sum()
         cells = cells.apply(lambda column: column.str.strip()).set_axis(lines.astype("int32"))
         filled, found = (cells != "").to_numpy(bool), counts.to_numpy()[lines - 1]
-        kept, is_short = filled.any(axis=1), (found < named) & (spans == 1)
+        is_header = (cells.iloc[:, : len(names)] == names).to_numpy(bool).all(axis=1)
+        kept, is_short = filled.any(axis=1) & ~is_header, (found < named) & (spans == 1)
         if (ragged := kept & (is_short | filled[:, len(names) :].any(axis=1))).any():
             raise HorseshoeError(
                 f"{name}:{lines[ragged][0]}: has {found[ragged][0]} cells, but the header has "

@@ -26,6 +26,8 @@ METRIC_NAMES = ("eval_set", "metric", "metric_name", "tag", "split", "variable",
 VALUE_NAMES = ("accuracy", "value", "acc", "score")
 LONE_RUN = "run"
 
+Runs = list[tuple[str, pd.Series]]  # each run's name and its column
+
 # A name is a metric's if it has one of the first words, or nothing but the others.
 _METRIC = re.compile(
     r"(?<![a-z])(acc|accuracy|loss|ood|val|valid|validation|test|dev|gen|score|value|lr|f1)(?![a-z])"
@@ -67,6 +69,7 @@ def _steps_across(header: list[str]) -> bool:
 def find_cells(table: Table, options: Options) -> pd.DataFrame:
     """Each evaluation's `run`, `step` and `value` as text, and if its column is in `percent`."""
     header, metric = [column.name for column in table.columns], options.metric
+    places = {id(column): number for number, column in enumerate(table.columns, 1)}
     steps = [_pop(table, options.step_column)] if options.step_column else []
     steps += table.take(STEP_NAMES)
     if not steps and _steps_across(header):
@@ -79,12 +82,12 @@ def find_cells(table: Table, options: Options) -> pd.DataFrame:
     table.columns = [column for column in table.columns if column.name]
     if options.runs:
         runs = [(each.name, each) for each in table.columns if fnmatchcase(each.name, options.runs)]
-        return _run_a_column(table, step, runs)
+        return _run_a_column(table, step, runs, places)
     keys = [_pop(table, name) for name in options.run_columns] or table.take(RUN_NAMES)
     labels = table.take(METRIC_NAMES)
     is_long = keys or labels or plain_name(metric) in map(plain_name, header)
     if not is_long and (runs := _exported(table, metric) or _wide(table, metric)):
-        return _run_a_column(table, step, runs)
+        return _run_a_column(table, step, runs, places)
     return _long(table, metric, step, keys, labels)
 
 
@@ -121,11 +124,12 @@ def _run_a_row(table: Table, metric: str) -> pd.DataFrame:
     return _long(table, metric, step, keys, labels[:1])
 
 
-def _exported(table: Table, metric: str) -> list[tuple[str, pd.Series]]:
+def _exported(table: Table, metric: str) -> Runs:
     """A chart from Weights & Biases, with columns `run - metric` and `run - metric__MIN`."""
     if not (columns := {each.name: each for each in table.columns if " - " in each.name}):
         return []
-    end = " - " + _choose(table, metric, {name.rpartition(" - ")[2] for name in columns})
+    metrics = {re.sub(".* - |__M(IN|AX)$", "", name) for name in columns} - {"_step"}
+    end = f" - {_choose(table, metric, metrics)}"
     runs = [column for column in table.columns if column.name.endswith(end)]
     bounds = ((run, columns.get(f"{run.name}__MIN", run)) for run in runs)
     if any(((lowest != "") & (lowest != run)).any() for run, lowest in bounds):
@@ -136,7 +140,7 @@ def _exported(table: Table, metric: str) -> list[tuple[str, pd.Series]]:
     return [(run.name.removesuffix(end), run) for run in runs]
 
 
-def _wide(table: Table, metric: str) -> list[tuple[str, pd.Series]]:
+def _wide(table: Table, metric: str) -> Runs:
     """The columns named `run_metric` or `metric_run`, or else all, unless some are metrics."""
     columns = [each for each in table.columns if _has_numbers(each) and not _counts_rows(each)]
     affix = re.compile(rf"(.+?)[\s_/.:-]+{re.escape(metric)}|{re.escape(metric)}[\s_/.:-]+(.+)")
@@ -150,7 +154,9 @@ def _wide(table: Table, metric: str) -> list[tuple[str, pd.Series]]:
     return []
 
 
-def _run_a_column(table: Table, step: pd.Series, runs: list[tuple[str, pd.Series]]) -> pd.DataFrame:
+def _run_a_column(
+    table: Table, step: pd.Series, runs: Runs, places: dict[int, int]
+) -> pd.DataFrame:
     names, used = [run for run, _ in runs], [column.name for _, column in runs]
     left_out = [column.name for column in table.columns if column.name not in used]
     if not runs:
@@ -161,8 +167,8 @@ def _run_a_column(table: Table, step: pd.Series, runs: list[tuple[str, pd.Series
     if len(set(names)) < len(names):
         table.notes.append("Columns that share a name were read as separate runs, and numbered.")
     return pd.concat(
-        _cells(f"{run} ({number})" if names.count(run) > 1 else run, step, column)
-        for number, (run, column) in enumerate(runs, 1)
+        _cells(f"{run} (column {places[id(each)]})" if names.count(run) > 1 else run, step, each)
+        for run, each in runs
     )
 
 
