@@ -25,7 +25,14 @@ def run_stages():
     from horseshoe.pipeline import stages
     from horseshoe.plan.plan import Plan
 
-    def run(values, figures=False):
+    def is_current(run):
+        """Released predictions have no stamp, and are made again."""
+        stamp = f"{run.folder}/.predictions.parquet.stamp"
+        return all(
+            Path(path).exists() for path in [stamp, *run.tests.values(), *run.probes.values()]
+        )
+
+    def run(values, tables=True, figures=False):
         plan = Plan(values)
         plan.write_specs()
         for name in plan.grammars:
@@ -34,11 +41,13 @@ def run_stages():
             if not Path("results/datasets", name, "dataset.json").exists():
                 stages.dataset(name)
         for study in plan.studies.values():
-            for each in study.runs:
+            for each in study.every_run:
                 experiment = plan.experiment_of(each.folder).name
                 stages.train(experiment, str(each.seed), "0", "")
-                stages.score(experiment, str(each.seed), "0")
-            stages.tables(study.name)
+                if not is_current(each):
+                    stages.score(experiment, str(each.seed), "0")
+            if tables:
+                stages.tables(study.name)
             for name in study.figures if figures else []:
                 stages.figures(f"results/{study.name}/figures/{name}.png")
         return plan

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from horseshoe import jobs
 from horseshoe.data.check import describe_task
 from horseshoe.data.store import read_description
 from horseshoe.grammar.check import check_grammar
+from horseshoe.pipeline import stages
 from horseshoe.plan.plan import Plan
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -42,12 +42,13 @@ def test_the_tutorials_files_make_a_full_dataset(tmp_path, monkeypatch):
         Path(name).write_text(text)
     assert not check_grammar("passive.scfg").faults and not check_grammar("second-noun.scfg").faults
     assert not any("Warning" in line or "cannot" in line for line in describe_task("passive.yaml"))
-    plan = Plan(yaml.safe_load(Path("study.yaml").read_text()))
-    plan.write_orders()
-    for order in plan.datasets.values():
-        jobs.dataset(order.name)
-        assert read_description(order.description.parent)["warnings"] == []
-    assert len(plan.datasets) == 2
+    for name, count in {"study.yaml": 2, "files.yaml": 1}.items():
+        plan = Plan(yaml.safe_load(Path(name).read_text()))
+        plan.write_specs()
+        for dataset in plan.datasets:
+            stages.dataset(dataset)
+            assert read_description(Path("results/datasets", dataset))["warnings"] == []
+        assert len(plan.datasets) == count
 
 
 def test_the_example_study_plans(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+import typer
 from typer.testing import CliRunner
 
 from horseshoe.cli.main import app
@@ -41,3 +42,8 @@ def test_init_starts_a_project_and_overwrites_nothing(tmp_path, monkeypatch):
     with pytest.raises(HorseshoeError, match="Nothing was written"):
         run("init", ".")
     assert (tmp_path / "my lab" / "config.yaml").read_text() == "seeds: 3"
+
+
+def test_the_help_has_an_example_of_every_command():
+    shown = run("--help")
+    assert all(f"horseshoe {name}" in shown for name in typer.main.get_command(app).commands)

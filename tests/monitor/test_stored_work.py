@@ -1,5 +1,6 @@
 """Results folders as people really leave them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 from horseshoe import HorseshoeError, load_tables
 from horseshoe.cli.main import app
 from horseshoe.pipeline.graph import Graph
+from horseshoe.plan.config import merge
 from horseshoe.plan.plan import Plan
 from horseshoe.training import runs
 
@@ -122,3 +124,22 @@ def test_fifty_long_seeds_share_one_job(tmp_path, monkeypatch):
     )
     (group,) = {tuple(group) for group in graph.group_of.values()}
     assert [Path(folder).name for folder in group] == [f"seed-{seed}" for seed in seeds]
+
+
+def test_watching_shows_each_runs_curve_so_far(experiment):
+    (experiment / "seed-1" / runs.RECORD).unlink()
+    news = {"log": "", "step": 1, "steps": 2, "accuracies": {"ood": [0.25, 0.0, 0.5, 1.0, 1.0]}}
+    (experiment / "seed-1" / runs.HEARTBEAT).write_text(json.dumps(news))
+    under_way, done = (line.split() for line in command("status", "--watch").splitlines()[-2:])
+    assert under_way == ["s", "1", "▃▃▃▃▁▁▁▁▁▅▅▅▅▅██████" + "·" * 20, "100%"]
+    final = load_tables("results/s")["runs"].query("eval_set == 'ood'").final_accuracy.iloc[0]
+    assert done[1::2] == ["0", f"{final:.0%}"] and "·" not in done[2]
+
+
+def test_tensorboard_events_are_written_in_training_and_read_back(experiment, run_stages):
+    run_stages(merge(CONFIG, {"seeds": [2, 3], "training": {"tensorboard": True}}))
+    command("curves", str(experiment), "--metric", "accuracy/ood", "--out", "read")
+    ours = load_tables("results/s")["curves"].query("eval_set == 'ood'")
+    read = load_tables("read")["curves"]
+    assert list(read.step) == list(ours.step) == [0, 4, 0, 4]
+    assert list(read.accuracy) == pytest.approx(list(ours.accuracy))

@@ -1,4 +1,3 @@
-import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -6,11 +5,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from horseshoe.data.store import read_grammar
 from horseshoe.errors import HorseshoeError
-from horseshoe.plan.config import read_configs
+from horseshoe.grammar.generate import Size, random_grammar
+from horseshoe.grammar.load import load_grammar
+from horseshoe.plan.conditions import builtin_studies
+from horseshoe.plan.config import merge, read_configs
 from horseshoe.plan.costs import request_memory, request_minutes
-from horseshoe.plan.fingerprints import _outline, digest
-from horseshoe.plan.orders import TrainingJob, seeds_in
+from horseshoe.plan.notices import notices
 from horseshoe.plan.plan import Plan
 
 ROOT = Path(__file__).parents[2]
@@ -62,7 +64,20 @@ def experiments(plan, study):
         ("define: {composition: {grid: {training.backend: [auto, torch]}}}", "count twice"),
         ("define: {other: {like: compose}}", "define.other.like"),
         ("define: {composition: {claims: [{claim: x}]}}", "needs `above`"),
-        ("define: {composition: {kind: acceptor}}", "an acceptor needs"),
+        ("{studies: [s], define: {s: {kind: acceptor}}}", "an acceptor needs"),
+        (
+            "{studies: [s], define: {s: {kind: translator, data: {task: tense}}}}",
+            "data.task would be ignored",
+        ),
+        ("define: {composition: {pairs: {seed: 1}}}", "pairs.seed would be ignored"),
+        ("training: {weights_seed: 1, order_seed: 1, dropout_seed: 1}", "8 seeds are one run"),
+        ("define: {composition: {claims: [{claim: x, above: 95}]}}", "95"),
+        (
+            "define: {composition: {claims: [{claim: x, above: 0, measure: total_variaton}]}}",
+            "total_variation",
+        ),
+        ("pairs: {grammar: {generate: {symbol: 3}}}", "Did you mean 'symbols'"),
+        ("define: {composition: {probes: [atention]}}", "Did you mean 'attention'"),
         ("define: {composition: {highlight: [x]}}", "matches no condition"),
     ],
 )
@@ -76,17 +91,68 @@ def test_numbers_that_yaml_reads_as_text_are_numbers():
     assert Plan(yaml.safe_load(text)).studies == Plan({"seeds": [0, 1]}).studies
 
 
-def test_a_warm_up_that_never_ends_draws_a_warning():
-    assert "never reach its peak" in Plan({"training": {"steps": 100}}).warnings()[0]
-    assert Plan({}).warnings() == []
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("training: {steps: 100}", "never reach its peak"),
+        ("{training: {epochs: 1}, data: {train_rows: 800}}", "the run's about 100 steps"),
+        ("training: {keep_steps: [20000]}", "keep_steps has 20,000, which lies beyond"),
+        ("training: {steps: 900, epochs: 2}", "training.steps has no effect"),
+    ],
+)
+def test_settings_that_cannot_take_effect_are_named(text, warning):
+    (found,) = Plan(yaml.safe_load(text)).warnings
+    assert warning in found
 
 
-def test_hashes_stay_the_same_across_releases_and_versions_of_python():
-    """If these change, users' finished runs are no longer found."""
-    name = experiments(Plan({}), "composition")["right-branching-0"].name
-    assert name.split("-")[-2] == "c742ba0a7a"
-    code = 'def f(a, *, b=1.0):\n    "Words."\n    return f"{a:>{b}} {a[\'x\']!r}", ""\n'
-    assert digest(repr(_outline(ast.parse(code)))) == "066ae392fa"
+def test_studies_that_share_a_condition_keep_all_steps_and_name_a_conflict():
+    first, second = {"keep_steps": [5]}, {"keep_steps": [9], "backend": "torch"}
+    plan = Plan(
+        {"studies": ["a", "b"], "define": {"a": {"training": first}, "b": {"training": second}}}
+    )
+    (spec,), (warning,) = plan.experiments.values(), plan.warnings
+    assert spec.settings.training.keep_steps == [5, 9] and "training.backend" in warning
+
+
+def test_a_grid_may_compare_one_dataset_with_one_for_each_seed():
+    plan = Plan({"studies": ["s"], "seeds": 2, "define": {"s": {"grid": {"data.seed": [0, None]}}}})
+    assert len(plan.studies["s"].runs) == 4 and len(plan.datasets) == 2
+
+
+def test_a_study_sweeps_over_random_grammars(run_stages):
+    drawn = {
+        "grammar": {"generate": {"symbols": 4}},
+        "train_lengths": [3, 5],
+        "test_lengths": [3, 5],
+    }
+    sizes = {"train_rows": 10, "validation_rows": 2, "test_rows": 2}
+    study = {
+        "kind": "translator",
+        "pairs": drawn | sizes,
+        "grid": {"pairs.grammar.generate.seed": [1, 2]},
+    }
+    values = {"studies": ["s"], "seeds": 1, "training": {"steps": 1}, "define": {"s": study}}
+    plan = run_stages(values, tables=False)
+    for seed, dataset in enumerate(plan.datasets.values(), 1):
+        expected = random_grammar(Size(symbols=4), seed)
+        assert load_grammar(dataset.grammars[0].path) == expected
+        assert read_grammar(Path("results/datasets", dataset.name)) == expected
+        assert "Faults: none" in dataset.grammars[0].path.with_suffix(".txt").read_text()
+
+
+def test_a_study_named_like_a_later_built_in_one_stays_the_users_own():
+    own = {"data": {"shares": {"decl": 50}}, "grid": {"model.layers": [2, 4]}}
+
+    def planned(name, **more):
+        return Plan({"studies": [name], "define": {name: own | more}}).studies[name]
+
+    assert planned("objectives", question="Mine?").runs == planned("mine").runs
+    assert planned("objectives", like=None).claims == [] != planned("objectives").claims
+    values = {"studies": ["dose"], "define": {"dose": {"grid": {"model.layers": [2]}}}}
+    before = Plan(merge(values, {"define": {"dose": {"like": None}}}))
+    Path(before.studies["dose"].runs[0].folder).mkdir(parents=True)
+    (notice,) = notices(Plan(values), values)
+    assert "`like: null` under define.dose" in notice
 
 
 def test_a_condition_overrides_its_study_which_overrides_the_config():
@@ -105,8 +171,10 @@ def test_a_condition_overrides_its_study_which_overrides_the_config():
 
 def test_the_paper_preset_has_the_papers_settings(paper_values):
     plan = Plan(paper_values)
+    assert not plan.warnings
     sizes = {name: (len(study.conditions), len(study.runs)) for name, study in plan.studies.items()}
-    assert sizes == {
+    assert list(sizes) == sorted(builtin_studies(), key=paper_values["studies"].index)
+    assert dict(list(sizes.items())[:11]) == {
         "original": (1, 50),
         "ablation": (3, 150),
         "composition": (6, 300),
@@ -116,8 +184,8 @@ def test_the_paper_preset_has_the_papers_settings(paper_values):
         "tense-composition": (5, 250),
         "tense-subtypes": (3, 90),
         "past-copying": (2, 100),
-        "translation": (5, 15),
-        "acceptor": (3 * 432, 3 * 432 + 15 * 4),
+        "translation": (5, 30),
+        "acceptor": (3 * 432, 3 * 432 + 15 * 5),
     }
     for name in list(sizes)[:9]:
         for order in experiments(plan, name).values():
@@ -170,17 +238,12 @@ def test_requests_follow_the_model_and_grow_on_retry(paper_values):
     assert request_minutes(1e9, 1, limits) == limits.max_minutes
 
 
-@pytest.mark.parametrize("seeds", [(0,), (0, 1, 2), (1, 3, 4, 5, 9), tuple(range(500))])
-def test_a_marker_names_its_seeds(seeds):
-    assert tuple(seeds_in(TrainingJob("x", seeds).marker.stem.removeprefix("seeds-"))) == seeds
-
-
 def test_planning_and_the_grammar_commands_never_import_torch():
     program = (
-        "import sys, horseshoe.plan.workflow, horseshoe.data.check\n"
+        "import sys, horseshoe.pipeline.rules, horseshoe.data.check\n"
         "from horseshoe.cli.main import app\n"
         "from horseshoe.plan.plan import Plan\n"
-        "Plan({'studies': ['composition', 'acceptor']}).stamp('acceptor', 'figures')\n"
+        "Plan({'studies': ['commitment', 'architectures', 'acceptor']})\n"
         "app(['sample', 'question'], standalone_mode=False)\n"
         "app(['check', '--task', 'tense'], standalone_mode=False)\n"
         "sys.exit('torch' in sys.modules)"

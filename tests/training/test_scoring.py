@@ -14,7 +14,7 @@ from horseshoe.objectives.objective import Encoded
 from horseshoe.scoring.greedy import writes_classes
 from horseshoe.scoring.predictions import score_run
 from horseshoe.training import runs
-from horseshoe.training.job import train_runs
+from horseshoe.training.job import Trainer
 from horseshoe.training.settings import RunSettings
 
 RELEASE = Path(__file__).parents[1] / "release"
@@ -196,7 +196,7 @@ def test_a_released_checkpoint_resumes(tmp_path, backend):
         training=training | {"backend": backend},
         evaluation={"every": 10},
     )
-    train_runs(settings, dataset, tmp_path, [0])
+    Trainer(settings, dataset, tmp_path, [0]).run()
     assert [part["from_step"] for part in runs.read_record(folder)["computed"]] == [0, 25]
     losses = pd.read_parquet(folder / "curves.parquet").eval_loss
     assert sorted(losses) == pytest.approx(sorted(answers["eval_loss"]), rel=1e-9)

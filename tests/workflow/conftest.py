@@ -95,7 +95,7 @@ class Project:
     def finished(self):
         """Every file of every finished run, with its content."""
         folders = (path.parent for path in self.folder.glob("results/runs/*/*/run.json"))
-        files = (path for folder in folders for path in folder.glob("[!.]*"))
+        files = (path for folder in folders for path in folder.glob("[!.]*.*"))
         return {str(path.relative_to(self.folder)): path.read_bytes() for path in files}
 
 

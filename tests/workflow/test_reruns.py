@@ -285,3 +285,22 @@ def test_a_terminal_gets_a_live_display(project):
                 shown += terminal.read(4096)
     assert b"4 of 6 runs done" in shown and b"6 of 6 runs done" in shown
     assert b"\x1b[2K" in shown and b"Finished job" not in shown
+
+
+def test_forks_and_probes_are_jobs_and_retrain_no_parent(project):
+    before = project.finished()
+    study = {"grid": {"data.shares.decl/right-branching": [0]}, "probes": ["interpolation"]}
+    project.shrink(define={"composition": study | {"forks": {"steps": [10], "copies": 2}}})
+    assert project.pending(TABLES) == {"train": 2, "collect_seed": 2, "score": 5, "tables": 1}
+    assert project.run("horseshoe", "estimate").splitlines()[1].split()[:3] == [
+        "composition",
+        "6",
+        "4",
+    ]
+    project.snakemake(TABLES)
+    assert before.items() <= project.finished().items() and project.pending(TABLES) == {}
+    forks, runs = table(project, "forks"), table(project).query("eval_set == 'ood'")
+    assert list(forks[forks["copy"] == 0].final_accuracy) == list(runs.final_accuracy)
+    assert len(forks) == 4 and set(table(project, "probes").probe) == {"interpolation"}
+    assert project.run("horseshoe", "status").splitlines()[1].split()[:2] == ["composition", "6"]
+    assert "fork-" not in project.run("horseshoe", "clean")

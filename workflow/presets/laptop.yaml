@@ -11,14 +11,24 @@ studies:
   - past-copying
   - translation
   - acceptor
+  - objectives
+  - architectures
+  - depth
+  - dose
+  - german-question
+  - agreement
+  - dyck
+  - commitment
+  - rescue
+  - sources
 seeds: 10
 
 define:
   composition:
     seeds: 16
     grid: {data.shares.decl/right-branching: [0, 1, 10, 50, 99, 100]}
-  translation: {seeds: 3, training: {seeds_per_job: 1}}
+  translation: {seeds: 6, training: {seeds_per_job: 1}}
   acceptor:
-    seeds: 3
+    seeds: 6
     training: {seeds_per_job: 1}
     highlight: ["*_layers-3_width-64"] # the largest

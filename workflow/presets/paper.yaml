@@ -11,6 +11,16 @@ studies:
   - past-copying
   - translation
   - acceptor
+  - objectives
+  - architectures
+  - depth
+  - dose
+  - german-question
+  - agreement
+  - dyck
+  - commitment
+  - rescue
+  - sources
 seeds: 50
 data: {train_rows: 100000, validation_rows: 1000, ood_rows: 10000}
 model:
@@ -42,6 +52,7 @@ define:
   tense-composition: {model: {layers: 4}}
   tense-subtypes: {model: {layers: 4}, seeds: 30}
   past-copying: {model: {layers: 4}}
+  architectures: {training: {seeds_per_job: 1}} # the plain engine takes seeds in turn
 
   translation:
     seeds: 6

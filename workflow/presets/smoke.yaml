@@ -11,6 +11,16 @@ studies:
   - past-copying
   - translation
   - acceptor
+  - objectives
+  - architectures
+  - depth
+  - dose
+  - german-question
+  - agreement
+  - dyck
+  - commitment
+  - rescue
+  - sources
 seeds: 2
 data: {train_rows: 2000, validation_rows: 40, ood_rows: 100}
 model: {layers: 1, width: 16, heads: 2, feed_forward: 32}
@@ -28,6 +38,8 @@ define:
     grid: {data.shares.PRESENT/prepositional: [4.5, 85.5]}
   tense-subtypes:
     grid: {data.shares.PRESENT/center-embedded/object-type: [10, 90]}
+  depth: {grid: {model.layers: [2, 6, 10]}}
+  dose: {grid: {data.disambiguating: [0, 100]}}
   translation:
     pairs: {train_rows: 300, validation_rows: 30, test_rows: 60, train_lengths: [2, 8], test_lengths: [2, 8]}
     model: {width: 16, heads: 2}

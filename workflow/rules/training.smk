@@ -2,9 +2,11 @@ ruleorder: collect_seed > train
 
 
 rule train:
-    """Trains a seed, and with `training.seeds_per_job` the rest of its group."""
+    """Trains a seed, and with `training.seeds_per_job` the rest of its group. A fork has parents."""
     input:
-        jobs.inputs("train", "results/datasets/{dataset}/dataset.json"),
+        jobs.inputs(
+            "train", "results/datasets/{dataset}/dataset.json", "{parent}/weights.safetensors"
+        ),
     output:
         weights="results/runs/{experiment}/seed-{seed}/weights.safetensors",
         curves="results/runs/{experiment}/seed-{seed}/curves.parquet",
@@ -48,12 +50,13 @@ rule collect_seed:
 
 
 rule score:
-    """Answers every held-out row, and those of `data.tests`, from the stored weights."""
+    """Answers every held-out row, and those of `data.tests`, from stored weights. Runs the probes."""
     input:
         jobs.inputs(
             "score",
             "results/runs/{experiment}/seed-{seed}/weights.safetensors",
             "results/datasets/{dataset}/dataset.json",
+            "{partner}/weights.safetensors",
         ),
     output:
         "results/runs/{experiment}/seed-{seed}/predictions.parquet",
@@ -66,4 +69,5 @@ rule score:
         runtime=jobs.scoring_minutes,
         mem_mb=lambda wildcards, attempt: 4000 * attempt,
     shell:
-        jobs.command + " score {wildcards.experiment:q} {wildcards.seed} {resources.gpu} >{log:q} 2>&1"
+        jobs.command
+        + " score {wildcards.experiment:q} {wildcards.seed} {resources.gpu} >{log:q} 2>&1"

@@ -188,6 +188,10 @@ class Study(Settings):
     probes: list[str] = Field(default_factory=list)
 
     @property
+    def every_run(self) -> list[Run]:
+        return [*self.runs, *self.forks]
+
+    @property
     def grid_keys(self) -> list[str]:
         return list(dict.fromkeys(key for each in self.conditions for key in each.point))
 

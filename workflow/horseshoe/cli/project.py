@@ -41,4 +41,4 @@ def init(folder: Annotated[Path, typer.Argument(help="A new or an existing folde
         )
     for path, text in texts.items():
         write_text(folder / path, text)
-    print(f"Started a project in {folder}. Go there and run: snakemake --cores 8")
+    print(f"Started a project in {folder.resolve()}. Go there and run: snakemake --cores 8")

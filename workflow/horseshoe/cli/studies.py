@@ -1,6 +1,7 @@
 """Commands for living with a long study. They work in the project's folder."""
 
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +13,7 @@ from horseshoe.errors import HorseshoeError
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from horseshoe.analysis.settings import Study
+    from horseshoe.analysis.settings import Run, Study
     from horseshoe.plan.plan import Plan
     from horseshoe.plan.specs import ExperimentSpec
 
@@ -21,16 +22,44 @@ ConfigFiles = Annotated[
     list[Path] | None, typer.Option("--configfile", help="A config to lay over config.yaml.")
 ]
 MOST_FAILURES = 50
+WATCH_SECONDS = 10
 
 
 @app.command()
-def status(configfile: ConfigFiles = None) -> None:
+def status(
+    configfile: ConfigFiles = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Show the curves too, until the runs end or Ctrl-C.")
+    ] = False,
+) -> None:
     """Show runs done, under way, failed and left, for the studies as they were last started."""
+    studies, spec_of = _studies(configfile)
+    if not watch:
+        _print_status(studies, spec_of)
+        return
+
+    from rich.console import Console
+
+    from horseshoe.monitor.curves import curve_rows
+
+    while True:
+        curves = {study.name: curve_rows(study) for study in studies}
+        Console().clear()  # only on a terminal
+        waiting = _print_status(studies, spec_of)
+        for study in (study for study in studies if curves[study.name]):
+            print()
+            print_table([study.name, "seed", f"{study.focus} accuracy", "now"], curves[study.name])
+        if not waiting or not sys.stdout.isatty():
+            return
+        time.sleep(WATCH_SECONDS)
+
+
+def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSpec]") -> bool:
+    """Returns whether any run is under way or left."""
     from horseshoe.monitor.status import STATES, duration, status_of
     from horseshoe.plan.specs import FAILURES
 
-    studies, spec_of = _studies(configfile)
-    found = {study.name: status_of(study.runs, spec_of) for study in studies}
+    found = {study.name: status_of(study.every_run, spec_of) for study in studies}
     rows = [
         [name, *(each.counts[state] for state in STATES), duration(each.seconds_left)]
         for name, each in found.items()
@@ -46,23 +75,25 @@ def status(configfile: ConfigFiles = None) -> None:
         print(f"Failed: {failure}")
     if len(failures) > MOST_FAILURES:
         print(f"{len(failures) - MOST_FAILURES} more have failed; their logs are in results/logs.")
+    return any(each.counts["under way"] or each.counts["left"] for each in found.values())
 
 
 @app.command()
 def estimate(configfile: ConfigFiles = None) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
     plan = _plan(configfile)
-    groups = {name: study.runs for name, study in plan.studies.items()}
+    groups = {name: study.every_run for name, study in plan.studies.items()}
     groups["all (shared runs once)"] = [run for runs in groups.values() for run in runs]
     rows = []
     for name, runs in groups.items():
-        distinct = {run.folder: plan.experiment_of(run.folder).cost for run in runs}
-        costs = [cost for folder, cost in distinct.items() if folder not in plan.records]
+        distinct = {run.folder: run for run in runs}
+        waiting = [run for folder, run in distinct.items() if folder not in plan.records]
+        costs = [cost for run in waiting for cost in plan.costs_of(run)]
         rows.append(
             [
                 name,
                 len(distinct),
-                len(costs),
+                len(waiting),
                 f"{sum(cost.disk_mb for cost in costs) / 1000:,.2f}",
                 f"{sum(cost.cpu_seconds for cost in costs) / 3600:,.1f}",
                 f"{sum(cost.gpu_seconds for cost in costs) / 3600:,.1f}",
@@ -86,18 +117,18 @@ def partial(configfile: ConfigFiles = None) -> None:
     from horseshoe.figures.study import draw_study
     from horseshoe.plan.specs import RESULTS
     from horseshoe.plan.stamps import STYLE
-    from horseshoe.training.runs import PREDICTIONS, RECORD
 
     for study in _studies(configfile)[0]:
-        finished = [
-            run
-            for run in study.runs
-            if all(Path(run.folder, name).exists() for name in (RECORD, PREDICTIONS))
+        finished = list(filter(_is_scored, study.runs))
+        forks = [
+            f for f in study.forks if _is_scored(f) and f.parent in {r.folder for r in finished}
         ]
-        share = f"{len(finished)} of {len(study.runs)} runs"
+        share = f"{len(finished) + len(forks)} of {len(study.every_run)} runs"
         folder = RESULTS / study.name / "partial"
         if finished:
-            write_study(study.model_copy(update={"runs": finished}), folder, partial=share)
+            write_study(
+                study.model_copy(update={"runs": finished, "forks": forks}), folder, partial=share
+            )
             draw_study(folder, STYLE if STYLE.exists() else None)
         print(f"{study.name}: {share}" + (f", in {folder}" if finished else ""))
 
@@ -138,6 +169,13 @@ def clean(
         print(f"Deleted {len(folders)} folders, {total / 1e6:,.1f} MB.")
     else:
         print(f"{len(folders)} folders, {total / 1e6:,.1f} MB. Add --delete to delete them.")
+
+
+def _is_scored(run: "Run") -> bool:
+    from horseshoe.training.runs import PREDICTIONS, RECORD
+
+    paths = [f"{run.folder}/{RECORD}", f"{run.folder}/{PREDICTIONS}"]
+    return all(Path(path).exists() for path in [*paths, *run.tests.values(), *run.probes.values()])
 
 
 def _studies(

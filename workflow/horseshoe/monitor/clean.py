@@ -16,16 +16,26 @@ RUN_FILES = [
     *runs.TRAINED,
     *(runs.PREDICTIONS, runs.HEARTBEAT, runs.LOCK, GROUP, ".*.stamp", ".partial-*"),
     *("weights-[0-9]*.safetensors", "checkpoint-[0-9]*", f"{runs.TESTS}/*.parquet"),
+    *(
+        "state-[0-9]*",
+        ".replay/*",
+        ".replay.lock",
+        f"{runs.EVENTS}/events.out.*",
+        f"{runs.PROBES}/*.parquet",
+    ),
     *(f"{runs.KEPT}/*", f"{runs.REPLACED}/*"),
 ]
 
 
 def superseded(plans: list[Plan]) -> list[Path]:
     """Folders of runs, then of datasets, that no plan, table or last start uses, for any seed."""
-    folders = [r.folder for plan in plans for study in plan.studies.values() for r in study.runs]
+    folders = [
+        r.folder for plan in plans for study in plan.studies.values() for r in study.every_run
+    ]
     for path in STUDIES.glob("[!.]*.json"):
-        folders += [run["folder"] for run in read_json(path)["runs"]]
-    for path in RESULTS.glob("*/runs.parquet"):
+        study = read_json(path)
+        folders += [run["folder"] for run in [*study["runs"], *study.get("forks", [])]]
+    for path in [*RESULTS.glob("*/runs.parquet"), *RESULTS.glob("*/forks.parquet")]:
         folders += list(read_parquet(path, "Delete it, or run snakemake again.").get("folder", []))
     used = {_hashes(Path(folder).parent.name) for folder in folders}
     datasets = {name for plan in plans for name in plan.datasets}

@@ -31,7 +31,7 @@ class Console:
         """`training` holds the folders of the runs to train. `quiet` hides Snakemake's lines."""
         self._plan = plan
         self._runs = {
-            name: [r for r in study.runs if r.folder in training or r.folder in plan.records]
+            name: [r for r in study.every_run if r.folder in training or r.folder in plan.records]
             for name, study in plan.studies.items()
         }
         self._waiting = len(training - plan.records.keys())

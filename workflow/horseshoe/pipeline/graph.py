@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from horseshoe.analysis.settings import Run, Study
+from horseshoe.analysis.settings import Continuation, Run, Study
 from horseshoe.data.store import DESCRIPTION
 from horseshoe.plan.plan import Plan
 from horseshoe.plan.specs import DATASETS, RESULTS, RUNS
@@ -20,7 +20,7 @@ class Graph:
         """`forced` says whether the user has asked for a run's folder to be made again."""
         self.plan = plan
         self.runs: dict[str, list[Run]] = defaultdict(list)  # by folder: one for each use
-        for run in (run for study in plan.studies.values() for run in study.runs):
+        for run in (run for study in plan.studies.values() for run in study.every_run):
             self.runs[run.folder].append(run)
         self.group_of = {
             folder: group for group in self._groups(forced) for folder in group
@@ -39,16 +39,31 @@ class Graph:
             names = [grammar.name for grammar in self.plan.datasets[wildcards.dataset].grammars]
             return {"grammar": names}, (DATASETS / wildcards.dataset / DESCRIPTION).exists()
         if rule == "tables":
-            folders = [run.folder for run in self.plan.studies[wildcards.study].runs]
+            folders = [run.folder for run in self.plan.studies[wildcards.study].every_run]
             datasets = list(dict.fromkeys(map(self.plan.dataset_of, folders)))
             return {"run": folders, "dataset": datasets}, False
         if rule in ("figures", "summary_page"):
             return {}, False
         folder = run_folder(wildcards)
         links = {"leader": self.group_of[folder][:1], "dataset": [self.plan.dataset_of(folder)]}
+        if rule == "train":
+            links["parent"] = self._parents(self.group_of[folder])
+        elif rule == "score":
+            probes = self.plan.experiment_of(folder).probes.get(self.runs[folder][0].seed, [])
+            links["partner"] = [probe.partner for probe in probes if probe.partner]
         return links, folder in self.plan.records and (
             rule != "score" or folder not in self.unscored
         )
+
+    def _parents(self, group: list[str]) -> list[str]:
+        """Of a group of forks. One that waits for a replay also waits for the fork that does it."""
+        parents = []
+        for run in (self.runs[folder][0] for folder in group):
+            if isinstance(run, Continuation):
+                parents.append(run.parent)
+                if self.plan.needs_replay(run):
+                    parents.append(self.plan.replayers[run.parent].folder)
+        return [folder for folder in parents if folder not in group]
 
     def _groups(self, forced: Callable[[str], bool]) -> Iterator[list[str]]:
         by_experiment = defaultdict(list)
@@ -66,7 +81,9 @@ class Graph:
                 yield group
 
     def _is_scored(self, folder: str) -> bool:
-        tests = (path for run in self.runs[folder] for path in run.tests.values())
+        tests = (
+            p for run in self.runs[folder] for p in (*run.tests.values(), *run.probes.values())
+        )
         return (
             folder in self.plan.records
             and read_stamp(Path(folder, runs.PREDICTIONS))
@@ -76,10 +93,10 @@ class Graph:
 
     def _stale_files(self, study: Study) -> Iterator[str]:
         folder, stamp = RESULTS / study.name, None
-        if self.unscored.isdisjoint(run.folder for run in study.runs):
-            records = [self.plan.records[run.folder] for run in study.runs]
+        if self.unscored.isdisjoint(run.folder for run in study.every_run):
+            records = [self.plan.records[run.folder] for run in study.every_run]
             scorings = [
-                self._scorings[self.plan.experiment_of(run.folder).name] for run in study.runs
+                self._scorings[self.plan.experiment_of(run.folder).name] for run in study.every_run
             ]
             stamp = tables_stamp(study, records, list(scorings))
         if stamp is None or read_stamp(folder / "runs.parquet") != stamp:

@@ -19,7 +19,7 @@ from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.pipeline.graph import run_folder
 from horseshoe.pipeline.session import STAGES, Session
 from horseshoe.plan.config import Config
-from horseshoe.plan.costs import request_memory, request_minutes
+from horseshoe.plan.costs import Cost, request_memory, request_minutes
 from horseshoe.plan.notices import notices
 from horseshoe.plan.plan import Plan
 from horseshoe.plan.specs import DATASETS, PLAN, RESULTS, RUNS, ExperimentSpec, started_studies
@@ -107,7 +107,7 @@ class Pipeline:
         study = _any_of(self.studies)
         further = [
             rf"datasets/[^/]+/{_any_of(splits)}\.parquet",
-            r"runs/[^/]+/seed-\d+/(?:weights-\d+\.safetensors|tests/[^/]+\.parquet)",
+            r"runs/[^/]+/seed-\d+/(?:(?:weights|state)-\d+\.safetensors|(?:tests|probes)/[^/]+\.parquet)",
             rf"{study}/(?:{_any_of(TABLES)}\.(?:parquet|csv)|(?:conditions|claims)\.tex)",
         ]
         return {"study": study, "figure": _any_of(figures), "further": "|".join(further)}
@@ -143,24 +143,25 @@ class Pipeline:
         return int(self._spec(wildcards).settings.training.device == "cuda")
 
     def training_minutes(self, wildcards: Any, attempt: int) -> int:
-        spec = self._spec(wildcards)
+        spec, costs = self._spec(wildcards), self._costs(wildcards)
         on_cpu = spec.settings.training.device == "cpu"
-        seconds = spec.cost.cpu_seconds if on_cpu else spec.cost.gpu_seconds
-        return request_minutes(seconds * self._group_size(wildcards), attempt, spec.resources)
+        seconds = sum(cost.cpu_seconds if on_cpu else cost.gpu_seconds for cost in costs)
+        return request_minutes(seconds, attempt, spec.resources)
 
     def training_memory(self, wildcards: Any, attempt: int) -> int:
-        return request_memory(
-            self._spec(wildcards).cost.memory_mb * self._group_size(wildcards), attempt
-        )
+        return request_memory(sum(cost.memory_mb for cost in self._costs(wildcards)), attempt)
 
     def scoring_minutes(self, wildcards: Any, attempt: int) -> int:
         spec = self._spec(wildcards)
         return request_minutes(spec.cost.scoring_seconds, attempt, spec.resources)
 
-    def _group_size(self, wildcards: Any) -> int:
+    def _costs(self, wildcards: Any) -> list[Cost]:
+        """Of all that a training job does."""
         if not self._session:
-            return self._spec(wildcards).settings.training.seeds_per_job
-        return len(self._session.graph.group_of[run_folder(wildcards)])
+            return [self._spec(wildcards).cost]
+        graph = self._session.graph
+        group = graph.group_of[run_folder(wildcards)]
+        return [cost for folder in group for cost in graph.plan.costs_of(graph.runs[folder][0])]
 
     def _spec(self, wildcards: Any) -> ExperimentSpec:
         known = self._session.plan.experiments if self._session else {}

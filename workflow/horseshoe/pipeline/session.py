@@ -86,6 +86,8 @@ class Session:
             if len(group) > 1:
                 seeds = (str(self.graph.runs[folder][0].seed) for folder in group)
                 write_text(Path(group[0], GROUP), " ".join(seeds))
+        for job in (job for job in again if job.name == "score"):
+            shutil.rmtree(Path(run_folder(job.wildcards), runs.PROBES), ignore_errors=True)
         for folder, retrain in self._touched.items():
             runs.protect(Path(folder), retrain)
         self._console = Console(plan, set(self._touched), jobs, self._quiet)

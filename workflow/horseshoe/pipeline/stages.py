@@ -48,12 +48,14 @@ def train(name: str, seed: str, gpus: str, log: str) -> None:
     if all(map(runs.is_finished, folders)):
         return
 
-    from horseshoe.training.job import train_runs
+    from horseshoe.training.forks import ForkTrainer
+    from horseshoe.training.job import Trainer
 
     spec = ExperimentSpec.read(name)
     same = spec.user_code == spec.settings.user_code()
     _expect_unchanged(name, same and name.endswith(spec.results_hash()))
-    train_runs(spec.settings, DATASETS / spec.dataset.name, RUNS / name, seeds, int(gpus), log)
+    job = (spec.settings, DATASETS / spec.dataset.name, RUNS / name, seeds, int(gpus), log)
+    (ForkTrainer(*job, fork=spec.fork) if spec.fork else Trainer(*job, spec.state_steps)).run()
 
 
 def collect_seed(record: str) -> None:
@@ -69,7 +71,15 @@ def score(name: str, seed: str, gpus: str) -> None:
     spec, folder = ExperimentSpec.read(name), runs.seed_folder(RUNS / name, int(seed))
     scoring = spec.results("score").name
     _expect_unchanged(name, all(key == test_key(file, scoring) for key, file in spec.tests.items()))
-    score_run(folder, DATASETS / runs.read_record(folder)["dataset"], spec.tests, int(gpus))
+    data = DATASETS / runs.read_record(folder)["dataset"]
+    score_run(folder, data, spec.tests, int(gpus))
+    for probe in spec.probes.get(int(seed), []):
+        if not (path := Path(probe.path(str(folder)))).exists():
+            from horseshoe.scoring.probes.run import write_probe  # imports torch
+
+            write_probe(
+                probe.name, folder, data, Path(probe.partner) if probe.partner else None, path
+            )
     write_stamp(folder / runs.PREDICTIONS, scoring)
 
 
@@ -79,11 +89,11 @@ def tables(name: str) -> None:
     from horseshoe.plan.stamps import read_stamp, tables_stamp, write_stamp
 
     study, records = read_study(name), []
-    for run in study.runs:
+    for run in study.every_run:
         records.append({})
         with suppress(HorseshoeError):  # the tables name a damaged record
             records[-1] = runs.read_record(Path(run.folder))
-    scorings = [read_stamp(Path(run.folder, runs.PREDICTIONS)) for run in study.runs]
+    scorings = [read_stamp(Path(run.folder, runs.PREDICTIONS)) for run in study.every_run]
     write_study(study, RESULTS / name)
     write_stamp(RESULTS / name / "runs.parquet", tables_stamp(study, records, scorings))
 

@@ -1,6 +1,7 @@
 """Settings that would be ignored, or would count a run twice. All is said before any job starts."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
 from horseshoe.analysis.settings import Condition
@@ -9,6 +10,7 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.plan.conditions import SECTIONS, Resolved
 from horseshoe.plan.config import Config, Definition, Sections
 from horseshoe.plan.costs import step_count
+from horseshoe.plan.forks import check_branches
 from horseshoe.plan.specs import DatasetSpec
 from horseshoe.training.settings import RunSettings
 from horseshoe.upgrades.identity import Recipe, run_hashes, scoring_of
@@ -34,11 +36,15 @@ def check_study(definition: Definition, conditions: list[Resolved]) -> None:
                 "`near-miss` or an anti-grammar."
             )
     for each in conditions:
+        if definition.forks:
+            check_branches(each, definition.forks.steps)
         training, model = each.settings.training, each.settings.model
         try:
             each.settings.check_dataset(scoring_of(each.recipe))
         except ValueError as error:
             raise HorseshoeError(f"condition '{each.condition.name}': {error}") from None
+        if training.tensorboard and not find_spec("tensorboard"):
+            raise HorseshoeError("training.tensorboard: run `pip install tensorboard` first.")
         streams = [training.weights_seed, training.order_seed, each.recipe.seed]
         if model.dropout or model.inner_dropout or not model.is_built_in:
             streams.append(training.dropout_seed)
@@ -53,7 +59,7 @@ def check_study(definition: Definition, conditions: list[Resolved]) -> None:
 def _check_distinct(conditions: list[Resolved]) -> None:
     owners: dict[str, Condition] = {}
     datasets: dict[str, list[str]] = {}
-    for condition, recipe, settings, _ in conditions:
+    for condition, recipe, settings, *_ in conditions:
         void = ineffective(recipe, settings)
         recipe = _without(recipe, "pairs" if isinstance(recipe, PairSettings) else "data", void)
         settings = settings.model_copy(update={k: _without(v, k, void) for k, v in settings})
@@ -114,7 +120,9 @@ def config_warnings(config: Config) -> Iterator[str]:
 
 def _given(definition: Definition) -> set[str]:
     """The dotted keys that a study sets, in any of its layers."""
-    layers = [each.model_dump(include=SECTIONS) for each in (definition, *definition.conditions)]
+    branches = definition.forks.branches if definition.forks else []
+    parts = (definition, *definition.conditions, *branches)
+    layers = [each.model_dump(include=SECTIONS) for each in parts]
     keys = {f"{name}.{key}" for layer in layers for name, block in layer.items() for key in block}
     return keys | {".".join(key.split(".")[:2]) for key in definition.grid}
 

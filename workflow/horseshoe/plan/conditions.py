@@ -25,11 +25,18 @@ SECTIONS = set(Sections.model_fields)
 OVERRULED_BY = {"steps": "epochs", "batch_size": "batch_tokens"}
 
 
+class Branch(NamedTuple):
+    name: str
+    recipe: Recipe
+    settings: RunSettings
+
+
 class Resolved(NamedTuple):
     condition: Condition
     recipe: Recipe
     settings: RunSettings
     seeds: list[int]
+    branches: list[Branch]
 
 
 def builtin_studies() -> list[str]:
@@ -86,10 +93,13 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
         condition = Condition(name=label, base=entry.name, point=point, highlighted=highlighted)
         place = f"{where}, condition '{label}'"
         laid = lay_over(lay_over(base, entry.model_dump(include=SECTIONS)), changes)
-        sections = validate(Sections, laid, place)
-        run = {key: getattr(sections, key) for key in RunSettings.model_fields}
-        recipe, settings = getattr(sections, definition.source), validate(RunSettings, run, place)
-        resolved.append(Resolved(condition, recipe, settings, seeds or config.seeds))
+        branches = []
+        for each in definition.forks.branches if definition.forks else []:
+            changed = lay_over(laid, each.model_dump(include=SECTIONS))
+            at = f"{place}, branch '{each.name}'"
+            branches.append(Branch(each.name, *_checked(changed, definition.source, at)))
+        recipe, settings = _checked(laid, definition.source, place)
+        resolved.append(Resolved(condition, recipe, settings, seeds or config.seeds, branches))
     label, count = Counter(each.condition.name for each in resolved).most_common(1)[0]
     if count > 1:
         raise HorseshoeError(f"{where}: two conditions are called '{label}'. Rename or remove one.")
@@ -110,6 +120,12 @@ def nest(key: str, value: Any) -> Overrides:
     for part in reversed(key.split(".", 2 if key.startswith("data.") else -1)):
         value = {part: value}
     return value
+
+
+def _checked(values: Overrides, source: str, where: str) -> tuple[Recipe, RunSettings]:
+    sections = validate(Sections, values, where)
+    run = {key: getattr(sections, key) for key in RunSettings.model_fields}
+    return getattr(sections, source), validate(RunSettings, run, where)
 
 
 def _is_own(name: str, changes: Overrides) -> bool:

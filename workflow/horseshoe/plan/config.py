@@ -2,9 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from horseshoe.analysis.settings import Claim, Extra
 from horseshoe.data.pair_settings import Name, PairSettings
@@ -118,6 +126,37 @@ class NamedVariation(Variation):
     """The condition's name in tables and figures."""
 
 
+class BranchChanges(Settings):
+    name: str = Field(min_length=1)
+    """The branch's name in tables and figures."""
+    data: Overrides = Field(default_factory=dict)
+    """Changes to `data` from the fork's step on. They may bring no new word."""
+    training: Overrides = Field(default_factory=dict)
+    """Changes to `training`, likewise, but not to the objective, the optimiser or the precision."""
+
+
+class Forks(Settings):
+    steps: list[NonNegativeInt] = Field(min_length=1)
+    """Each run is continued from each of these steps."""
+    copies: int = Field(default=1, ge=1, le=1000)
+    """Continuations for each step and branch. Copy 0 keeps its parent's batch order and dropout,
+    and the others draw their own."""
+    branches: list[BranchChanges] = Field(
+        default_factory=lambda: [BranchChanges(name="unchanged")], min_length=1
+    )
+    """Only these are run, so list one without changes as a control."""
+
+    @model_validator(mode="after")
+    def _nothing_twice(self) -> Self:
+        for key, items in {
+            "steps": self.steps,
+            "branches": [b.name for b in self.branches],
+        }.items():
+            if len(set(items)) < len(items):
+                raise ValueError(f"{key}: one is listed twice. Remove or rename it.")
+        return self
+
+
 class Definition(Variation):
     question: str = ""
     """What the study asks."""
@@ -150,6 +189,10 @@ class Definition(Variation):
     """Works that the report cites."""
     claims: list[Claim] = Field(default_factory=list)
     """Claims to test."""
+    forks: Forks | None = None
+    """Continuations of each run from chosen steps."""
+    probes: list[str] = Field(default_factory=list)
+    """Probes of the final weights: `attention`, `heads`, `interpolation`, or `file.py:name`."""
 
 
 class Resources(Settings):

@@ -25,6 +25,11 @@ class Cost(NamedTuple):
     memory_mb: float
     disk_mb: float
 
+    def of_steps(self, share: float) -> "Cost":
+        return self._replace(
+            cpu_seconds=share * self.cpu_seconds, gpu_seconds=share * self.gpu_seconds
+        )
+
 
 def step_count(settings: RunSettings, recipe: Recipe) -> int:
     training = settings.training

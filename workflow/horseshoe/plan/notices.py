@@ -63,7 +63,7 @@ def notices(plan: Plan, values: dict[str, Any]) -> Iterator[str]:
 
 def _conditions(plan: Plan) -> dict[str, str]:
     """By run's folder."""
-    return {run.folder: run.condition for study in plan.studies.values() for run in study.runs}
+    return {run.folder: run.condition for study in plan.studies.values() for run in study.every_run}
 
 
 def _runs_of(conditions: list[str]) -> str:

@@ -1,16 +1,28 @@
 """All that a config asks for: its grammars, datasets, runs and studies."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from horseshoe.analysis.settings import Condition, Run, Study, default_figures, default_focus
+from horseshoe.analysis.settings import (
+    Condition,
+    Continuation,
+    Run,
+    Study,
+    default_figures,
+    default_focus,
+    fork_and_probe_figures,
+)
 from horseshoe.data.mix import check_recipe
 from horseshoe.data.task_settings import DataSettings
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan import checks
 from horseshoe.plan.conditions import Resolved, define, resolve
-from horseshoe.plan.config import Config, Definition
+from horseshoe.plan.config import Config, Definition, Forks
+from horseshoe.plan.costs import Cost
+from horseshoe.plan.probes import with_probes
 from horseshoe.plan.specs import (
     DATASETS,
     RUNS,
@@ -22,8 +34,9 @@ from horseshoe.plan.specs import (
 )
 from horseshoe.settings import validate
 from horseshoe.training import runs
-from horseshoe.training.settings import OPERATIONAL
+from horseshoe.training.settings import OPERATIONAL, Fork, RunSettings
 from horseshoe.upgrades.folders import ALIAS, Folders
+from horseshoe.upgrades.hashes import digest
 from horseshoe.upgrades.identity import (
     Recipe,
     forget_files,
@@ -32,6 +45,17 @@ from horseshoe.upgrades.identity import (
     task_named,
     test_key,
 )
+
+AS_DEFINED = ("question", "claims", "labels", "sources", "probes")
+
+
+class Experiment(NamedTuple):
+    """A spec, and the folders in which its seeds may lie."""
+
+    spec: ExperimentSpec
+    names: list[str]
+    outdated: list[str]  # the same settings, with other results
+    tests: dict[str, str]  # for each of `data.tests`, the name of its predictions
 
 
 class Plan:
@@ -45,6 +69,7 @@ class Plan:
         self.studies: dict[str, Study] = {}
         self.records: dict[str, dict[str, Any]] = {}  # of finished runs, by folder
         self.outdated: dict[str, str] = {}  # runs to train that other code finished: conditions
+        self.replayers: dict[str, Continuation] = {}  # by parent: the fork that replays it
         self.warnings = dict.fromkeys(checks.config_warnings(config))
         self._by_recipe: dict[str, DatasetSpec] = {}
         self._dataset_folders, self._run_folders = Folders(DATASETS), Folders(RUNS)
@@ -64,6 +89,19 @@ class Plan:
         """A finished run names its own, which another machine may have called otherwise."""
         return self.records.get(folder, {}).get("dataset", self.experiment_of(folder).dataset.name)
 
+    def costs_of(self, run: Run) -> list[Cost]:
+        """Its own, and that of any replay of its parent."""
+        costs = [self.experiment_of(run.folder).cost]
+        if (
+            isinstance(run, Continuation)
+            and self.needs_replay(run)
+            and self.replayers[run.parent].folder == run.folder
+        ):
+            parent = self.experiment_of(run.parent)
+            replay = parent.cost.of_steps(max(parent.state_steps) / parent.steps)
+            costs.append(replay._replace(scoring_seconds=0, memory_mb=0))
+        return costs
+
     def write_specs(self) -> None:
         for spec in [*self.grammars.values(), *self.datasets.values(), *self.experiments.values()]:
             spec.write()
@@ -77,65 +115,139 @@ class Plan:
         checks.check_study(definition, conditions)
         found = checks.study_warnings(definition, conditions)
         self.warnings |= dict.fromkeys(f"study '{name}': {text}" for text in found)
-        measure = scoring_of(conditions[0].recipe)
-        planned = [run for each in conditions for run in self._runs(each)]
+        parents: list[Run] = []
+        forks: list[Continuation] = []
+        for each in conditions:
+            # Without a seed of its own, the data differs from run to run.
+            for seeds in [each.seeds] if each.recipe.seed is not None else zip(each.seeds):
+                experiment = self._experiment(each.recipe, each.settings, each.condition, seeds[0])
+                planned = [Run(**self._place(experiment, each.condition, seed)) for seed in seeds]
+                parents += planned
+                if definition.forks:
+                    forks += self._forks(definition.forks, each, planned)
+        scoring, changed = scoring_of(conditions[0].recipe), any(fork.changed for fork in forks)
+        figures = [*default_figures(scoring), *definition.figures]
+        figures += fork_and_probe_figures(bool(forks), changed, definition.probes)
         study = Study(
             name=name,
-            score=measure,
-            focus=definition.focus or default_focus(measure),
+            score=scoring,
+            focus=definition.focus or default_focus(scoring),
             stable_below=self.config.stable_below,
-            figures=list(dict.fromkeys([*default_figures(measure), *definition.figures])),
+            figures=list(dict.fromkeys(figures)),
             conditions=[each.condition for each in conditions],
-            runs=planned,
+            runs=self._probed(definition.probes, parents),
+            forks=self._probed(definition.probes, forks),
             rivals=_rival_names(conditions),
-            **{
-                key: getattr(definition, key) for key in ("question", "claims", "labels", "sources")
-            },
+            **{key: getattr(definition, key) for key in AS_DEFINED},
         )
+        for fork in study.forks:
+            self._note_replay(fork)
         study.check_claims()
         return study
 
-    def _runs(self, resolved: Resolved) -> list[Run]:
-        recipe, condition = resolved.recipe, resolved.condition.name
-        planned, names = [], None
-        for seed in resolved.seeds:
-            if names is None or recipe.seed is None:
-                seeded = recipe.model_copy(update={"seed": seed}) if recipe.seed is None else recipe
-                spec = ExperimentSpec(
-                    dataset=self._dataset(seeded, resolved.condition),
-                    settings=resolved.settings,
-                    resources=self.config.resources,
-                    user_code=resolved.settings.user_code(),
+    def _experiment(
+        self,
+        recipe: Recipe,
+        settings: RunSettings,
+        condition: Condition,
+        seed: int,
+        fork: Fork | None = None,
+    ) -> Experiment:
+        seeded = recipe.model_copy(update={"seed": seed}) if recipe.seed is None else recipe
+        spec = ExperimentSpec(
+            dataset=self._dataset(seeded, condition),
+            settings=settings,
+            resources=self.config.resources,
+            user_code=settings.user_code(),
+            fork=fork,
+        )
+        hashes, readable = run_hashes(settings, recipe, spec.dataset.hashes), condition.name
+        if fork:
+            parent = Path(fork.parents[seed]).parent.name.split("-")[-2]
+            hashes = [digest(parent, fork.step, fork.copy_number, hashes[0])]
+            readable = f"fork-{fork.step}-copy-{fork.copy_number}-{readable}"
+        names = self._run_folders.named(hashes, spec.results_hash(), readable)
+        outdated = [name for name in self._run_folders.any_results(hashes) if name not in names]
+        files = recipe.tests if isinstance(recipe, DataSettings) else {}
+        keys = {name: test_key(file, spec.results("score").name) for name, file in files.items()}
+        spec.tests.update({keys[name]: file for name, file in files.items()})
+        return Experiment(spec, names, outdated, keys)
+
+    def _place(self, experiment: Experiment, condition: Condition, seed: int) -> dict[str, Any]:
+        """Finds the seed's folder, and gives the fields of its `Run`."""
+        folder = self._finished(experiment.names, seed)
+        earlier = None if folder else self._finished(experiment.outdated, seed)
+        if earlier and self.config.keep_finished_runs:
+            folder = earlier
+        folder = folder or runs.seed_folder(RUNS / experiment.names[0], seed)
+        if earlier and folder != earlier:
+            self.outdated[str(folder)] = condition.name
+        self._share(experiment.spec, folder, condition.name)
+        tests = experiment.tests.items()
+        return {
+            "condition": condition.name,
+            "seed": seed,
+            "folder": str(folder),
+            "earlier_code": folder == earlier,
+            "tests": {name: str(folder / runs.TESTS / f"{key}.parquet") for name, key in tests},
+            "test_files": {name: experiment.spec.tests[key] for name, key in tests},
+        }
+
+    def _forks(
+        self, forks: Forks, resolved: Resolved, parents: list[Run]
+    ) -> Iterator[Continuation]:
+        """A fork is an experiment of its own, so it is grouped, resumed and scored like any."""
+        condition, branch_of = resolved.condition, dict[str, str]()
+        for name in dict.fromkeys(self.experiment_of(run.folder).name for run in parents):
+            spec = self.experiments[name]
+            members = [run for run in parents if self.experiment_of(run.folder) is spec]
+            spec.state_steps[:] = sorted({*spec.state_steps, *forks.steps})
+            for step, branch, copy in product(forks.steps, resolved.branches, range(forks.copies)):
+                fork = Fork(
+                    step=step,
+                    copy_number=copy,
+                    parents={run.seed: run.folder for run in members},
+                    parent_settings=spec.settings,
+                    parent_dataset=str(DATASETS / self.dataset_of(members[0].folder)),
+                    steps=spec.state_steps,
                 )
-                hashes = run_hashes(spec.settings, recipe, spec.dataset.hashes)
-                names = self._run_folders.named(hashes, spec.results_hash(), condition)
-                others = [n for n in self._run_folders.any_results(hashes) if n not in names]
-                files = getattr(recipe, "tests", {})
-                scoring = spec.results("score").name
-                keys = {name: test_key(file, scoring) for name, file in files.items()}
-                spec = spec.model_copy(update={"tests": {keys[n]: files[n] for n in files}})
-            folder = self._finished(names, seed)
-            earlier = None if folder else self._finished(others, seed)
-            if earlier and self.config.keep_finished_runs:
-                folder = earlier
-            folder = folder or runs.seed_folder(RUNS / names[0], seed)
-            if earlier and folder != earlier:
-                self.outdated[str(folder)] = condition
-            self._share(spec, folder, condition)
-            tests = {
-                name: str(folder / runs.TESTS / f"{key}.parquet") for name, key in keys.items()
-            }
-            planned.append(
-                Run(
-                    condition=condition,
-                    seed=seed,
-                    folder=str(folder),
-                    earlier_code=folder == earlier,
-                    tests=tests,
-                    test_files=files,
+                experiment = self._experiment(
+                    branch.recipe, branch.settings, condition, members[0].seed, fork
                 )
+                if (twin := branch_of.setdefault(experiment.names[0], branch.name)) != branch.name:
+                    raise HorseshoeError(
+                        f"forks: the branches '{twin}' and '{branch.name}' compute the same thing. "
+                        "Remove one."
+                    )
+                for run in members:
+                    yield Continuation(
+                        **self._place(experiment, condition, run.seed),
+                        fork_step=step,
+                        branch=branch.name,
+                        copy_number=copy,
+                        parent=run.folder,
+                        changed=(branch.recipe, branch.settings)
+                        != (resolved.recipe, resolved.settings),
+                    )
+
+    def _probed(self, names: list[str], planned: list[Any]) -> list[Any]:
+        found = with_probes(names, planned)
+        for run, probes in (each for each in found if each[1]):
+            listed = self.experiment_of(run.folder).probes.setdefault(run.seed, [])
+            listed += [probe for probe in probes if probe not in listed]
+        return [run for run, _ in found]
+
+    def _note_replay(self, fork: Continuation) -> None:
+        """Of the forks that need a finished parent's missing states, the earliest replays it."""
+        if self.needs_replay(fork):
+            rivals = (fork, self.replayers.get(fork.parent, fork))
+            self.replayers[fork.parent] = min(
+                rivals, key=lambda each: (each.fork_step, each.folder)
             )
-        return planned
+
+    def needs_replay(self, fork: Continuation) -> bool:
+        waiting = fork.parent in self.records and fork.folder not in self.records
+        return waiting and not runs.state_path(Path(fork.parent), fork.fork_step).exists()
 
     def _finished(self, experiments: list[str], seed: int) -> Path | None:
         """The latest finished run of this seed in any of these folders."""
@@ -154,9 +266,12 @@ class Plan:
     def _share(self, spec: ExperimentSpec, folder: Path, condition: str) -> None:
         """Files the spec under the run's experiment, which another study may use too."""
         name = folder.parent.name
-        first = self.experiments.get(name) or spec.model_copy(update={"name": name})
+        own = {"name": name, "probes": {}, "state_steps": []}
+        first = self.experiments.get(name) or spec.model_copy(update=own)
+        if first.fork and spec.fork:
+            first.fork.parents.update(spec.fork.parents)
         ours, theirs = spec.settings.training, first.settings.training
-        if ours is not theirs or spec.tests != first.tests:
+        if ours != theirs or spec.tests != first.tests:
             for key in sorted(OPERATIONAL - {"keep_steps"}):
                 if getattr(ours, key) != getattr(theirs, key):
                     text = f"studies share '{condition}', and differ in training.{key}."

@@ -17,9 +17,10 @@ from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.rules import Grammar
 from horseshoe.plan.config import RandomGrammar, Resources
-from horseshoe.plan.costs import Cost, run_cost
+from horseshoe.plan.costs import Cost, run_cost, step_count
+from horseshoe.plan.probes import Probe
 from horseshoe.settings import Settings
-from horseshoe.training.settings import RunSettings
+from horseshoe.training.settings import Fork, RunSettings
 from horseshoe.upgrades.folders import slug
 from horseshoe.upgrades.hashes import digest
 from horseshoe.upgrades.identity import Recipe, dataset_hashes, task_named
@@ -104,19 +105,31 @@ class ExperimentSpec(Spec):
     resources: Resources
     user_code: dict[str, str]
     tests: dict[str, str] = Field(default_factory=dict)  # files, by their predictions' names
+    probes: dict[int, list[Probe]] = Field(default_factory=dict)  # by seed
+    state_steps: list[int] = Field(default_factory=list)  # where its runs are forked
+    fork: Fork | None = None  # where they begin, if they are forks themselves
+
+    @property
+    def steps(self) -> int:
+        return step_count(self.settings, self.dataset.recipe)
 
     @cached_property
     def cost(self) -> Cost:
-        return run_cost(self.settings, self.dataset.recipe, self.resources)
+        cost = run_cost(self.settings, self.dataset.recipe, self.resources)
+        return cost.of_steps(1 - self.fork.step / self.steps) if self.fork else cost
 
     def results(self, stage: str) -> Results:
-        """Of `train` or of `score`."""
+        """Of `train`, `fork` or `score`."""
         values = self.settings.model_dump(mode="json") | self.dataset.model_dump(mode="json")
         objective = self.settings.training.objective
         return results_of(f"train/{objective}" if stage == "train" else stage, values)
 
     def results_hash(self) -> str:
-        return digest(self.dataset.name.rpartition("-")[2], self.results("train").name, length=6)
+        parts = [self.dataset.name.rpartition("-")[2], self.results("train").name]
+        if self.fork:
+            parent = Path(next(iter(self.fork.parents.values()))).parent.name
+            parts += [parent.rpartition("-")[2], self.results("fork").name]
+        return digest(*parts, length=6)
 
 
 def read_study(name: str) -> Study:

@@ -30,20 +30,20 @@ class Progress:
     diverged_at: int | None = None
     seconds: dict[str, float] = field(default_factory=lambda: {"training": 0, "evaluation": 0})
     computed: list[dict[str, Any]] = field(default_factory=list)  # where each part was computed
+    replay_differs: bool = False  # a fork's parent was replayed, and did not repeat itself
     chosen: State | None = None  # the weights alone, at `chosen_step`
 
 
-def write_checkpoint(folder: Path, progress: Progress, state: State) -> None:
+def write_checkpoint(path: Path, progress: Progress, state: State) -> None:
     arrays = _arrays("state", state) | _arrays("chosen", progress.chosen)
     record = json.dumps(vars(progress) | {"chosen": None})
     metadata = {"format": str(FORMAT), "progress": record, "checksum": _checksum(arrays, record)}
-    with atomic(_path(folder, progress.step)) as scratch:
+    with atomic(path) as scratch:
         scratch.write_bytes(save(arrays, metadata))
 
 
-def read_checkpoint(folder: Path, step: int) -> tuple[Progress, State] | None:
+def read_checkpoint(path: Path) -> tuple[Progress, State] | None:
     """None if it is damaged, in which case it is set aside."""
-    path = _path(folder, step)
     try:
         with safe_open(path, "numpy") as file:
             metadata, names = file.metadata(), file.keys()
@@ -69,7 +69,7 @@ def checkpoint_steps(folder: Path) -> list[int]:
 
 
 def remove_checkpoints(folder: Path, but: list[int]) -> None:
-    kept = [_path(folder, step) for step in but]
+    kept = [checkpoint_path(folder, step) for step in but]
     for path in [*folder.glob("checkpoint-*"), *folder.glob(".partial-*")]:
         if path not in kept:
             path.unlink()
@@ -88,7 +88,7 @@ def _state(name: str, arrays: dict[str, np.ndarray]) -> State:
     return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
 
 
-def _path(folder: Path, step: int) -> Path:
+def checkpoint_path(folder: Path, step: int) -> Path:
     return folder / f"checkpoint-{step}.safetensors"
 
 

@@ -3,8 +3,9 @@
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from horseshoe.files import write_json
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import (
     Progress,
+    checkpoint_path,
     checkpoint_steps,
     read_checkpoint,
     remove_checkpoints,
@@ -23,6 +25,7 @@ from horseshoe.training.checkpoint import (
 )
 from horseshoe.training.devices import claim_device, describe_machine
 from horseshoe.training.engines import initial_state, make_engine, why_chosen
+from horseshoe.training.events import Events
 from horseshoe.training.loop import train
 from horseshoe.training.outputs import finish_run, store_weights
 from horseshoe.training.problem import Problem
@@ -35,26 +38,17 @@ PAUSE_SECONDS = 5  # the loop comes back about this often, to be saved or to rep
 LOCK_SECONDS = 2  # `horseshoe status` holds a lock for an instant
 
 
-def train_runs(
-    settings: RunSettings,
-    dataset: Path,
-    experiment: Path,
-    seeds: list[int],
-    granted_gpus: int = 0,
-    log: str = "",
-) -> None:
-    """Trains each unfinished seed into its folder under `experiment`."""
-    Trainer(settings, dataset, experiment, seeds, granted_gpus, log).run()
-
-
 @dataclass
 class Trainer:
+    """Trains each unfinished seed into its folder."""
+
     settings: RunSettings
     dataset: Path
     experiment: Path  # holds a folder for each seed
     seeds: list[int]
     granted_gpus: int = 0
     log: str = ""
+    state_steps: Sequence[int] = ()  # where forks will start
 
     def run(self) -> None:
         with ExitStack() as held:
@@ -62,7 +56,7 @@ class Trainer:
                 held.enter_context(self._lock(seed))
             try:
                 self._report(self.seeds, {})
-                problem = Problem(self.dataset, self.settings)
+                problem = self._problem()
                 device = held.enter_context(claim_device(self.settings.training, self.granted_gpus))
                 for seeds in self._groups():
                     self._train(problem, seeds, device)
@@ -89,7 +83,9 @@ class Trainer:
         waiting = [seed for seed in self.seeds if not runs.is_finished(self._folder(seed))]
         for seed in waiting:
             folder = self._folder(seed)
-            found = (read_checkpoint(folder, step) for step in checkpoint_steps(folder))
+            found = (
+                read_checkpoint(checkpoint_path(folder, step)) for step in checkpoint_steps(folder)
+            )
             if latest := next(filter(None, found), None):
                 saved_with[seed] = tuple(latest[0].group)
                 for other in latest[0].group:
@@ -104,14 +100,30 @@ class Trainer:
         folders = [self._folder(seed) for seed in seeds]
         shared = set.intersection(*(set(checkpoint_steps(folder)) for folder in folders))
         for step in sorted(shared, reverse=True):
-            saved = [found for folder in folders if (found := read_checkpoint(folder, step))]
+            saved = [
+                found
+                for folder in folders
+                if (found := read_checkpoint(checkpoint_path(folder, step)))
+            ]
             if len(saved) == len(seeds):
                 self._say(seeds, f"resuming from step {step:,}")
                 return saved
+        return self._start(problem, seeds)
+
+    def _problem(self) -> Problem:
+        return Problem(self.dataset, self.settings)
+
+    def _first_step(self) -> int:
+        return 0
+
+    def _last_step(self, problem: Problem) -> int:
+        return problem.schedule.steps
+
+    def _start(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
         return [(Progress(seed, seeds), initial_state(problem, seed)) for seed in seeds]
 
     def _train(self, problem: Problem, seeds: list[int], device: str) -> None:
-        settings, schedule = self.settings.training, problem.schedule
+        settings, last_step = self.settings.training, self._last_step(problem)
         restored = self._restore(problem, seeds)
         group = [progress for progress, _ in restored]
         first_step = saved_step = group[0].step
@@ -127,37 +139,62 @@ class Trainer:
         interval = 60 * settings.checkpoint_minutes
         began = saved_at = time.monotonic()
         reported_at = began - REPORT_SECONDS + PAUSE_SECONDS
-        for step in train(engine, problem, group, min(interval, PAUSE_SECONDS)):
+        events = [Events(self._folder(seed)) for seed in seeds if settings.tensorboard]
+        stops = [*settings.keep_steps, *self.state_steps]
+        for step in train(engine, problem, group, stops, min(interval, PAUSE_SECONDS)):
             now = time.monotonic()
+            for writer, progress in zip(events, group, strict=False):
+                writer.catch_up(progress.curves)
             if step in settings.keep_steps:
                 for member, seed in enumerate(seeds):
                     path = weights_path(self._folder(seed), step)
                     store_weights(path, engine.state(member), problem)
+            if step in self.state_steps:
+                computed |= describe_machine(engine.name, device)
+                for member, progress in enumerate(group):
+                    self._keep_state(progress, engine.state(member), step)
             # A group that has been saved is saved at the end too: a kill between one seed's
             # outputs and the next one's must not leave the second to go on alone.
-            ending = step == schedule.steps and len(seeds) > 1
+            ending = step == last_step and len(seeds) > 1
             if step > saved_step and (now - saved_at >= interval or ending):
                 computed |= describe_machine(engine.name, device)
                 self._save(engine, group, keeping=saved_step)
                 saved_at, saved_step = time.monotonic(), step
             if step > first_step and now - reported_at >= REPORT_SECONDS:
-                whole = (now - began) / (step - first_step) * schedule.steps
-                news = {"step": step, "steps": schedule.steps, "run_seconds": whole / len(seeds)}
-                self._report(seeds, news)
-                left = whole * (1 - step / schedule.steps)
-                self._say(seeds, f"step {step:,} of {schedule.steps:,}, {left / 60:.1f} min left")
+                self._report_pace(group, last_step, (now - began) / (step - first_step))
                 reported_at = now
+            if step == last_step:
+                break
+        for writer in events:
+            writer.close()
         computed |= describe_machine(engine.name, device)
         for member, progress in enumerate(group):
-            folder = self._folder(progress.seed)
-            finish_run(folder, progress, engine.state(member), problem)
-            remove_checkpoints(folder, but=[])
-            (folder / runs.HEARTBEAT).unlink(missing_ok=True)
-            self._say([progress.seed], _outcome(progress))
+            for unreached in (each for each in self.state_steps if each > progress.step):
+                if progress.diverged_at is not None:  # its forks then end at once, as diverged
+                    self._keep_state(progress, engine.state(member), unreached)
+            self._finish(problem, progress, engine.state(member))
+
+    def _keep_state(self, progress: Progress, state: State, step: int) -> None:
+        self._write_state(self._folder(progress.seed), progress, state, step)
+
+    def _write_state(self, folder: Path, progress: Progress, state: State, step: int) -> None:
+        write_checkpoint(runs.state_path(folder, step), replace(progress, step=step), state)
+
+    def _finish(self, problem: Problem, progress: Progress, state: State) -> None:
+        folder = self._folder(progress.seed)
+        finish_run(folder, progress, state, problem, self._facts(progress))
+        remove_checkpoints(folder, but=[])
+        (folder / runs.HEARTBEAT).unlink(missing_ok=True)
+        self._say([progress.seed], _outcome(progress))
+
+    def _facts(self, progress: Progress) -> dict[str, Any]:
+        """What a run's record says beyond the usual."""
+        return {}
 
     def _save(self, engine: Engine, group: list[Progress], keeping: int) -> None:
         for member, progress in enumerate(group):
-            write_checkpoint(self._folder(progress.seed), progress, engine.state(member))
+            path = checkpoint_path(self._folder(progress.seed), progress.step)
+            write_checkpoint(path, progress, engine.state(member))
         for progress in group:
             remove_checkpoints(self._folder(progress.seed), but=[keeping, progress.step])
 
@@ -180,6 +217,18 @@ class Trainer:
         for folder in map(self._folder, seeds):
             if not runs.is_finished(folder):
                 write_json(folder / runs.HEARTBEAT, {"log": self.log, **news})
+
+    def _report_pace(self, group: list[Progress], last: int, step_seconds: float) -> None:
+        first, step, seeds = self._first_step(), group[0].step, group[0].group
+        seconds = step_seconds * (last - first) / len(seeds)
+        news = {"step": step - first, "steps": last - first, "run_seconds": seconds}
+        for progress in group:
+            accuracies = defaultdict(list)
+            for point in progress.curves:
+                accuracies[point["eval_set"]].append(round(point["accuracy"], 3))
+            self._report([progress.seed], news | {"accuracies": accuracies})
+        left = step_seconds * (last - step) / 60
+        self._say(seeds, f"step {step:,} of {last:,}, {left:.1f} min left")
 
     def _report_failure(self, message: str) -> None:
         with suppress(HorseshoeError):  # the disk may be what failed

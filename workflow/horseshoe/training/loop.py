@@ -11,9 +11,11 @@ from horseshoe.training.problem import Problem
 from horseshoe.training.state import weights_only
 
 
-def train(engine: Engine, problem: Problem, group: list[Progress], pause: float) -> Iterator[int]:
+def train(
+    engine: Engine, problem: Problem, group: list[Progress], stops: list[int], pause: float
+) -> Iterator[int]:
     """Trains to the end. Yields the step wherever the group could be saved: at the start, at each
-    evaluation and kept step, and otherwise about every `pause` seconds."""
+    evaluation and each of `stops`, and otherwise about every `pause` seconds."""
     schedule = problem.schedule
     every = problem.settings.evaluation.every or schedule.epoch
     seeds, step = [progress.seed for progress in group], group[0].step
@@ -23,8 +25,7 @@ def train(engine: Engine, problem: Problem, group: list[Progress], pause: float)
     yield step
     while step < schedule.steps and any(progress.diverged_at is None for progress in group):
         evaluation = min((step // every + 1) * every, schedule.steps)
-        kept = [kept for kept in schedule.settings.keep_steps if kept > step]
-        stop = min(evaluation, step + stride, *kept)
+        stop = min(evaluation, step + stride, *(each for each in stops if each > step))
         began = time.perf_counter()
         reports = engine.advance(schedule.block(seeds, step, stop))
         seconds = time.perf_counter() - began

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -35,7 +36,9 @@ def store_weights(path: Path, state: State, problem: Problem) -> None:
     write_weights(path, model)
 
 
-def finish_run(folder: Path, progress: Progress, state: State, problem: Problem) -> None:
+def finish_run(
+    folder: Path, progress: Progress, state: State, problem: Problem, facts: dict[str, Any]
+) -> None:
     kept = state if progress.chosen is None else progress.chosen
     store_weights(weights_path(folder), kept, problem)
     write_parquet(folder / runs.CURVES, pd.DataFrame(progress.curves, columns=CURVE_COLUMNS))
@@ -53,4 +56,4 @@ def finish_run(folder: Path, progress: Progress, state: State, problem: Problem)
         "seconds": progress.seconds,
         "computed": progress.computed,
     }
-    runs.finish(folder, record)
+    runs.finish(folder, record | facts)

@@ -18,6 +18,7 @@ from horseshoe.objectives.tokenizer import Tokenizer
 from horseshoe.training.measures import MEASURES, Measure
 from horseshoe.training.schedule import Schedule
 from horseshoe.training.settings import RunSettings
+from horseshoe.training.weights_file import StoredModel
 
 OWN_TOKENS = 3  # the positions that a row needs beyond its words
 EXACT_ROWS = 550  # with 200 for validation, so many take under a fifth of a default run
@@ -29,7 +30,14 @@ class CurvePoint(NamedTuple):
 
 
 class Problem:
-    def __init__(self, dataset: Path, settings: RunSettings) -> None:
+    def __init__(
+        self,
+        dataset: Path,
+        settings: RunSettings,
+        parent: StoredModel | None = None,
+        fork: tuple[int, ...] = (),
+    ) -> None:
+        """A fork keeps its parent's vocabulary and model. `fork` is as `Schedule` takes it."""
         self.dataset, self.settings = dataset, settings
         self.description = description = read_description(dataset)
         try:
@@ -38,7 +46,10 @@ class Problem:
             raise HorseshoeError(f"{dataset}: {error}") from None
         splits = {name: read_split(dataset, name) for name in description["splits"]}
         objective = settings.training.objective
-        self.tokenizer = Tokenizer.for_dataset(objective, description, splits["train"])
+        if parent:
+            self.tokenizer = Tokenizer(objective, parent.vocabulary, parent.separated)
+        else:
+            self.tokenizer = Tokenizer.for_dataset(objective, description, splits["train"])
         self.vocabulary = self.tokenizer.vocabulary
         self.train = self.tokenizer.objective.examples(self.tokenizer.encode(splits["train"]))
         if not len(self.train):
@@ -46,11 +57,18 @@ class Problem:
                 f"{dataset}: no training row is scored, so the objective {objective} has nothing "
                 "to learn from. Choose another objective, or look at data.shares and data.drop."
             )
-        self.schedule = Schedule(settings.training, self.train)
+        self.schedule = Schedule(settings.training, self.train, fork)
 
         self._measure = MEASURES[description["score"]]
         self.chooses_on = self._measure.chooses_on
         longest = max(map(self._positions, splits.values())) + self._measure.slack
+        if parent and parent.architecture.position_limit:
+            if longest > parent.architecture.longest:
+                raise HorseshoeError(
+                    f"{dataset}: needs {longest} positions, and the fork's parent learned only "
+                    f"{parent.architecture.longest}. Use shorter rows, or other model.positions."
+                )
+            longest = parent.architecture.longest
         self.architecture = settings.architecture(len(self.vocabulary.tokens), longest)
         sizes = self._sample_sizes(splits)
         self._curves = [self._sample(splits[name], name, size) for name, size in sizes.items()]

@@ -21,6 +21,8 @@ RECORD = "run.json"  # written last: a run is finished when it has one
 TRAINED = (WEIGHTS, CURVES, RECORD)
 PREDICTIONS = "predictions.parquet"
 TESTS = "tests"  # a folder of predictions for `data.tests`
+PROBES = "probes"  # a folder of each probe's findings
+EVENTS = "tensorboard"
 HEARTBEAT = "progress.json"
 LOCK = ".lock"
 KEPT = ".kept"  # links to the finished run
@@ -29,6 +31,11 @@ REPLACED = ".replaced"  # links to a run that is being trained again, in case th
 
 def seed_folder(experiment: Path, seed: int) -> Path:
     return experiment / f"seed-{seed}"
+
+
+def state_path(folder: Path, step: int) -> Path:
+    """All that a fork needs of the run at this step."""
+    return folder / f"state-{step}.safetensors"
 
 
 def is_finished(folder: Path) -> bool:
@@ -64,7 +71,8 @@ def read_record(folder: Path) -> dict[str, Any]:
 def finish(folder: Path, record: dict[str, Any]) -> None:
     """Marks the run as finished. Call it once its weights and curves are written."""
     (folder / PREDICTIONS).unlink(missing_ok=True)  # those of a run that this one replaces
-    shutil.rmtree(folder / TESTS, ignore_errors=True)
+    for name in (TESTS, PROBES):
+        shutil.rmtree(folder / name, ignore_errors=True)
     _link(folder, folder / KEPT, (WEIGHTS, CURVES))
     write_json(folder / KEPT / RECORD, record)
     _link(folder / KEPT, folder, (RECORD,))

@@ -15,8 +15,11 @@ KEY_STRIDE = 0x9E3779B9  # between the dropout keys of two steps
 
 
 class Schedule:
-    def __init__(self, settings: TrainingSettings, examples: Examples) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: TrainingSettings, examples: Examples, fork: tuple[int, ...] = ()
+    ) -> None:
+        """`fork` gives a copy of a run random streams of its own."""
+        self.settings, self._fork = settings, fork
         self.rows = len(examples)
         self.batch_size = settings.batch_size
         if settings.batch_tokens:
@@ -27,7 +30,8 @@ class Schedule:
     def generator(self, seed: int, stream: int, *more: int) -> np.random.Generator:
         settings = self.settings
         fixed = (settings.weights_seed, settings.order_seed, settings.dropout_seed)[stream]
-        return np.random.default_rng([stream, seed if fixed is None else fixed, *more])
+        entropy = [stream, seed if fixed is None else fixed, *more]
+        return np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=self._fork))
 
     def initial_state(self, architecture: Architecture, seed: int) -> np.ndarray:
         """A Transformer's weights and Adam's two moments: [3, parameters]."""

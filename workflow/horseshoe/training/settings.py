@@ -42,7 +42,14 @@ OPTIMIZERS = (
 )
 
 # These change where and how a run is computed, and never what it computes.
-OPERATIONAL = {"seeds_per_job", "device", "backend", "checkpoint_minutes", "keep_steps"}
+OPERATIONAL = {
+    "seeds_per_job",
+    "device",
+    "backend",
+    "checkpoint_minutes",
+    "keep_steps",
+    "tensorboard",
+}
 
 
 class TrainingSettings(Settings):
@@ -97,6 +104,8 @@ class TrainingSettings(Settings):
     """Time between checkpoints."""
     keep_steps: list[NonNegativeInt] = Field(default_factory=list)
     """Steps whose weights are kept. Runs that have already passed them are not retrained."""
+    tensorboard: bool = False
+    """Write each run's curves as TensorBoard events while it trains. It needs that extra."""
 
     @field_validator("objective")
     @classmethod
@@ -246,3 +255,14 @@ class RunSettings(Settings):
         else:
             reasons["evaluation.beams"] = "only a grammar's pairs are translated by beam search"
         return reasons
+
+
+class Fork(Settings):
+    """Where the runs of an experiment begin, if they continue others."""
+
+    step: int
+    copy_number: int  # copy 0 keeps its parent's batch order and dropout
+    parents: dict[int, str]  # their folders, by seed
+    parent_settings: RunSettings
+    parent_dataset: str
+    steps: list[int]  # at which the parents are forked, so that one replay serves all

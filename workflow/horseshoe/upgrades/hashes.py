@@ -8,6 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from horseshoe.fast.native.build import cache_folder
+from horseshoe.files import write_text
+
+SOURCE_DIGITS = 6
 PACKAGE = Path(__file__).parents[1]
 # These only read, write and complain. What they read is hashed in its own right.
 PLUMBING = {"errors", "files", "settings", "grammar.load", "data.pair_files", "training.runs"}
@@ -20,6 +24,21 @@ def digest(*values: Any, length: int = 10) -> str:
 @cache
 def source_hash(*modules: str) -> str:
     """These modules and all that they import from the package, comments and layout aside."""
+    # Parsing them would take a good part of a small job's time, so the answer is kept on disk.
+    kept = cache_folder() / "sources" / digest(modules, _package_bytes(), length=32)
+    if not kept.exists() or len(kept.read_text()) != SOURCE_DIGITS:
+        write_text(kept, _parsed_hash(modules))
+    return kept.read_text()
+
+
+@cache
+def _package_bytes() -> str:
+    paths = sorted(path for kind in ("py", "h", "cpp") for path in PACKAGE.rglob(f"*.{kind}"))
+    named = (bytes(path.relative_to(PACKAGE)) + path.read_bytes() for path in paths)
+    return hashlib.sha256(b"".join(named)).hexdigest()
+
+
+def _parsed_hash(modules: tuple[str, ...]) -> str:
     texts: dict[str, str] = {}
     pending = list(modules)
     while pending:
@@ -27,7 +46,7 @@ def source_hash(*modules: str) -> str:
         if module not in texts and module not in PLUMBING and (path := _path(module)):
             texts[module], imported = _read_module(path)
             pending += imported
-    return digest(texts, length=6)
+    return digest(texts, length=SOURCE_DIGITS)
 
 
 def _path(module: str) -> Path | None:

@@ -19,6 +19,7 @@ MODULES = {  # where each stage's source begins
     "dataset/data": ["data.task_dataset"],
     "dataset/pairs": ["data.pair_dataset"],
     **{f"train/{name}": ["training.job", each.module] for name, each in OBJECTIVES.items()},
+    "fork": ["training.forks"],
     "score": ["scoring.predictions", *(each.module for each in OBJECTIVES.values())],
 }
 

@@ -21,8 +21,9 @@ from horseshoe.grammar.load import load_grammar
 from horseshoe.scoring.predictions import score_run
 from horseshoe.settings import read_yaml
 from horseshoe.training import runs
-from horseshoe.training.job import train_runs
-from horseshoe.training.settings import RunSettings
+from horseshoe.training.forks import ForkTrainer
+from horseshoe.training.job import Trainer
+from horseshoe.training.settings import Fork, RunSettings
 from horseshoe.upgrades.hashes import digest, source_hash
 from horseshoe.upgrades.identity import Recipe, dataset_hashes, run_hashes
 from horseshoe.upgrades.known import MODULES, TABLE, known, results_of
@@ -31,6 +32,7 @@ REFERENCES = Path(__file__).with_name("references.yaml")
 VALUES = REFERENCES.with_suffix(".json")
 ROUNDING = 1e-7  # of float64 training, relative and absolute
 SEEDS = [3, 4]  # two, so that an engine's grouping is exercised; the last is measured
+FORK_STEP = 2
 FACTS = ("vocabulary", "choices", "score", "ood", "rivals", "word_classes")
 
 
@@ -89,7 +91,9 @@ def _outcomes() -> list[Outcome]:
             settings = {
                 key: listed["every_run"][key] | each.get(key, {}) for key in listed["every_run"]
             }
-            found += _run(name, RunSettings(**settings), *datasets[each["dataset"]])
+            found += _run(
+                name, RunSettings(**settings), each.get("forked", False), *datasets[each["dataset"]]
+            )
     return found
 
 
@@ -109,7 +113,9 @@ def _dataset(name: str, sections: dict[str, Any]) -> tuple[Recipe, Outcome]:
     return recipe, Outcome(str(folder), stage, settings, changes, hashes)
 
 
-def _run(name: str, settings: RunSettings, recipe: Recipe, dataset: Outcome) -> Iterator[Outcome]:
+def _run(
+    name: str, settings: RunSettings, forked: bool, recipe: Recipe, dataset: Outcome
+) -> Iterator[Outcome]:
     stage, (identity,) = (
         f"train/{settings.training.objective}",
         run_hashes(settings, recipe, [dataset.settings]),
@@ -121,22 +127,36 @@ def _run(name: str, settings: RunSettings, recipe: Recipe, dataset: Outcome) -> 
     for backend in ["plain"] if settings.why_plain() else ["auto", "torch", "plain"]:
         training = settings.training.model_copy(update={"backend": backend})
         experiment, data = Path("runs", f"{name}-{backend}"), Path(dataset.name)
-        train_runs(
-            settings.model_copy(update={"training": training}), data, experiment, SEEDS, 0, ""
-        )
+        chosen = settings.model_copy(update={"training": training})
+        Trainer(chosen, data, experiment, SEEDS, state_steps=[FORK_STEP]).run()
         folder = runs.seed_folder(experiment, SEEDS[-1])
-        curves = pd.read_parquet(folder / runs.CURVES).select_dtypes("number").fillna(0)
-        weights = np.concatenate(
-            [w.ravel() for _, w in sorted(load_file(folder / runs.WEIGHTS).items())]
-        )
-        # Sums under fixed waves, which a change to any one number moves.
-        values = {key: _sums(column) for key, column in [*curves.items(), ("weights", weights)]}
-        yield Outcome(f"train/{name}", stage, identity, changes, values)
+        yield Outcome(f"train/{name}", stage, identity, changes, _trained_values(folder))
+        if forked:
+            fork = Fork(
+                step=FORK_STEP,
+                copy_number=1,
+                parents={SEEDS[-1]: str(folder)},
+                parent_settings=chosen,
+                parent_dataset=str(data),
+                steps=[FORK_STEP],
+            )
+            ForkTrainer(chosen, data, experiment / "copy", SEEDS[-1:], fork=fork).run()
+            values = _trained_values(runs.seed_folder(experiment / "copy", SEEDS[-1]))
+            yield Outcome(
+                f"fork/{name}", "fork", identity, changes + _changes("fork", nested), values
+            )
         score_run(folder, data, {}, 0)
         answers = _column_hashes(pd.read_parquet(folder / runs.PREDICTIONS))
         yield Outcome(
             f"score/{name}", "score", identity, changes + _changes("score", nested), answers
         )
+
+
+def _trained_values(folder: Path) -> dict[str, list[float]]:
+    curves = pd.read_parquet(folder / runs.CURVES).select_dtypes("number").fillna(0)
+    named = sorted(load_file(folder / runs.WEIGHTS).items())
+    weights = np.concatenate([array.ravel() for _, array in named])
+    return {key: _sums(numbers) for key, numbers in [*curves.items(), ("weights", weights)]}
 
 
 def _changes(stage: str, settings: dict[str, Any]) -> list[int]:
@@ -148,6 +168,7 @@ def _column_hashes(rows: pd.DataFrame) -> dict[str, str]:
 
 
 def _sums(numbers: Any) -> list[float]:
+    """Under two fixed waves, so that a change to any one number moves them."""
     places = np.arange(len(numbers))
     return [float(f"{np.dot(numbers, wave(places)):.11g}") for wave in (np.cos, np.sin)]
 

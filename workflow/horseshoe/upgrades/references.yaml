@@ -37,7 +37,7 @@ every_run:
   evaluation: {every: 3, validation_rows: 6, ood_rows: 9, beams: 2}
 
 runs:
-  language-model: {dataset: question}
+  language-model: {dataset: question, forked: true}
   rotary:
     dataset: tense
     model: {positions: rotary, inner_dropout: 0, feed_forward: 12}
@@ -78,6 +78,7 @@ runs:
     dataset: question
     model: {type: gru}
   lstm:
+    forked: true
     dataset: question
     model: {type: lstm}
     training: {objective: seq2seq, optimizer: SGD, optimizer_options: {momentum: 0.9}}

@@ -1,0 +1,57 @@
+"""What a study's `forks` may ask of a condition. A fault is named before any training."""
+
+from pathlib import Path
+
+from horseshoe.data.pair_files import read_pairs
+from horseshoe.data.task_settings import DataSettings
+from horseshoe.errors import HorseshoeError
+from horseshoe.plan.conditions import Branch, Resolved
+from horseshoe.plan.costs import step_count
+from horseshoe.upgrades.identity import scoring_of, task_named
+
+# The parent's saved state fits no other value of these.
+INHERITED = ("objective", "optimizer", "dtype", "is_plain_adam", "weights_seed")
+KEY_OF = {"dtype": "precision", "is_plain_adam": "optimizer_options"}
+WORDS_SHOWN = 5
+
+
+def check_branches(parent: Resolved, steps: list[int]) -> None:
+    for branch in parent.branches:
+        _check_branch(parent, branch, steps)
+
+
+def _check_branch(parent: Resolved, branch: Branch, steps: list[int]) -> None:
+    where = f"forks: condition '{parent.condition.name}', branch '{branch.name}'"
+    lengths = {
+        "the parent ends": step_count(parent.settings, parent.recipe),
+        "the branch ends": step_count(branch.settings, branch.recipe) - 1,
+    }
+    for which, last in lengths.items():
+        if max(steps) > last:
+            raise HorseshoeError(
+                f"{where}: step {max(steps):,} leaves nothing to train, as {which} by then. Take "
+                f"steps up to {min(lengths.values()):,}."
+            )
+    for key in INHERITED:
+        if getattr(branch.settings.training, key) != getattr(parent.settings.training, key):
+            raise HorseshoeError(
+                f"{where}: training.{KEY_OF.get(key, key)} cannot change in the middle of a run. "
+                "Make it a condition."
+            )
+    ours, theirs = branch.recipe, parent.recipe
+    if scoring_of(ours) != scoring_of(theirs):
+        raise HorseshoeError(f"{where}: its data is scored otherwise than its parent's.")
+    if isinstance(ours, DataSettings) and isinstance(theirs, DataSettings) and ours != theirs:
+        new = sorted(_words(ours) - _words(theirs))
+        if new:
+            raise HorseshoeError(
+                f"{where}: a branch keeps its parent's vocabulary, which lacks {len(new):,} of its "
+                f"words: {', '.join(new[:WORDS_SHOWN])}. Put them in the parent's data too."
+            )
+
+
+def _words(recipe: DataSettings) -> set[str]:
+    if recipe.task:
+        return set(task_named(recipe.task, recipe.edition).vocabulary)
+    rows = (row for file in recipe.files.values() for row in read_pairs(Path(file), sentences=True))
+    return {word for row in rows for word in (*row.source, *row.target)}

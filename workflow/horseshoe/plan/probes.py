@@ -1,0 +1,54 @@
+"""Which probes each run gets, and with which other run a paired probe compares it."""
+
+from collections.abc import Hashable
+from functools import cache
+from typing import TypeVar
+
+from horseshoe.analysis.settings import Continuation, Run
+from horseshoe.scoring.probes import PAIRED, PROBES, probe_code
+from horseshoe.settings import Settings
+from horseshoe.training.runs import PROBES as FOLDER
+from horseshoe.upgrades.hashes import digest, source_hash
+
+R = TypeVar("R", bound=Run)
+
+
+class Probe(Settings):
+    name: str
+    partner: str | None = None  # a run's folder
+
+    def path(self, folder: str) -> str:
+        """Named after all that it depends on, so that a file which exists is current."""
+        partner = self.partner and self.partner.split("-")[-3:]  # without its readable name
+        return f"{folder}/{FOLDER}/{digest(_code(self.name), partner)}.parquet"
+
+
+def with_probes(names: list[str], planned: list[R]) -> list[tuple[R, list[Probe]]]:
+    """A run is paired with the seed before it. A fork's copy gets only paired probes, with the
+    copy before it."""
+    found, previous = [], dict[Hashable, str]()
+    for run in planned:
+        family = (
+            (run.parent, run.fork_step, run.branch)
+            if isinstance(run, Continuation)
+            else run.condition
+        )
+        probes = [
+            Probe(name=name)
+            for name in names
+            if name not in PAIRED and not isinstance(run, Continuation)
+        ]
+        if family in previous:
+            probes += [
+                Probe(name=name, partner=previous[family]) for name in names if name in PAIRED
+            ]
+        previous[family] = run.folder
+        paths = {probe.name: probe.path(run.folder) for probe in probes}
+        found.append((run.model_copy(update={"probes": paths}) if paths else run, probes))
+    return found
+
+
+@cache
+def _code(name: str) -> str:
+    modules = ["scoring.probes.run", *([PROBES[name]] if name in PROBES else [])]
+    return digest(name, probe_code(name), source_hash(*modules))

@@ -1,0 +1,122 @@
+"""Continuing runs from a step, with the optimiser's state and the schedule intact."""
+
+import shutil
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from horseshoe.data.parquet import read_parquet
+from horseshoe.training import runs
+from horseshoe.training.checkpoint import Progress, read_checkpoint
+from horseshoe.training.job import Trainer
+from horseshoe.training.problem import Problem
+from horseshoe.training.settings import Fork
+from horseshoe.training.state import State
+from horseshoe.training.weights_file import read_weights, weights_path
+
+REPLAY = ".replay"  # in a parent's folder: the checkpoints of its replay
+
+
+@dataclass(kw_only=True)
+class ForkTrainer(Trainer):
+    fork: Fork
+
+    def run(self) -> None:
+        waiting = sorted(seed for seed in self.seeds if not runs.is_finished(self._folder(seed)))
+        parents = {seed: Path(self.fork.parents[seed]) for seed in waiting}
+        with ExitStack() as held:
+            for folder in parents.values():  # another fork may be replaying it
+                held.enter_context(FileLock(folder / f"{REPLAY}.lock"))
+            lacking = {s: f for s, f in parents.items() if not _read_state(f, self.fork.step)}
+            if lacking:
+                Replayer(
+                    self.fork.parent_settings,
+                    Path(self.fork.parent_dataset),
+                    next(iter(lacking.values())).parent,
+                    list(lacking),
+                    self.granted_gpus,
+                    self.log,
+                    self.fork.steps,
+                    parents=lacking,
+                ).run()
+        super().run()
+
+    def _problem(self) -> Problem:
+        parent = read_weights(weights_path(Path(self.fork.parents[self.seeds[0]])))
+        stream = (self.fork.step, self.fork.copy_number) if self.fork.copy_number else ()
+        return Problem(self.dataset, self.settings, parent, stream)
+
+    def _first_step(self) -> int:
+        return self.fork.step
+
+    def _start(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
+        group = [_read_state(Path(self.fork.parents[seed]), self.fork.step) for seed in seeds]
+        for progress, _ in filter(None, group):
+            progress.seconds = dict.fromkeys(progress.seconds, 0)
+        return list(filter(None, group))
+
+    def _facts(self, progress: Progress) -> dict[str, Any]:
+        place = {"step": self.fork.step, "copy": self.fork.copy_number}
+        return {"fork": place | {"replay_differs": progress.replay_differs}}
+
+
+@dataclass(kw_only=True)
+class Replayer(Trainer):
+    """Trains finished runs again as far as their forks need, and adds only the missing states."""
+
+    parents: dict[int, Path]  # by seed
+    _lacking: list[int] = field(init=False)
+
+    def run(self) -> None:
+        folders = self.parents.values()
+        self._lacking = [
+            s for s in self.state_steps if not all(runs.state_path(f, s).exists() for f in folders)
+        ]
+        training = self.settings.training.model_copy(
+            update={"keep_steps": [], "tensorboard": False}
+        )
+        self.settings = self.settings.model_copy(update={"training": training})
+        self._say(self.seeds, f"replaying to step {max(self._lacking):,}, as no state was kept")
+        super().run()
+        for seed in self.seeds:
+            shutil.rmtree(self._folder(seed), ignore_errors=True)
+
+    def _folder(self, seed: int) -> Path:
+        return self.parents[seed] / REPLAY
+
+    def _last_step(self, problem: Problem) -> int:
+        return max(self._lacking)
+
+    def _start(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
+        """The latest state that all have, before any that is lacking."""
+        first = self.parents[seeds[0]]
+        kept = (int(path.stem.partition("-")[2]) for path in first.glob("state-*.safetensors"))
+        for step in sorted((s for s in kept if s < min(self._lacking)), reverse=True):
+            group = [found for seed in seeds if (found := _read_state(self.parents[seed], step))]
+            if len(group) == len(seeds):
+                return group
+        return super()._start(problem, seeds)
+
+    def _keep_state(self, progress: Progress, state: State, step: int) -> None:
+        parent = self.parents[progress.seed]
+        if runs.state_path(parent, step).exists():
+            return
+        losses = read_parquet(parent / runs.CURVES, f"Delete {parent} to retrain it.").eval_loss
+        if [row["eval_loss"] for row in progress.curves] != list(losses[: len(progress.curves)]):
+            progress.replay_differs = True
+            print(
+                f"Warning: the replay of {parent} differs from the run itself, as it may on other "
+                "hardware. Its forks continue the replay, and the tables say so."
+            )
+        self._write_state(parent, progress, state, step)
+
+    def _finish(self, problem: Problem, progress: Progress, state: State) -> None:
+        """The parent is never overwritten."""
+
+
+def _read_state(parent: Path, step: int) -> tuple[Progress, State] | None:
+    path = runs.state_path(parent, step)
+    return read_checkpoint(path) if path.exists() else None
