@@ -108,6 +108,7 @@ def test_runs_without_a_value_are_counted_and_withhold_the_verdict(runs_of):
     [
         ({"above": 95}, "runs from 0 to 1.*95% is 0.95"),
         ({"above": 1}, "tests nothing"),
+        ({"above": 0.05, "below": 95}, "`below: 95`"),
         ({"below": 0}, "tests nothing"),
         ({"above": 0.6, "statistic": "spread"}, "from 0 to 0.5"),
         ({"above": -2, "minus": ["b"]}, "from -1 to 1"),
@@ -140,6 +141,11 @@ def test_a_claim_on_a_column_that_the_study_lacks_is_refused(measure, message):
     study("model.layers").check_claims()
     with pytest.raises(HorseshoeError, match=message):
         study(measure).check_claims()
+
+
+def test_a_range_may_reach_past_a_bound_to_include_it(runs_of):
+    claim = Claim(claim="x", above=0.9, below=1.01)
+    assert list(judge_claims([claim], runs_of({"a": [[1]] * 5}), "ood").verdict) == ["supported"]
 
 
 def test_three_equal_runs_do_not_support_a_mean_near_their_value(runs_of):

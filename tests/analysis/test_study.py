@@ -279,7 +279,7 @@ def test_the_page_and_the_latex_tables_keep_users_text_as_text():
     parts = [
         "&lt;script&gt;",
         "data:image/png",
-        "seeds would settle it, 1 device-min more",
+        "seeds would probably settle it, 1 device-min more",
         "Adding seeds until a claim passes is no test",
         "We trained 3 seeds in one condition",
         f"{RECORD['settings']['training']['steps']} steps",

@@ -90,7 +90,7 @@ def test_the_trend_follows_an_arch_and_not_its_noise():
         arches.append((np.diff(slopes) != 0).sum() == 1)
         flat = smooth(x, generator.normal(0.2, 0.04, 32))
         covered.append(1 - np.mean((flat.low > 0.2) | (flat.high < 0.2)))
-    assert np.mean(arches) >= 0.85 and np.mean(covered) >= 0.85
+    assert np.mean(arches) >= 0.85 and np.mean(covered) >= 0.93
 
 
 def test_the_trend_is_not_drawn_across_a_gap():
@@ -176,6 +176,14 @@ def test_files_are_a_column_wide_with_real_text_and_notes_only_in_the_caption(tm
     assert not any("Odd" in text.get_text() for text in texts)
     data = pd.read_csv(tmp_path / "horseshoe.csv").query("layer == 'run'")
     assert sorted(data.final_accuracy) == pytest.approx(sorted(tables["runs"].final_accuracy))
+
+
+def test_nothing_is_cut_off(tmp_path):
+    labels = {MIX: "A factor with a name that is rather long", f"{MIX}=0": "none of them at all"}
+    for name, layers in {"horseshoe": (2,), "accuracy": (2,), "curves": (2, 4)}.items():
+        draw_figures(constructed(layers=layers, labels=labels), [name], tmp_path)
+        pixels = np.array(Image.open(tmp_path / f"{name}.png").convert("L"))
+        assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 255, name
 
 
 def test_a_matplotlibrc_restyles_a_figure(tmp_path):

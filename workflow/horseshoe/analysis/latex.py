@@ -28,7 +28,7 @@ def conditions_table(tables: Tables) -> str:
 def claims_table(tables: Tables) -> str:
     claims = tables["claims"]
     table = brief_claims(claims).drop(columns="Published")
-    layout = _wrapped(0.22) + _wrapped(0.26) + _wrapped(0.15) + "r" + _wrapped(0.18)
+    layout = _wrapped(0.22) + _wrapped(0.24) + _wrapped(0.17) + "r" + _wrapped(0.18)
     return _tabular(table, layout, SEED_CAVEATS if claims.seeds_needed.notna().any() else "")
 
 

@@ -130,13 +130,15 @@ class Claim(Settings):
             low, high = low - high, high - low
         column = column_named(self.measure)
         assert column is not None
-        limits = {
-            "above": (self.above, low, high, high),
-            "below": (self.below, low, high, low),
-            "over": (self.over, column.low, column.high, column.high),
+        # A range may reach just past a bound, as in `above: 0.9, below: 1.01`, to include it.
+        slack = 0 if self.above is None or self.below is None else 0.5
+        checks = {
+            "above": (self.above, low, high, lambda value: low - slack <= value < high),
+            "below": (self.below, low, high, lambda value: low < value <= high + slack),
+            "over": (self.over, column.low, column.high, lambda v: column.low <= v < column.high),
         }
-        for key, (value, least, most, unreachable) in limits.items():
-            if value is not None and (not least <= value <= most or value == unreachable):
+        for key, (value, least, most, is_inside) in checks.items():
+            if value is not None and not is_inside(value):
                 span = f"from {least:g} " + (f"to {most:g}" if math.isfinite(most) else "up")
                 raise ValueError(
                     f"`{key}: {value:g}` tests nothing, as the value runs {span}. "

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -52,9 +53,10 @@ def write_study(study: Study, folder: Path, partial: str = "") -> None:
 def analyse(study: Study, partial: str = "") -> Tables:
     dataset_at = lru_cache(4)(Dataset)
     unvalidated = lru_cache(4)(unvalidated_labels)
-    measurer_of = cache(lambda measurer_type: measurer_type(study))
+    measurer_of: Callable[..., Measurer] = cache(lambda measurer_type: measurer_type(study))
     rows: list[dict[str, Any]] = []
-    curves, grids, backends = [], set(), defaultdict(set)
+    curves, grids = [], set()
+    backends: dict[str, set[str]] = defaultdict(set)
     # Dicts serve as sets that keep their order.
     measurers: dict[Measurer, None] = {}
     notes: dict[str, None] = {}

@@ -90,7 +90,7 @@ def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
         remarks = [row.note] if isinstance(row.note, str) and row.note else []
         if pd.notna(row.seeds_needed):
             cost = "" if pd.isna(row.hours_needed) else f", {_duration(row.hours_needed)} more"
-            remarks.append(f"about {row.seeds_needed:,.0f} seeds would settle it{cost}")
+            remarks.append(f"about {row.seeds_needed:,.0f} seeds would probably settle it{cost}")
         verdict = row.verdict + (f" ({'; '.join(remarks)})" if remarks else "")
         paper = row.paper if isinstance(row.paper, str) else ""
         rows.append([row.claim, paper, row.test, value, str(row.runs), verdict])

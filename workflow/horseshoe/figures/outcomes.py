@@ -2,7 +2,7 @@
 
 from itertools import product
 from textwrap import fill, wrap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -158,7 +158,9 @@ def level_axis(plot: Plot, axis: Axes) -> None:
         len(lines) > MOST_LINES or len(text) > room for lines in wrapped for text in lines
     )
     labels = [plain(fill(name, SLANTED_LETTERS if crowded else room)) for name in names]
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: dict[str, Any] = (
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    )
     axis.set_xticks(range(len(labels)), labels, **slant)
     axis.set(xlim=(-0.6, len(labels) - 0.4), xlabel=plot.factors.title)
 
@@ -189,7 +191,7 @@ def _trend(plot: Plot, axis: Axes, runs: pd.DataFrame, panel: str) -> list[str]:
 
 
 def _mark_regions(axis: Axes, runs: pd.DataFrame, stable_limit: float) -> None:
-    words = {"fontsize": "small", "color": ink(0.7)}
+    words: dict[str, Any] = {"fontsize": "small", "color": ink(0.7)}
     if pd.notna(stable_limit):
         top = min(stable_limit, axis.get_ylim()[1])
         axis.axhspan(0, top, color="C0", alpha=0.1, lw=0, zorder=0)
@@ -221,7 +223,7 @@ def _margins(axis: Axes, runs: pd.DataFrame) -> Axes:
     """Histograms above and beside the panel. Gives the upper one, which takes the title."""
     above = axis.inset_axes((0, 1.02, 1, MARGIN), sharex=axis)
     beside = axis.inset_axes((1.02, 0, MARGIN * 0.8, 1), sharey=axis)
-    style = {"fill": True, "color": ink(0.3), "lw": 0}
+    style: dict[str, Any] = {"fill": True, "color": ink(0.3), "lw": 0}
     above.stairs(*np.histogram(runs.final_accuracy, BINS, (0, 1)), **style)
     counts = np.histogram(runs.total_variation, BINS, axis.get_ylim())
     beside.stairs(*counts, orientation="horizontal", **style)

@@ -81,7 +81,7 @@ class Plot:
             if columns > 1:
                 width, height = 2 * width + GUTTER, height * (2 / columns) ** 0.5
             self.figure: Any = Figure((width, height * tall * rows), layout="constrained")
-            grid = self.figure.add_gridspec(rows, columns)
+            grid: Any = self.figure.add_gridspec(rows, columns)
             self.axes = [self.figure.add_subplot(grid[0])]
         else:
             self.figure, self.axes = self._host.figure, [self._host]
@@ -113,7 +113,8 @@ class Plot:
         if learned.any():
             axis.scatter(x[learned], y[learned], ec=axis.get_facecolor(), lw=thick(0.3), **style)
         if not learned.all():
-            axis.scatter(x[~learned], y[~learned], **style | {"marker": "x"})
+            crosses: dict[str, Any] = style | {"marker": "x"}
+            axis.scatter(x[~learned], y[~learned], **crosses)
             self.key["did not learn the task"] = line(color=ink(), marker="x", ls="")
 
     def seed_lines(self, axis: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
@@ -207,7 +208,7 @@ class Plot:
             height = (lines + 1 + bool(self.key_title)) * KEY_LINE * mpl.rcParams["font.size"]
             self.figure.set_figheight(self.figure.get_figheight() + height)
         else:
-            beside = self.axes[self.columns - 1]
+            beside: Any = self.axes[self.columns - 1]
             offset = 1.2 if beside.child_axes else 1  # clear of a margin's histogram
             beside.legend(
                 *entries, loc="upper left", bbox_to_anchor=(offset, 1), **options | {"ncols": 1}
@@ -264,6 +265,8 @@ def from_zero(axes: list[Axes], headroom: float = 1.06) -> None:
     top = max(axis.dataLim.y1 for axis in axes)
     for axis in axes:
         axis.set_ylim(0, headroom * top if top > 0 else 1)
+        # Ticks that followed the panel's size would change after the layout, and be cut off.
+        axis.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
 def jitter(count: int, reach: float = 0.3) -> np.ndarray:

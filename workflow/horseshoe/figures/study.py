@@ -28,13 +28,14 @@ FIGURES = {
         *(probes.attention, probes.heads, probes.interpolation, probes.own_probes),
     )
 }
-OKABE_ITO = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#999933", "#666666"]
+# Told apart with any common colour blindness; most are Okabe and Ito's.
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#999933", "#666666"]
 STYLE: dict[str, Any] = {
     "figure.figsize": (3.4, 2.4),  # one panel, at a journal's column width
     "savefig.dpi": 200,
     "font.size": 8,
     "axes.titlesize": "medium",
-    "axes.prop_cycle": mpl.cycler(color=OKABE_ITO),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -4,6 +4,8 @@ conditions:
   - {name: questions-only, data: {drop: [decl]}}
   - {name: center-embedded, data: {drop: [decl/right-branching]}}
   - {name: right-branching, data: {drop: [decl/center-embedded]}}
+labels: {questions-only: Questions only, center-embedded: With center-embedded declarations, right-branching: With right-branching declarations}
+sources: ["Qin, Saphra and Alvarez-Melis, Sometimes I am a Tree (arXiv 2412.04619)."]
 claims:
   - claim: Center embedding gives the hierarchical rule
     paper: a strong preference

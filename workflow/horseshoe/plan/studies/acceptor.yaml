@@ -24,6 +24,8 @@ conditions:
 grid:
   model.layers: [1, 3]
   model.width: [32, 64]
+labels: {G-random: G against random, G-G6: G against G6, G14-random: G14 against random, near-miss: "near misses, long", near-miss-short: "near misses, short"}
+sources: ["Anonymous, Can Transformers Learn SCFGs?"]
 claims:
   - &accuracy
     claim: An acceptor tells long pairs of G from random ones

@@ -4,6 +4,8 @@ data:
   shares: {decl: 50}
 grid:
   data.shares.decl/right-branching: [0, 1, 10, 50, 99, 100]
+labels: {data.shares.decl/right-branching: Right-branching declarations}
+sources: ["Qin, Saphra and Alvarez-Melis, Sometimes I am a Tree (arXiv 2412.04619)."]
 claims:
   - claim: Mixtures have higher total variation
     paper: higher than at 0% and 99%

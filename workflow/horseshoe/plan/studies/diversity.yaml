@@ -6,6 +6,8 @@ grid:
   data.shares.decl/right-branching: [0, 99]
   data.diversity: [1, 2, 5, 10, 20, 50, null]
 figures: [diversity]
+labels: {data.shares.decl/right-branching: Right-branching declarations}
+sources: ["Qin, Saphra and Alvarez-Melis, Sometimes I am a Tree (arXiv 2412.04619)."]
 claims:
   - claim: At 0% right-branching, middling diversity is less stable than low
     paper: an inverted U

@@ -5,6 +5,7 @@ data:
 grid:
   data.diversity: [1, 5]
 figures: [distance]
+sources: ["Qin, Saphra and Alvarez-Melis, Sometimes I am a Tree (arXiv 2412.04619)."]
 claims:
   - claim: With one template, accuracy falls with tree distance
     paper: a negative correlation

@@ -5,6 +5,7 @@ data:
 grid:
   data.shares.decl/center-embedded/object-type: [10, 50, 90]
 figures: [accuracy_by_set]
+sources: ["Qin, Saphra and Alvarez-Melis, Sometimes I am a Tree (arXiv 2412.04619)."]
 claims:
   - claim: Every mix favours the hierarchical rule on object-type sentences
     paper: consistently

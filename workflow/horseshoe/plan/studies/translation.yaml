@@ -21,6 +21,8 @@ conditions:
   # About as many parameters as the 1-layer and the 3-layer model.
   - {name: 6-layer-v1, model: {layers: 6, width: 24}}
   - {name: 6-layer-v2, model: {layers: 6, width: 48}}
+labels: {1-layer: 1 layer, 3-layer: 3 layers, 6-layer: 6 layers, 6-layer-v1: "6 layers, narrowest", 6-layer-v2: "6 layers, narrow"}
+sources: ["Anonymous, Can Transformers Learn SCFGs?"]
 claims:
   - &valid
     claim: Most translations are valid
