@@ -1,29 +1,36 @@
 """Writes docs/config.md from the typed settings, and docs/replication.md from the laptop tables.
 
-Given studies' folders, such as results/acceptor, it first copies their tables and figures.
+Given studies' folders, such as results/acceptor, it first copies their runs and figures.
 """
 
 import json
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import pandas as pd
+import yaml
 from PIL import Image
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from horseshoe import load_tables
+import horseshoe
+from horseshoe.analysis.claims import judge_claims
+from horseshoe.analysis.columns import ANSWERED
 from horseshoe.analysis.settings import Claim
+from horseshoe.analysis.summary import SEED_CAVEATS, brief_claims
+from horseshoe.analysis.tables import study_of
 from horseshoe.data.task import Construction, Description
-from horseshoe.plan.config import Config, Definition, read_configs
-from horseshoe.plan.plan import Plan
+from horseshoe.plan.config import Config, Definition
+from horseshoe.settings import read_yaml
 
 DOCS = Path(__file__).parent
 KEPT = DOCS / "replication"
-PRESET = "workflow/presets/laptop.yaml"
-FIGURES = {  # the main ones of each study
+STUDIES = Path(horseshoe.__file__).parent / "plan" / "studies"
+VERDICTS = ["supported", "contradicted", "inconclusive", "withdrawn"]
+FIGURES = {  # the main ones of each study, in the page's order; any other shows its horseshoe
     "original": ["dynamics"],
     "ablation": ["accuracy"],
     "composition": ["horseshoe"],
@@ -61,45 +68,75 @@ def config_page() -> str:
 
 
 def replication_page() -> str:
-    plan = Plan(read_configs([DOCS.parent / "config.yaml", DOCS.parent / PRESET]))
-    claims = {name: pd.read_csv(KEPT / name / "claims.csv") for name in FIGURES}
-    verdicts = ["supported", "contradicted", "inconclusive"]
-    tally = [
-        [f"[{name}](#{name})", *(str((rows.verdict == each).sum()) for each in verdicts)]
-        for name, rows in claims.items()
-    ]
-    parts = [(KEPT / "findings.md").read_text().strip(), _table(["Study", *verdicts], tally)]
-    for name, rows in claims.items():
-        runs = pd.read_csv(KEPT / name / "runs.csv").query("eval_set == 'validation'")
-        sizes = [f"{count / 1000:,.0f}K" for count in runs.parameters]
-        steps = [f"{count:,.0f}" for count in runs.last_step.dropna()]
-        scale = (
-            f"{len(runs)} runs ({_span(list(map(str, runs.groupby('condition').size())))} seeds a "
-            f"condition), {_span(sizes)} parameters, {_span(steps)} steps"
-        )
-        if unlearned := int((~runs.learned).sum()):
-            scale += f"; {unlearned} never learned the task"
-        header = ["Claim", "The paper", "Our test", "Ours (95% interval)", "Runs", "Verdict"]
-        parts += [
+    """Verdicts are worked out afresh from each study's kept runs and its claims."""
+    names = list(dict.fromkeys([*FIGURES, *sorted(path.stem for path in STUDIES.glob("*.yaml"))]))
+    waiting = [f"`{name}`" for name in names if not (KEPT / name).exists()]
+    tally, sections, totals = [], [], Counter()
+    for name in (name for name in names if (KEPT / name).exists()):
+        about, runs = read_yaml(KEPT / name / "about.yaml"), pd.read_csv(KEPT / name / "runs.csv")
+        earlier = STUDIES / f"edition-{about['edition']}" / f"{name}.yaml"
+        definition = read_yaml(earlier if earlier.exists() else STUDIES / f"{name}.yaml")
+        claims = _verdicts([Claim(**each) for each in definition["claims"]], runs, about)
+        counts = Counter(claims.verdict)
+        totals += counts
+        tally.append([f"[{name}](#{name})", *(str(counts[each]) for each in VERDICTS)])
+        brief = brief_claims(claims).map(lambda text: text.replace("*", "\\*"))
+        brief["Verdict"] = brief.Verdict.str.replace(r"^\w+", r"**\g<0>**", regex=True)
+        images = sorted(KEPT.glob(f"{name}/*.png"))
+        sections += [
             f"## {name}",
-            f"{plan.studies[name].question} Scale: {scale}.",
-            f"```sh\nsnakemake --cores 8 --configfile {PRESET} --config 'studies=[{name}]'\n```",
-            _table(header, [_claim_row(row) for row in rows.itertuples()]),
-            *(f"![{figure}](replication/{name}/{figure}.png)" for figure in FIGURES[name]),
+            f"{definition['question']} Scale: {_scale(runs)}.",
+            _table(list(brief), brief.to_numpy().tolist()),
+            *(f"![{image.stem}](replication/{name}/{image.name})" for image in images),
         ]
-    return "\n\n".join(parts) + "\n"
+    tally.append(["All", *(str(totals[each]) for each in VERDICTS)])
+    parts = [(KEPT / "findings.md").read_text().strip(), _table(["Study", *VERDICTS], tally)]
+    if waiting:
+        parts.append(f"**Not yet run:** {', '.join(waiting)}.")
+    return "\n\n".join([*parts, SEED_CAVEATS, *sections]) + "\n"
 
 
-def collect(study: Path) -> None:
-    tables, folder = load_tables(study), KEPT / study.name
+def collect(results: Path) -> None:
+    tables, folder = horseshoe.load_tables(results), KEPT / results.name
+    study, provenance = study_of(tables), tables["provenance"]
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    tables["runs"] = tables["runs"].drop(columns="folder")
-    for table in ("runs", "conditions", "claims"):
-        tables[table].to_csv(folder / f"{table}.csv", index=False, float_format="%.6g")
-    for figure in FIGURES[study.name]:
-        image = Image.open(study / "figures" / f"{figure}.png").convert("RGB")
+    runs = tables["runs"].drop(columns="folder")
+    runs.to_csv(folder / "runs.csv", index=False, float_format="%.6g")
+    about = {
+        "edition": json.loads(provenance.value[provenance.key == "data"].iloc[0]).get("edition"),
+        "score": study.score,
+        "focus": study.focus,
+        "highlighted": [each.name for each in study.conditions if each.highlighted],
+    }
+    (folder / "about.yaml").write_text(yaml.safe_dump(about, sort_keys=False))
+    for figure in FIGURES.get(results.name, ["horseshoe"]):
+        image = Image.open(results / "figures" / f"{figure}.png").convert("RGB")
         image.quantize(method=Image.Quantize.FASTOCTREE).save(folder / f"{figure}.png")  # smaller
+
+
+def _verdicts(claims: list[Claim], runs: pd.DataFrame, about: dict) -> pd.DataFrame:
+    """A verdict that used a run of a `withdrawn` condition is withdrawn."""
+    runs = runs[runs.condition.isin(about["highlighted"])]
+    table = judge_claims(claims, runs, about["focus"], about["score"] in ANSWERED)
+    if "withdrawn" in about:
+        without = runs.copy()
+        measures = list(runs.select_dtypes(float))
+        without.loc[runs.condition.isin(about["withdrawn"]), measures] = None
+        rests = judge_claims(claims, without, about["focus"]).runs < table.runs
+        table.loc[rests, ["value", "low", "high", "seeds_needed", "note"]] = None
+        table.loc[rests, "verdict"] = "withdrawn"
+    return table
+
+
+def _scale(runs: pd.DataFrame) -> str:
+    runs = runs[runs.eval_set == "validation"]
+    seeds = _span(list(map(str, runs.groupby("condition").size())))
+    sizes = _span([f"{count / 1000:,.0f}K" for count in runs.parameters])
+    steps = _span([f"{count:,.0f}" for count in runs.last_step.dropna()])
+    scale = f"{len(runs)} runs ({seeds} seeds a condition), {sizes} parameters, {steps} steps"
+    unlearned = int((~runs.learned).sum())
+    return scale + (f"; {unlearned} never learned the task" if unlearned else "")
 
 
 def _keys(model: type[BaseModel]) -> str:
@@ -121,13 +158,6 @@ def _meaning(field: FieldInfo) -> str:
         if get_origin(kind) is Literal:
             text += f" Choices: {', '.join(f'`{choice}`' for choice in get_args(kind))}."
     return text
-
-
-def _claim_row(row: pd.Series) -> list[str]:
-    ours = "none" if pd.isna(row.value) else f"{row.value:.3g}"
-    ours += "" if pd.isna(row.low) else f" ({row.low:.3g} to {row.high:.3g})"
-    verdict = f"**{row.verdict}**" + ("" if pd.isna(row.note) else f" ({row.note})")
-    return [row.claim, row.paper, row.test.replace("*", "\\*"), ours, str(row.runs), verdict]
 
 
 def _span(values: list[str]) -> str:

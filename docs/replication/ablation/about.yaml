@@ -1,0 +1,7 @@
+edition: 1
+score: first-word
+focus: ood
+highlighted:
+- questions-only
+- center-embedded
+- right-branching

@@ -1,0 +1,10 @@
+edition: 1
+score: first-word
+focus: ood
+highlighted:
+- right-branching-0
+- right-branching-1
+- right-branching-10
+- right-branching-50
+- right-branching-99
+- right-branching-100

@@ -1,0 +1,18 @@
+edition: 1
+score: first-word
+focus: ood
+highlighted:
+- right-branching-0_diversity-1
+- right-branching-0_diversity-2
+- right-branching-0_diversity-5
+- right-branching-0_diversity-10
+- right-branching-0_diversity-20
+- right-branching-0_diversity-50
+- right-branching-0_diversity-all
+- right-branching-99_diversity-1
+- right-branching-99_diversity-2
+- right-branching-99_diversity-5
+- right-branching-99_diversity-10
+- right-branching-99_diversity-20
+- right-branching-99_diversity-50
+- right-branching-99_diversity-all

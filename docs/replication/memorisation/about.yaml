@@ -1,0 +1,6 @@
+edition: 1
+score: first-word
+focus: ood
+highlighted:
+- diversity-1
+- diversity-5

@@ -1,0 +1,5 @@
+edition: 1
+score: first-word
+focus: ood
+highlighted:
+- original

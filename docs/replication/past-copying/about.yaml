@@ -1,0 +1,6 @@
+edition: 1
+score: first-word
+focus: ood
+highlighted:
+- with-past
+- without-past

@@ -1,0 +1,9 @@
+edition: null
+score: valid
+focus: validation
+highlighted:
+- 1-layer
+- 3-layer
+- 6-layer
+- 6-layer-v1
+- 6-layer-v2
