@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from horseshoe import figures, load_tables
+from horseshoe import HorseshoeError, figures, load_tables
 from horseshoe.analysis.forks import between_parents
 from horseshoe.analysis.settings import (
     Claim,
@@ -148,6 +148,14 @@ def test_a_claim_on_copies_counts_each_parent_once():
     for wrong in ({"measure": "gain"}, {"fork": "last"}, {"branch": "cure"}):
         with pytest.raises(ValidationError, match="need `fork"):
             Claim(claim="", above=0.5, **wrong)
+
+
+def test_a_claim_on_a_step_or_branch_that_is_not_run_is_refused():
+    study = forked(1)
+    for place, message in [({"fork": 15}, "are 10, 20"), ({"fork": 10, "branch": "cur"}, "'cure'")]:
+        claims = [Claim(claim="", measure="gain", above=0, **place)]
+        with pytest.raises(HorseshoeError, match=message):
+            study.model_copy(update={"claims": claims}).check_claims()
 
 
 def test_notes_name_differing_bits_replays_and_diverged_copies():

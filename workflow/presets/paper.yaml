@@ -52,6 +52,9 @@ define:
   tense-composition: {model: {layers: 4}}
   tense-subtypes: {model: {layers: 4}, seeds: 30}
   past-copying: {model: {layers: 4}}
+  commitment: {seeds: 10, forks: {steps: [20000, 100000, 200000, 280000]}}
+  rescue: {seeds: 10, forks: {steps: [20000, 150000, 280000]}}
+  sources: {seeds: 20}
   architectures: {training: {seeds_per_job: 1}} # the plain engine takes seeds in turn
 
   translation:

@@ -40,6 +40,10 @@ define:
     grid: {data.shares.PRESENT/center-embedded/object-type: [10, 90]}
   depth: {grid: {model.layers: [2, 6, 10]}}
   dose: {grid: {data.disambiguating: [0, 100]}}
+  commitment:
+    forks: {steps: [10, 30], copies: 2}
+  rescue:
+    forks: {steps: [20], copies: 1}
   translation:
     pairs: {train_rows: 300, validation_rows: 30, test_rows: 60, train_lengths: [2, 8], test_lengths: [2, 8]}
     model: {width: 16, heads: 2}

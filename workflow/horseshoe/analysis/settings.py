@@ -201,7 +201,19 @@ class Study(Settings):
         """Refuses a claim about a column that this study's runs will not have."""
         known = [n for n, c in COLUMNS.items() if not c.scores or self.score in c.scores]
         known += [*self.grid_keys, *(FOLLOWS + name for name in self.rivals or [])]
+        steps = sorted({fork.fork_step for fork in self.forks})
+        branches = {fork.branch for fork in self.forks}
         for claim in self.claims:
+            if claim.fork is not None and not (steps and claim.fork in ["first", "last", *steps]):
+                raise HorseshoeError(
+                    f"claim '{claim.claim}': `fork: {claim.fork}`: the study's fork steps are "
+                    f"{', '.join(map(str, steps)) or 'none'}. Change the claim, or `forks`."
+                )
+            if claim.branch and claim.branch not in branches:
+                raise HorseshoeError(
+                    f"claim '{claim.claim}': `branch`: the study has no '{claim.branch}'. "
+                    + suggest(claim.branch, branches)
+                )
             for key, name in claim.columns.items():
                 if name not in known and not (name.startswith(FOLLOWS) and self.rivals is None):
                     raise HorseshoeError(
