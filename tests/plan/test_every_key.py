@@ -90,7 +90,7 @@ CHANGES = {
     "training.beta2": [0.5],
     "training.epsilon": [0.01],
     "training.weight_decay": [0.1],
-    "training.clip": [None],
+    "training.clip": [0.01],
     "training.label_smoothing": [0.1],
     "training.precision": ["float64"],
     "training.weights_seed": [9],

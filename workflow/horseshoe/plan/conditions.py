@@ -47,7 +47,7 @@ def define(config: Config, name: str, where: str) -> Definition:
     """The built-in study, if there is one, with the config's changes and no shorthand."""
     changes, builtin = config.define.get(name, {}), builtin_studies()
     if name not in config.define and name not in builtin:
-        known = [*builtin, *config.define]
+        known = {*builtin, *config.define}
         raise HorseshoeError(
             f"{where}: studies: there is no study '{name}'. {suggest(name, known)}"
         )
