@@ -3,10 +3,13 @@ default-resources:
   # slurm_account: my-lab
   slurm_partition: cpu
 set-resources:
-  train:
+  train: # with `training.device: cpu`, a job goes by the defaults above instead
     slurm_partition: gpu
     # gpu_model: h100
     gpu: 1
+  # score: # worth a GPU for the paper's translators and acceptors
+  #   slurm_partition: gpu
+  #   gpu: 1
 # -------------------------------------------------------------------------------------------------
 
 executor: slurm
@@ -14,7 +17,7 @@ jobs: 200 # queued or running at once
 cores: 200 # without this, the login node's cores would cap the threads
 local-cores: 2 # grammars, tables and figures run on the login node
 retries: 3 # each retry resumes, and asks for more time and memory
-slurm-requeue: true # so does a pre-empted job
+slurm-requeue: true # a pre-empted job resumes too, and uses up no retry
 slurm-status-command: squeue # sacct hangs without accounting, and after scancel with it
 latency-wait: 60
 keep-going: true

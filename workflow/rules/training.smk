@@ -14,14 +14,16 @@ rule train:
     log:
         "results/logs/runs/{experiment}/train-{seed}.log",
     conda:
-        jobs.environment
+        jobs.resources.train.environment
+    threads: jobs.resources.train.threads
     resources:
-        gpu=jobs.gpus,
-        runtime=jobs.training_minutes,
-        mem_mb=jobs.training_memory,
+        gpu=jobs.resources.train.gpus,
+        on_gpu=jobs.resources.train.on_gpu,
+        runtime=jobs.resources.train.minutes,
+        mem_mb=jobs.resources.train.memory,
     shell:
         jobs.command
-        + " train {wildcards.experiment:q} {wildcards.seed} {resources.gpu} {log:q} >{log:q} 2>&1"
+        + " train {wildcards.experiment:q} {wildcards.seed} {resources.on_gpu} {log:q} >{log:q} 2>&1"
 
 
 rule collect_seed:
@@ -63,11 +65,12 @@ rule score:
     log:
         "results/logs/runs/{experiment}/score-{seed}.log",
     conda:
-        jobs.environment
+        jobs.resources.score.environment
     resources:
-        gpu=0,
-        runtime=jobs.scoring_minutes,
-        mem_mb=lambda wildcards, attempt: 4000 * attempt,
+        gpu=jobs.resources.score.gpus,
+        on_gpu=jobs.resources.score.on_gpu,
+        runtime=jobs.resources.score.minutes,
+        mem_mb=jobs.resources.score.memory,
     shell:
         jobs.command
-        + " score {wildcards.experiment:q} {wildcards.seed} {resources.gpu} >{log:q} 2>&1"
+        + " score {wildcards.experiment:q} {wildcards.seed} {resources.on_gpu} >{log:q} 2>&1"

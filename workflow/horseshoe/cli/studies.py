@@ -81,7 +81,10 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
 @app.command()
 def estimate(configfile: ConfigFiles = None) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
+    from horseshoe.pipeline.graph import Graph
+
     plan = _plan(configfile)
+    sizes = {folder: len(job) for folder, job in Graph(plan, lambda _: False).group_of.items()}
     groups = {name: study.every_run for name, study in plan.studies.items()}
     groups["all (shared runs once)"] = [run for runs in groups.values() for run in runs]
     rows = []
@@ -89,6 +92,10 @@ def estimate(configfile: ConfigFiles = None) -> None:
         distinct = {run.folder: run for run in runs}
         waiting = [run for folder, run in distinct.items() if folder not in plan.records]
         costs = [cost for run in waiting for cost in plan.costs_of(run)]
+        gpu_seconds = sum(cost.gpu_seconds for cost in costs)
+        for folder in (run.folder for run in waiting):  # each bears a share of its job's start
+            start = plan.experiment_of(folder).cost.gpu_start_seconds(sizes[folder])
+            gpu_seconds += start / sizes[folder]
         rows.append(
             [
                 name,
@@ -96,7 +103,7 @@ def estimate(configfile: ConfigFiles = None) -> None:
                 len(waiting),
                 f"{sum(cost.disk_mb for cost in costs) / 1000:,.2f}",
                 f"{sum(cost.cpu_seconds for cost in costs) / 3600:,.1f}",
-                f"{sum(cost.gpu_seconds for cost in costs) / 3600:,.1f}",
+                f"{gpu_seconds / 3600:,.1f}",
                 f"{sum(cost.scoring_seconds for cost in costs) / 3600:,.1f}",
             ]
         )

@@ -10,8 +10,9 @@ from typing import Any
 
 from horseshoe.analysis.settings import Run
 from horseshoe.errors import HorseshoeError
-from horseshoe.plan.specs import ExperimentSpec
+from horseshoe.plan.specs import ExperimentSpec, grant_marker
 from horseshoe.training import runs
+from horseshoe.training.devices import takes_gpu
 
 STATES = ("done", "under way", "failed", "left")
 
@@ -43,9 +44,7 @@ def status_of(planned: list[Run], spec_of: Callable[[str], ExperimentSpec]) -> S
                 measured.append(news["run_seconds"])
             shares_left += 1 - news.get("step", 0) / news.get("steps", 1)
         if shares_left:
-            spec = spec_of(name)
-            on_gpu = spec.settings.training.device == "cuda"
-            expected = spec.cost.gpu_seconds if on_gpu else spec.cost.cpu_seconds
+            expected = _expected_seconds(spec_of(name), len(members))
             status.work_left += shares_left * expected
             status.seconds_left += shares_left * statistics.median(measured or [expected])
     return status
@@ -55,6 +54,15 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 3600:,.1f} h" if seconds >= 5400 else f"{seconds / 60:.0f} min"
+
+
+def _expected_seconds(spec: ExperimentSpec, seeds: int) -> float:
+    """Of one run, on the device that its job takes."""
+    training = spec.settings.training
+    if not takes_gpu(training, grant_marker(spec.name).exists()):
+        return spec.cost.cpu_seconds
+    group = min(seeds, training.seeds_per_job)
+    return spec.cost.gpu_seconds + spec.cost.gpu_start_seconds(group) / group
 
 
 def _look_at(folder: Path) -> tuple[str, str, dict[str, Any]]:

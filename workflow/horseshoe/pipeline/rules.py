@@ -13,16 +13,14 @@ from typing import Any
 
 from snakemake.io import ancient
 
-from horseshoe import workflow_file
 from horseshoe.analysis.settings import TABLES, Study
 from horseshoe.errors import HorseshoeError, suggest
-from horseshoe.pipeline.graph import run_folder
+from horseshoe.pipeline.resources import Requests
 from horseshoe.pipeline.session import STAGES, Session
 from horseshoe.plan.config import Config
-from horseshoe.plan.costs import Cost, request_memory, request_minutes
 from horseshoe.plan.notices import notices
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import DATASETS, PLAN, RESULTS, RUNS, ExperimentSpec, started_studies
+from horseshoe.plan.specs import DATASETS, PLAN, RESULTS, RUNS, started_studies
 from horseshoe.plan.stamps import STYLE
 from horseshoe.settings import read_yaml
 from horseshoe.upgrades.hashes import PACKAGE
@@ -43,6 +41,7 @@ class Pipeline:
                 self._session = Session(workflow, _make_plan(workflow, config))
             except HorseshoeError as error:
                 sys.exit(f"horseshoe: {error}")
+        self.resources = Requests(workflow, self._session)
 
     @cached_property
     def studies(self) -> dict[str, Study]:
@@ -131,41 +130,6 @@ class Pipeline:
         python = "python" if any(method.name == "CONDA" for method in methods) else sys.executable
         command = shlex.join([python, "-P", str(PACKAGE / "launch.py")])
         return command.replace("{", "{{").replace("}", "}}")
-
-    def environment(self, wildcards: Any) -> str:
-        device = self._spec(wildcards).settings.training.device
-        # On a cluster, `auto` means the GPU that the profile asks for.
-        local = self._workflow.is_main_process and not self._workflow.non_local_exec
-        name = "cpu" if device == "cpu" or (device == "auto" and local) else "cuda"
-        return str(Path(workflow_file()).parents[2] / "envs" / f"{name}.yaml")
-
-    def gpus(self, wildcards: Any) -> int:
-        return int(self._spec(wildcards).settings.training.device == "cuda")
-
-    def training_minutes(self, wildcards: Any, attempt: int) -> int:
-        spec, costs = self._spec(wildcards), self._costs(wildcards)
-        on_cpu = spec.settings.training.device == "cpu"
-        seconds = sum(cost.cpu_seconds if on_cpu else cost.gpu_seconds for cost in costs)
-        return request_minutes(seconds, attempt, spec.resources)
-
-    def training_memory(self, wildcards: Any, attempt: int) -> int:
-        return request_memory(sum(cost.memory_mb for cost in self._costs(wildcards)), attempt)
-
-    def scoring_minutes(self, wildcards: Any, attempt: int) -> int:
-        spec = self._spec(wildcards)
-        return request_minutes(spec.cost.scoring_seconds, attempt, spec.resources)
-
-    def _costs(self, wildcards: Any) -> list[Cost]:
-        """Of all that a training job does."""
-        if not self._session:
-            return [self._spec(wildcards).cost]
-        graph = self._session.graph
-        group = graph.group_of[run_folder(wildcards)]
-        return [cost for folder in group for cost in graph.plan.costs_of(graph.runs[folder][0])]
-
-    def _spec(self, wildcards: Any) -> ExperimentSpec:
-        known = self._session.plan.experiments if self._session else {}
-        return known.get(wildcards.experiment) or ExperimentSpec.read(wildcards.experiment)
 
 
 def _make_plan(workflow: Any, config: dict[str, Any]) -> Plan:

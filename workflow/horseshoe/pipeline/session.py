@@ -34,6 +34,7 @@ class Session:
 
     def __init__(self, workflow: Any, plan: Plan) -> None:
         self.plan = plan
+        self.before_jobs: list[Callable[[list[Any]], None]] = []  # each is given the jobs to run
         self._workflow = workflow
         workflow._prepare_dag = partial(self._prepare, workflow._prepare_dag)
 
@@ -90,6 +91,8 @@ class Session:
             shutil.rmtree(Path(run_folder(job.wildcards), runs.PROBES), ignore_errors=True)
         for folder, retrain in self._touched.items():
             runs.protect(Path(folder), retrain)
+        for prepare in self.before_jobs:
+            prepare(jobs)
         self._console = Console(plan, set(self._touched), jobs, self._quiet)
         users_hook(log)
         self._console.start()

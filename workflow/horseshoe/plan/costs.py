@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from horseshoe.data.pair_settings import PairSettings
+from horseshoe.fast.compile_time import compile_seconds
 from horseshoe.models.weights import parameter_count
 from horseshoe.plan.config import Resources
 from horseshoe.training.settings import RunSettings
@@ -14,6 +15,17 @@ VOCABULARY = 100
 SCORED_PREFIX = 0.6  # the share of a row that comes before its scored word
 PLAIN_STEP_SECONDS = 5e-3  # what the plain engine adds to a step on a CPU
 GPU_STEP_SECONDS = 1e-3  # however small the model, a GPU step is assumed to take this long
+GPU_START_SECONDS = 20  # assumed for CUDA's start, the capture of graphs and the self-check
+COMPILER_CPUS, COMPILER_MB = 4, 4000  # for Inductor's workers
+
+
+class CompiledStep(NamedTuple):
+    """What the GPU engine looks at when it decides whether to compile."""
+
+    layers: int
+    operations: float  # for one seed
+    steps: int
+    precision: str
 
 
 class Cost(NamedTuple):
@@ -24,6 +36,18 @@ class Cost(NamedTuple):
     scoring_seconds: float  # on a CPU
     memory_mb: float
     disk_mb: float
+    step: CompiledStep | None  # the plain engine never compiles
+
+    def compile_seconds(self, seeds: int) -> float:
+        """Of a GPU job that trains this many seeds; 0 if it is too short to compile."""
+        if self.step is None:
+            return 0
+        layers, operations, steps, precision = self.step
+        return compile_seconds(layers, operations * seeds, steps, precision)
+
+    def gpu_start_seconds(self, seeds: int) -> float:
+        """How long such a job holds its card before the first step."""
+        return GPU_START_SECONDS + self.compile_seconds(seeds)
 
     def of_steps(self, share: float) -> "Cost":
         return self._replace(
@@ -41,7 +65,8 @@ def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
     evaluation, steps = settings.evaluation, step_count(settings, recipe)
     (tokens, far_tokens), batch = _row_tokens(recipe), _batch_size(settings, recipe)
     far_rows = recipe.test_rows if isinstance(recipe, PairSettings) else recipe.ood_rows
-    parameters = parameter_count(settings.architecture(VOCABULARY, tokens))
+    architecture = settings.architecture(VOCABULARY, tokens)
+    parameters = parameter_count(architecture)
     passes = {"valid": evaluation.beams, "first-word": SCORED_PREFIX}.get(scoring_of(recipe), 1)
     sampled = tokens * min(evaluation.validation_rows or math.inf, recipe.validation_rows)
     sampled += far_tokens * min(evaluation.ood_rows or math.inf, far_rows)
@@ -50,14 +75,20 @@ def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
     training = parameters * (6 * steps * batch * tokens + 2 * passes * sampled * evaluations)
     scoring = parameters * 2 * passes * (tokens * recipe.validation_rows + far_tokens * far_rows)
     cpu_seconds, weights_mb = training / (speeds.cpu_gflops * 1e9), parameters * 4e-6
+    step = None
     if settings.why_plain():
         cpu_seconds += steps * PLAIN_STEP_SECONDS
+    else:
+        layers = settings.model.layers * (2 if architecture.stacks == "both" else 1)
+        operations = 6 * parameters * batch * tokens
+        step = CompiledStep(layers, operations, steps, settings.training.precision)
     return Cost(
         cpu_seconds=cpu_seconds,
         gpu_seconds=max(training / (speeds.gpu_tflops * 1e12), steps * GPU_STEP_SECONDS),
         scoring_seconds=scoring / (speeds.cpu_gflops * 1e9),
         memory_mb=weights_mb * 6,  # weights, two moments, and room to save them
         disk_mb=weights_mb * (1 + len(settings.training.keep_steps)) + far_rows * 1e-5 + 0.02,
+        step=step,
     )
 
 
@@ -75,10 +106,10 @@ def _batch_size(settings: RunSettings, recipe: Recipe) -> int:
 
 
 def request_minutes(seconds: float, attempt: int, limits: Resources) -> int:
-    """Twice the estimate and time to start and compile; more with each retry."""
+    """Twice the estimate, and time for a slow file system; more with each retry."""
     return min(math.ceil((20 + 2 * seconds / 60) * attempt), limits.max_minutes)
 
 
 def request_memory(megabytes: float, attempt: int) -> int:
-    """PyTorch, its compiler and the data, and then the seeds; more with each retry."""
+    """PyTorch and the data, and then the seeds; more with each retry."""
     return math.ceil((4000 + megabytes) * attempt)

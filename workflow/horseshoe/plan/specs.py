@@ -132,6 +132,11 @@ class ExperimentSpec(Spec):
         return digest(*parts, length=6)
 
 
+def grant_marker(experiment: str) -> Path:
+    """Exists if the experiment's training jobs were offered a GPU when it was last started."""
+    return PLAN / f"{experiment}.gpu"
+
+
 def read_study(name: str) -> Study:
     """The study as it was last started."""
     return Study.model_validate(read_json(STUDIES / f"{name}.json"))

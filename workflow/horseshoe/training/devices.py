@@ -21,10 +21,15 @@ REMINDER_SECONDS = 600
 PATIENCE_SECONDS = 12 * 3600
 
 
+def takes_gpu(settings: TrainingSettings, granted: bool) -> bool:
+    """Requests, estimates and the job itself all go by this."""
+    return settings.device == "cuda" or (settings.device == "auto" and granted)
+
+
 @contextmanager
 def claim_device(settings: TrainingSettings, granted_gpus: int) -> Iterator[str]:
     """`cpu`, or a card such as `cuda:0` that no other job of this user holds."""
-    if settings.device == "cpu" or (settings.device == "auto" and not granted_gpus):
+    if not takes_gpu(settings, granted_gpus > 0):
         yield "cpu"
         return
     import torch

@@ -1,0 +1,197 @@
+"""What jobs ask for, by dry runs, and the corrections to the SLURM plugin, with mock commands."""
+
+import asyncio
+import logging
+import os
+import re
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
+
+import pytest
+import snakemake_executor_plugin_slurm as plugin
+from snakemake.iocontainers import ResourceList
+from snakemake_interface_common.exceptions import WorkflowError
+from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
+from typer.testing import CliRunner
+
+from horseshoe.cli.studies import app
+from horseshoe.monitor.status import status_of
+from horseshoe.pipeline.slurm import correct_plugin
+from horseshoe.plan.config import read_configs
+from horseshoe.plan.plan import Plan
+from horseshoe.plan.specs import grant_marker
+
+RELEASED = Path(__file__).parents[1] / "release/project/profiles/slurm/config.yaml"
+ONE_CONDITION = {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
+LONG = {"steps": 1_000_000, "device": "cuda"}  # worth 60 s of compiling
+MIXED = {
+    "studies": ["mixed"],
+    "define": {
+        "mixed": {
+            "conditions": [
+                {"name": "cpu", "training": {"steps": 21, "device": "cpu"}},
+                {"name": "auto"},
+                {"name": "long", "training": LONG},
+            ]
+        }
+    },
+}
+
+
+def mock_command(folder, name, script):
+    """The variables under which it is found."""
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+    return {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+
+
+def requests(project, *arguments):
+    """The resources and threads of a dry run's jobs, by rule and condition."""
+    output = project.run("snakemake", "-n", *arguments, "--quiet", "host")
+    found = {}
+    for rule, text in re.findall(r"^rule (\w+):\n((?:    .*\n)+)", output, re.M):
+        lines = dict(line.strip().split(": ", 1) for line in text.splitlines())
+        condition = lines.get("wildcards", "").partition("=")[2].partition("-")[0]
+        values = dict(re.findall(r"(\w+)=([^,]+)", lines["resources"]))
+        found[rule, condition] = values | {"threads": lines.get("threads", "1")}
+    return found
+
+
+def place(request):
+    return tuple(request.get(name) for name in ("slurm_partition", "gpu", "gpu_model", "on_gpu"))
+
+
+@pytest.fixture
+def mixed(new_project):
+    return new_project().shrink(**MIXED)
+
+
+def test_each_job_asks_for_what_its_device_needs(mixed):
+    mixed.edit("profiles/slurm/config.yaml", "# gpu_model: h100", "gpu_model: a100-80gb")
+    asked = requests(mixed, "--profile", "profiles/slurm")
+    cpu, auto, long = (asked["train", name] for name in ("cpu", "auto", "long"))
+    assert place(cpu) == place(asked["score", "long"]) == ("cpu", "0", None, "0")
+    assert place(auto) == place(long) == ("gpu", "1", "a100-80gb", "1")
+    assert [job["threads"] for job in (cpu, auto, long)] == ["1", "1", "4"]
+    # Two seeds of 1,000 s each, and one start and one compile: 20 + 2 x (2,000 + 20 + 60) / 60.
+    assert long["runtime"] == "90"
+    assert int(long["mem_mb"]) > 8000 > int(auto["mem_mb"])
+
+
+def test_flags_replace_only_what_they_name_in_the_released_profile(mixed):
+    profile = RELEASED.read_text().replace("# slurm_account", "slurm_account")
+    profile = profile.replace("partition: cpu", "partition: cpu\n  disk_mb: 77")
+    (mixed.folder / "profiles/slurm/config.yaml").write_text(profile)
+    flags = ["--set-resources", "train:runtime=95", "--default-resources", "qos=low"]
+    asked = requests(mixed, "--profile", "profiles/slurm", *flags)
+    assert place(asked["train", "auto"]) == ("gpu", "1", None, "1")
+    assert place(asked["train", "cpu"]) == ("cpu", "0", None, "0")
+    assert asked["train", "auto"]["runtime"] == asked["train", "cpu"]["runtime"] == "95"
+    shared = {(job["slurm_account"], job["qos"], job["disk_mb"]) for job in asked.values()}
+    assert shared == {("my-lab", "low", "77")}
+
+
+def test_gres_grants_a_gpu_and_scoring_can_have_one(mixed):
+    mixed.edit("profiles/slurm/config.yaml", "    gpu: 1", "    gres: gpu:1")
+    for line in ("score:", "  slurm_partition: gpu", "  gpu: 1"):
+        mixed.edit("profiles/slurm/config.yaml", f"  # {line}", f"  {line}")
+    flags = ["--set-resources", "train:slurm_partition=week"]
+    asked = requests(mixed, "--profile", "profiles/slurm", *flags)
+    assert place(asked["train", "auto"]) == ("week", "0", None, "1")
+    assert place(asked["train", "cpu"]) == ("week", "0", None, "0")
+    assert [asked["train", name].get("gres") for name in ("auto", "cpu")] == ["gpu:1", None]
+    assert place(asked["score", "auto"]) == ("gpu", "1", None, "1")
+    assert place(asked["score", "cpu"]) == ("cpu", "0", None, "0")
+
+
+def test_local_jobs_take_one_core_and_a_gpu_only_if_told_to(mixed):
+    asked = requests(mixed, "--cores", "8")
+    found = [asked["train", name] for name in ("auto", "long")]
+    assert [(job["gpu"], job["threads"]) for job in found] == [("0", "1"), ("1", "1")]
+
+
+def test_an_idle_local_gpu_is_pointed_out_when_there_is_training(new_project, tmp_path):
+    cards = "echo 'GPU 0: H100 (UUID: a)'; echo '  MIG 1g.10gb Device 0'; echo 'GPU 1: H100'"
+    driver = mock_command(tmp_path, "nvidia-smi", cards)
+    project = new_project().shrink(seeds=1, define=ONE_CONDITION)
+    hint = "add: --config 'training={device: cuda}' --resources gpu=2\n"
+    assert hint not in project.snakemake("--until", "dataset", **driver)
+    assert project.snakemake("--until", "train", **driver).count(hint) == 1
+
+
+def test_estimates_count_a_jobs_start_once_and_status_follows_the_grant(new_project, monkeypatch):
+    training = {"steps": 1_000_000, "seeds_per_job": 10}
+    project = new_project().shrink(seeds=450, training=training, define=ONE_CONDITION)
+    monkeypatch.chdir(project.folder)
+    seconds = 450 * 1000 + 45 * (20 + 60)
+    assert f" {seconds / 3600:.1f} " in CliRunner().invoke(app, ["estimate"]).output
+
+    plan = Plan(read_configs([Path("config.yaml")]))
+    plan.write_specs()
+    (spec,), runs = plan.experiments.values(), plan.studies["composition"].runs
+    assert status_of(runs, lambda _: spec).seconds_left == pytest.approx(
+        450 * spec.cost.cpu_seconds
+    )
+    grant_marker(spec.name).touch()
+    assert status_of(runs, lambda _: spec).seconds_left == pytest.approx(seconds)
+
+
+@pytest.fixture
+def corrected(monkeypatch):
+    for owner, name in [
+        (plugin.Executor, "check_active_jobs"),
+        (plugin, "query_job_status"),
+        (plugin, "set_gres_string"),
+    ]:
+        monkeypatch.setattr(owner, name, getattr(owner, name))  # to be put back
+    monkeypatch.setattr(plugin, "get_min_job_age", lambda: 300)
+    monkeypatch.setattr(plugin, "is_query_tool_available", lambda name: name == "squeue")
+    correct_plugin()
+
+
+@pytest.mark.parametrize(
+    ("states", "verdict"),
+    [
+        ("RUNNING PREEMPTED PREEMPTED", "error"),
+        ("RUNNING NODE_FAIL NODE_FAIL", "error"),
+        ("RUNNING absent absent", "error"),
+        ("absent absent", "error"),
+        ("RUNNING PREEMPTED absent", "error"),
+        ("CANCELLED", "error"),
+        ("RUNNING PREEMPTED PENDING RUNNING PREEMPTED PENDING COMPLETED", "success"),
+        ("RUNNING down down down absent RUNNING COMPLETED", "success"),
+    ],
+)
+def test_a_job_is_reported_once_slurm_has_done_with_it(
+    corrected, monkeypatch, tmp_path, states, verdict
+):
+    executor = MagicMock(run_uuid="run", logger=logging.getLogger("mock"))
+    executor.configure_mock(next_seconds_between_status_checks=0, _status_query_calls=0)
+    executor.configure_mock(_status_query_min_seconds=0, _status_query_max_seconds=0)
+    executor.get_status_command.return_value = "squeue"
+    executor.workflow.executor_settings = plugin.ExecutorSettings(requeue=True, status_attempts=1)
+    job = SimpleNamespace(resources={})
+    active = [SubmittedJobInfo(job, "7", {"slurm_logfile": tmp_path / "7.log"})]
+
+    async def check():
+        return [each async for each in plugin.Executor.check_active_jobs(executor, active)]
+
+    for state in states.split():
+        assert len(active) == 1
+        script = {"absent": "echo '8|RUNNING'", "down": "exit 1"}.get(state, f"echo '7|{state}'")
+        monkeypatch.setenv("PATH", mock_command(tmp_path, "squeue", script)["PATH"])
+        active = asyncio.run(check())
+    reports = [name for name, _, _ in executor.method_calls if name.startswith("report_job")]
+    assert not active and reports == [f"report_job_{verdict}"]
+
+
+def test_a_gpus_type_may_have_hyphens_but_no_shell_syntax(corrected):
+    def flags(**resources):
+        return plugin.set_gres_string(SimpleNamespace(resources=ResourceList(fromdict=resources)))
+
+    assert flags(gpu=1, gpu_model="a100-sxm4-80gb") == " --gpus=a100-sxm4-80gb:1"
+    assert flags(gpu=0, gres="gpu:a100-80gb:1") == " --gres=gpu:a100-80gb:1"
+    assert flags(gpu=0) == ""
+    with pytest.raises(WorkflowError):
+        flags(gpu=1, gpu_model="a100-80gb; true")
