@@ -26,7 +26,7 @@ from horseshoe.training.settings import TrainingSettings
 VOCABULARY = 23
 # KERNELS=NAME runs the tests on one of these builds: its compiler, and what starts its program.
 BUILDS = {
-    "sanitized": ("c++ -O1 -fsanitize=address -march=native", ""),
+    "sanitized": ("c++ -O0 -fsanitize=address -march=native", ""),
     "aarch64": ("aarch64-linux-gnu-g++ -static", "qemu-aarch64"),
 }
 

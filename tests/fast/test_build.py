@@ -21,11 +21,12 @@ def test_a_cut_off_library_is_rebuilt(kept, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 features")
-@pytest.mark.parametrize("compiler", ["c++ -mno-avx512f", "c++ -mno-avx", "clang++"])
+@pytest.mark.parametrize("compiler", ["c++ -DPRETEND_AVX512", "c++ -mno-avx", "clang++"])
 def test_kernels_for_other_processors_and_compilers_agree(make_case, compiler, monkeypatch):
     if not shutil.which(compiler.split()[0]):
         pytest.skip(f"no {compiler}")
     monkeypatch.setenv("CXX", compiler)
+    monkeypatch.setattr(build, "FLAGS", [*build.FLAGS, "-O0"])  # compiles several times sooner
     monkeypatch.setattr(tape, "load_kernels", build.load_kernels.__wrapped__)
     case = make_case("both", {"precision": "float32"})
     engine = case.trained("native", [0], 1)[0]

@@ -51,7 +51,7 @@ def test_every_form_matches_the_module_with_dropout(make_case, form, positions, 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize(
     ("width", "heads", "hidden"),
-    [(8, 8, 3), (45, 1, 100), (64, 8, 128), (48, 3, 17), (256, 4, 520)],
+    [(8, 8, 3), (45, 1, 100), (64, 8, 128), (48, 3, 17), (42, 6, 9), (32, 16, 8), (256, 4, 520)],
 )
 def test_float32_matches_float64_at_awkward_sizes(make_case, width, heads, hidden, backend):
     sizes = {"width": width, "heads": heads, "feed_forward": hidden, "layers": 1}

@@ -1,134 +1,228 @@
-// Attention over one sequence. Each lane holds one query, so the softmax never sums across lanes
-// and a head of any width keeps the vectors full.
+// Attention over one sequence. Each lane of a vector holds one head of one query, so the softmax
+// never sums across lanes, and a head of any width keeps the vectors full. Heads fill the lanes
+// first: with as many heads as lanes, no work is spent on keys that a query cannot see.
 #pragma once
+#include <numeric>
+
 #include "dropout.h"
-#include "product.h"
 
-template <int BLOCK>
-INLINE void combine_block(Vec* out, Factor weights, const Vec* vectors, int depth, bool add) {
-  Vec sums[BLOCK];
-#pragma GCC unroll 8
-  for (int m = 0; m < BLOCK; m++) sums[m] = add ? out[m] : Vec{};
-  for (int k = 0; k < depth; k++) {
-    const real* column = weights.data + k * weights.column_stride;
-#pragma GCC unroll 8
-    for (int m = 0; m < BLOCK; m++) sums[m] += column[m * weights.row_stride] * vectors[k];
-  }
-#pragma GCC unroll 8
-  for (int m = 0; m < BLOCK; m++) out[m] = sums[m];
+// Vectors that lie `stride` apart.
+struct Strided {
+  Vec* data;
+  int64_t stride;
+  INLINE Vec* operator[](int64_t row) const { return data + row * stride; }
+};
+
+// Calls visit(start, count) along a head's channels, with counts that fit the registers.
+template <class Visit>
+INLINE void in_chunks(int width, Visit visit) {
+  int start = 0;
+  for (; start + 8 <= width; start += 8) visit(start, std::integral_constant<int, 8>{});
+  for (; start + 4 <= width; start += 4) visit(start, std::integral_constant<int, 4>{});
+  for (; start < width; start++) visit(start, std::integral_constant<int, 1>{});
 }
+#define CHUNK(start, count) [&](int start, auto count) __attribute__((always_inline))
 
-// out[m] (+)= the sum over k of weights[m, k] vectors[k].
-INLINE void combine(Vec* out, int count, Factor weights, const Vec* vectors, int depth,
-                    bool add = false) {
-  auto from = [&](int m) {
-    return Factor{weights.data + m * weights.row_stride, weights.row_stride, weights.column_stride};
-  };
-  int m = 0;
-  for (; m + 8 <= count; m += 8) combine_block<8>(out + m, from(m), vectors, depth, add);
-  for (; m + 4 <= count; m += 4) combine_block<4>(out + m, from(m), vectors, depth, add);
-  for (; m < count; m++) combine_block<1>(out + m, from(m), vectors, depth, add);
-}
-
-INLINE Matrix as_matrix(Vec* vectors) { return {(real*)vectors, LANES}; }
-
-// Up to LANES rows of [rows, width] as `width` vectors, and back.
-inline void rows_to_lanes(Matrix from, int rows, int width, Vec* to) {
-  along(width, EACH(c, n) { transpose_block(from.from(0, c), rows, n, as_matrix(to + c), n, LANES); });
-}
-inline void lanes_to_rows(Vec* from, Matrix to, int rows, int width) {
-  along(width, EACH(c, n) {
-    transpose_block(as_matrix(from + c), n, LANES, to.from(0, c), rows, n);
+// out[j] = factor times the dot product of x and rows[j], lane by lane.
+INLINE void dot_products(Vec* out, const Vec* x, Strided rows, int count, int width, real factor) {
+  in_chunks(width, CHUNK(c, size) {
+    Vec held[size];
+    UNROLL for (int d = 0; d < size; d++) held[d] = x[c + d] * factor;
+    const Vec* row = rows.data + c;
+    for (int j = 0; j < count; j++, row += rows.stride) {
+      Vec total = held[0] * row[0];
+      UNROLL for (int d = 1; d < size; d++) total += held[d] * row[d];
+      out[j] = c ? out[j] + total : total;
+    }
   });
 }
 
+// out = factor times the sum of weights[j] rows[j], for j from `first` up to `stop`.
+INLINE void weighted_sum(Vec* out, Strided weights, Strided rows, int first, int stop, int width,
+                         Vec factor) {
+  in_chunks(width, CHUNK(c, size) {
+    Vec totals[size] = {};
+    const Vec *row = rows[first] + c, *weight = weights[first];
+    for (int j = first; j < stop; j++, row += rows.stride, weight += weights.stride) {
+      UNROLL for (int d = 0; d < size; d++) totals[d] += *weight * row[d];
+    }
+    UNROLL for (int d = 0; d < size; d++) out[c + d] = totals[d] * factor;
+  });
+}
+
+// Moves tokens between rows and lanes. Lane n has head n % heads of token n / heads.
+class Lanes {
+ public:
+  const int heads, tokens, width;  // in a vector; the width is a head's
+
+  Lanes(int all_heads, int width)
+      : heads(std::gcd(all_heads, LANES)), tokens(LANES / heads), width(width) {
+    for (int n = 0; n < LANES; n++) head[n] = n % heads, token[n] = n / heads;
+  }
+  Hashes head, token;
+
+  // Queries share vectors: `count` of them fill the rows of `to`, and zeros fill the last.
+  void spread(Matrix from, int count, Strided to) const {
+    gather(from, tokens, from.stride, count, to);
+  }
+  void collect(Strided from, int count, Matrix to) const { scatter(from, tokens, count, to); }
+
+  // A key is repeated for each query in a vector, so its gradient is a sum over the repeats.
+  void repeat(Matrix from, int count, Strided to) const { gather(from, 1, 0, count, to); }
+  void collect_repeats(Strided from, int count, Matrix to) const { scatter(from, 1, count, to); }
+
+ private:
+  // Whole vectors are read, and may reach past a head: Buffer leaves room for that.
+  NOINLINE void gather(Matrix from, int step, int64_t apart, int count, Strided to) const {
+    int64_t places[LANES];
+    for (int n = 0; n < LANES; n++) places[n] = token[n] * apart + head[n] * width;
+    for (int first = 0; first < count; first += step, to.data += to.stride) {
+      const int filled = first + step <= count ? LANES : (count - first) * heads;
+      for (int c = 0; c < width; c += LANES) {
+        const real* corner = from[first] + c;
+        Vec block[LANES];
+        if (filled == LANES) {
+          UNROLL for (int n = 0; n < LANES; n++) block[n] = load(corner + places[n]);
+        } else {
+          UNROLL for (int n = 0; n < LANES; n++) {
+            block[n] = n < filled ? load(corner + places[n]) : Vec{};
+          }
+        }
+        transpose(block);
+        // What spills past the head's width is overwritten by the next row, or lies in spare room.
+        UNROLL for (int d = 0; d < LANES; d++) to.data[c + d] = block[d];
+      }
+    }
+  }
+
+  NOINLINE void scatter(Strided from, int step, int count, Matrix to) const {
+    int64_t places[LANES];
+    for (int n = 0; n < LANES; n++) places[n] = token[n] * to.stride + head[n] * width;
+    for (int first = 0; first < count; first += step, from.data += from.stride) {
+      const int filled = std::min(step, count - first) * heads;
+      along(width, EACH(c, size) {
+        Vec block[LANES];
+        UNROLL for (int d = 0; d < LANES; d++) block[d] = from.data[c + d];
+        transpose(block);
+        UNROLL for (int half = LANES / 2; half; half /= 2) {
+          if (half < step * heads) break;
+          UNROLL for (int n = 0; n < half; n++) block[n] += block[n + half];
+        }
+        UNROLL for (int n = 0; n < LANES; n++) {
+          if (n < filled) store(to[first] + c + places[n], block[n], size);
+        }
+      });
+    }
+  }
+};
+
 struct Attention {
+  const Lanes& lanes;
   Matrix query, key, value;
-  int queries, keys, first_position, row, prefix;
-  int width, heads;
+  int queries, keys, first_position, row, prefix, heads;
   bool causal;
   const real* slopes;  // ALiBi's, or null
   Dropout dropout;
 
-  // The keys that the queries from `top` on can see, for one vector of them.
-  int visible(int top) const {
-    return causal ? std::min(keys, std::max(prefix, first_position + top + LANES)) : keys;
+  // A block is the queries of one vector.
+  int blocks() const { return (queries + lanes.tokens - 1) / lanes.tokens; }
+  // How many keys any query of the block can see.
+  int visible(int block) const {
+    int stop = first_position + (block + 1) * lanes.tokens;
+    return causal ? std::min(keys, std::max(prefix, stop)) : keys;
   }
-  size_t saved_size() const { return size_t(vectors_for(queries)) * heads * keys; }
-  size_t scratch_size() const { return (2 + 2 * vectors_for(keys)) * width + 2 * keys + LANES; }
+  // Strides are odd numbers of vectors, which spreads a column over the cache's sets.
+  int weights_stride() const { return (keys + 1) | 1; }
+  int head_stride() const { return lanes.width | 1; }
+  size_t saved_size() const { return size_t(heads / lanes.heads) * blocks() * weights_stride(); }
+  size_t scratch_size() const {
+    return size_t(blocks()) * weights_stride() + 3 * table_size(blocks()) + 2 * table_size(keys);
+  }
+  size_t table_size(int rows) const { return size_t(rows) * head_stride() + LANES; }
+  Strided table(Vec*& scratch, int rows) const {
+    return {std::exchange(scratch, scratch + table_size(rows)), head_stride()};
+  }
 
-  // `saved` gets the softmax weights, negated where they were dropped.
+  // For each block, `saved` gets each key's odds, negated where they were dropped, and last the
+  // reciprocal of their sum. It is null if no backward pass follows.
   void forward(Matrix out, Vec* saved, Vec* scratch) const {
-    const int head_width = width / heads;
-    const real scale = 1 / std::sqrt(real(head_width));
-    Vec *asked = scratch, *mixed = asked + width, *weights = mixed + width;
-    for (int top = 0; top < queries; top += LANES) {
-      int count = std::min(LANES, queries - top), seen = visible(top);
-      Vec positions = lane_numbers<Vec>() + real(first_position + top);
-      Hashes tokens = dropout.token(row, lane_numbers<Hashes>() + uint32_t(first_position + top));
-      rows_to_lanes(query.from(top), count, width, asked);
-      for (int head = 0, c = 0; head < heads; head++, c += head_width, saved += seen) {
-        combine(weights, seen, plain(key.from(0, c)), asked + c, head_width);
-        Vec highest = splat(-INFINITY), total = {}, ahead = -positions;
-        for (int j = 0; j < seen; j++, ahead += 1) {
-          Vec score = weights[j] * scale;
-          if (slopes) score -= slopes[head] * maximum(ahead, -ahead);
-          if (causal && j >= prefix) score = ahead > 0 ? splat(-INFINITY) : score;
-          highest = maximum(score, highest);
-          weights[j] = score;
+    const int width = lanes.width, count = blocks();
+    const real scale = 1 / std::sqrt(real(width));
+    const Strided q = table(scratch, count), k = table(scratch, keys), v = table(scratch, keys);
+    const Dropout dropout = this->dropout;
+    Vec* weights = scratch;
+    for (int head = 0, c = 0; head < heads; head += lanes.heads, c = head * width) {
+      lanes.spread(query.from(0, c), queries, q);
+      lanes.repeat(key.from(0, c), keys, k);
+      lanes.repeat(value.from(0, c), keys, v);
+      for (int block = 0; block < count; block++) {
+        const int seen = visible(block), first = first_position + block * lanes.tokens;
+        const Hashes positions = lanes.token + uint32_t(first);
+        dot_products(weights, q[block], k, seen, width, scale);
+        if (slopes) add_alibi(weights, seen, head, positions);
+        for (int j = std::max(prefix, first + 1); causal && j < seen; j++) {
+          weights[j] = __builtin_convertvector(positions, Ints) < j ? splat(-INFINITY) : weights[j];
         }
-        for (int j = 0; j < seen; j++) total += weights[j] = exponential(weights[j] - highest);
-        Vec share = 1 / total;
-        for (int j = 0; j < seen; j++) {
-          Vec weight = weights[j] * share;
-          Ints kept = ~Ints{};
-          if (dropout.threshold) kept = dropout.keeps(tokens + uint32_t(j * heads + head) * GOLDEN);
-          saved[j] = kept ? weight : -weight;
-          weights[j] = kept ? weight * dropout.gain : Vec{};
+        Vec highest = weights[0], total = {};
+        for (int j = 1; j < seen; j++) highest = maximum(weights[j], highest);
+        Hashes counters = dropout.token(row, positions) + (lanes.head + uint32_t(head)) * GOLDEN;
+        const uint32_t next_key = heads * GOLDEN;
+        for (int j = 0; j < seen; j++, counters += next_key) {
+          Vec odds = exponential(weights[j] - highest);
+          total += odds;
+          if (dropout.threshold) odds = dropout.keeps(counters) ? odds : -odds;
+          if (saved) saved[j] = odds;
+          weights[j] = maximum(Vec{}, odds);
         }
-        combine(mixed + c, head_width, transposed(value.from(0, c)), weights, seen);
+        const Vec share = 1 / total;
+        if (saved) saved[keys] = share, saved += weights_stride();
+        weighted_sum(q[block], {weights, 1}, v, 0, seen, width, share * dropout.gain);
       }
-      lanes_to_rows(mixed, out.from(top), count, width);
+      lanes.collect(q, queries, out.from(0, c));
     }
   }
 
-  // Overwrites the gradients of the queries, keys and values.
-  void backward(Matrix d_out, Matrix d_query, Matrix d_key, Matrix d_value, const Vec* saved,
+  // Overwrites the gradients of the queries, keys and values, and `saved`.
+  void backward(Matrix d_out, Matrix d_query, Matrix d_key, Matrix d_value, Vec* saved,
                 Vec* scratch) const {
-    const int head_width = width / heads, key_blocks = vectors_for(keys);
-    const real scale = 1 / std::sqrt(real(head_width));
-    Vec *d_mixed = scratch, *d_asked = d_mixed + width;
-    Vec *d_keys = d_asked + width, *d_values = d_keys + key_blocks * width;  // a key in each lane
-    Vec *weights = d_values + key_blocks * width, *d_scores = weights + keys;
-    Vec* flipped = d_scores + keys;
-    std::fill(d_keys, weights, Vec{});
-    for (int top = 0; top < queries; top += LANES) {
-      int count = std::min(LANES, queries - top), seen = visible(top);
-      rows_to_lanes(d_out.from(top), count, width, d_mixed);
-      for (int c = 0; c < width; c += head_width, saved += seen) {
-        combine(d_scores, seen, plain(value.from(0, c)), d_mixed + c, head_width);
-        Vec expected = {};
+    const int width = lanes.width, count = blocks();
+    const Vec scale = splat(1 / std::sqrt(real(width))), gain = splat(dropout.gain);
+    const Strided q = table(scratch, count), d_mixed = table(scratch, count);
+    const Strided dq = table(scratch, count), k = table(scratch, keys), v = table(scratch, keys);
+    const Strided d_scores{scratch, weights_stride()};
+    for (int head = 0, c = 0; head < heads; head += lanes.heads, c = head * width) {
+      const Strided weights{std::exchange(saved, saved + count * d_scores.stride), d_scores.stride};
+      lanes.spread(query.from(0, c), queries, q);
+      lanes.spread(d_out.from(0, c), queries, d_mixed);
+      lanes.repeat(key.from(0, c), keys, k);
+      lanes.repeat(value.from(0, c), keys, v);
+      for (int block = 0; block < count; block++) {
+        const int seen = visible(block);
+        Vec *d = d_scores[block], *odds = weights[block], share = odds[keys], expected = {};
+        dot_products(d, d_mixed[block], v, seen, width, dropout.gain);
+        for (int j = 0; j < seen; j++) expected += d[j] *= maximum(Vec{}, odds[j]);
+        expected *= share;
         for (int j = 0; j < seen; j++) {
-          weights[j] = maximum(Vec{}, saved[j]) * dropout.gain;
-          expected += d_scores[j] *= weights[j];
+          d[j] = (d[j] - maximum(odds[j], -odds[j]) * expected) * share;
+          odds[j] = maximum(Vec{}, odds[j]) * share;
         }
-        for (int j = 0; j < seen; j++) {
-          d_scores[j] = (d_scores[j] - maximum(saved[j], -saved[j]) * expected) * scale;
-        }
-        combine(d_asked + c, head_width, transposed(key.from(0, c)), d_scores, seen);
-        for (int j = 0, at = c; j < seen; j += LANES, at += width) {
-          int block = std::min(LANES, seen - j);
-          rows_to_lanes(as_matrix(d_scores + j), block, LANES, flipped);
-          combine(d_keys + at, head_width, transposed(query.from(top, c)), flipped, count, true);
-          rows_to_lanes(as_matrix(weights + j), block, LANES, flipped);
-          combine(d_values + at, head_width, transposed(d_out.from(top, c)), flipped, count, true);
-        }
+        weighted_sum(dq[block], {d, 1}, k, 0, seen, width, scale);
       }
-      lanes_to_rows(d_asked, d_query.from(top), count, width);
+      // The keys and values have been used, and their gradients take their place.
+      for (int j = 0, first = 0; j < keys; j++) {
+        while (first < count && visible(first) <= j) first++;
+        weighted_sum(k[j], {d_scores.data + j, d_scores.stride}, q, first, count, width, scale);
+        weighted_sum(v[j], {weights.data + j, weights.stride}, d_mixed, first, count, width, gain);
+      }
+      lanes.collect(dq, queries, d_query.from(0, c));
+      lanes.collect_repeats(k, keys, d_key.from(0, c));
+      lanes.collect_repeats(v, keys, d_value.from(0, c));
     }
-    for (int j = 0, at = 0; j < keys; j += LANES, at += width) {
-      lanes_to_rows(d_keys + at, d_key.from(j), std::min(LANES, keys - j), width);
-      lanes_to_rows(d_values + at, d_value.from(j), std::min(LANES, keys - j), width);
-    }
+  }
+
+  void add_alibi(Vec* scores, int seen, int head, Hashes positions) const {
+    Vec slope, ahead = -__builtin_convertvector(positions, Vec);
+    for (int n = 0; n < LANES; n++) slope[n] = slopes[head + lanes.head[n]];
+    for (int j = 0; j < seen; j++, ahead += 1) scores[j] -= slope * maximum(ahead, -ahead);
   }
 };

@@ -1,7 +1,8 @@
 // The operations of graph.py, each with its backward pass. `w` is the flat weights and
-// `dw` their gradient, which every backward pass adds to.
+// `dw` their gradient, which backward passes add to.
 #pragma once
 #include "attention.h"
+#include "product.h"
 #include "tape.h"
 
 INLINE void add_to(real* to, Vec value, int count) { store(to, load(to, count) + value, count); }
@@ -39,7 +40,7 @@ inline void embed_backward(Node& out, real* dw) {
 inline void linear(Node& out, Node& x, real* w) {
   const Matrix y = out.value, bias{out.bias >= 0 ? w + out.bias : nullptr, 0};
   const int rows = out.rows, width = out.width;
-  multiply(plain(x.value), transposed({w + out.weight, x.width}), bias, y, rows, width, x.width);
+  apply_weights<true>(x.value, {w + out.weight, x.width}, bias, y, rows, width, x.width);
   if (!out.relu) return;
   const Dropout dropout = out.dropout;
   for (int t = 0; t < rows; t++) {
@@ -50,26 +51,27 @@ inline void linear(Node& out, Node& x, real* w) {
   }
 }
 
-inline void linear_backward(Node& out, Node& x, real* w, real* dw) {
+// With `fresh`, the matrix's gradient is overwritten.
+inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh, Buffer& scratch) {
   const Matrix y = out.value, dy = out.gradient, d_weight{dw + out.weight, x.width};
   const int rows = out.rows, width = out.width;
   const real gain = out.dropout.gain;
-  // The output is positive exactly where both ReLU and dropout let the input through.
-  for (int t = 0; out.relu && t < rows; t++) {
-    for (int c = 0; c < width; c += LANES) {
-      store(dy[t] + c, load(y[t] + c) > 0 ? load(dy[t] + c) * gain : Vec{});
-    }
-  }
-  if (out.bias >= 0) {
+  const bool relu = out.relu;  // only where there is a bias
+  real* d_bias = dw + out.bias;
+  for (int t = 0; out.bias >= 0 && t < rows; t++) {
     along(width, EACH(c, n) {
-      Vec total = {};
-      for (int t = 0; t < rows; t++) total += load(dy[t] + c);
-      add_to(dw + out.bias + c, total, n);
+      Vec d = load(dy[t] + c);
+      if (relu) {  // the output is positive exactly where ReLU and dropout let the input through
+        d = load(y[t] + c) > 0 ? d * gain : Vec{};
+        store(dy[t] + c, d);
+      }
+      add_to(d_bias + c, d, n);
     });
   }
-  multiply(transposed(dy), plain(x.value), d_weight, d_weight, width, x.width, rows);
-  multiply(plain(dy), plain({w + out.weight, x.width}), x.gradient_so_far(), x.gradient, rows,
-           x.width, width);
+  const Matrix before = fresh ? Matrix{} : d_weight;
+  weight_gradient(dy, x.value, before, d_weight, width, x.width, rows, scratch);
+  apply_weights<false>(dy, {w + out.weight, x.width}, x.gradient_so_far(), x.gradient, rows,
+                       x.width, width);
 }
 
 // Turns each pair of channels by its angle, or with direction -1 turns a gradient back.
@@ -88,23 +90,36 @@ inline void rotate(const Node& out, Matrix from, Matrix to, real direction) {
   }
 }
 
-inline void attend(Node& out, Node& query, Node& key, Node& value, Buffer& scratch, bool backward) {
-  size_t used = 0;
+inline Attention attention(const Lanes& lanes, const Node& out, size_t sequence) {
+  const Node &query = *out.inputs[0], &key = *out.inputs[1], &value = *out.inputs[2];
+  const Stream::Span asks = out.at->spans[sequence], keys = key.at->spans[sequence];
+  return {lanes, query.value.from(asks.start), key.value.from(keys.start),
+          value.value.from(keys.start), asks.length, keys.length, asks.first_position, asks.row,
+          asks.prefix, int(out.heads), bool(out.causal), out.table, out.dropout};
+}
+
+inline void attend(Node& out, bool training, Buffer& scratch) {
+  const Lanes lanes(out.heads, out.width / out.heads);
+  const auto& spans = out.at->spans;
+  size_t size = 0;
+  for (size_t s = 0; s < spans.size(); s++) size += attention(lanes, out, s).saved_size();
+  Vec* saved = training ? out.saved.reserve(size) : nullptr;
+  for (size_t s = 0; s < spans.size(); s++) {
+    const Attention one = attention(lanes, out, s);
+    one.forward(out.value.from(spans[s].start), saved, scratch.reserve(one.scratch_size()));
+    if (saved) saved += one.saved_size();
+  }
+}
+
+inline void attend_backward(Node& out, Node& query, Node& key, Node& value, Buffer& scratch) {
+  const Lanes lanes(out.heads, out.width / out.heads);
+  Vec* saved = out.saved.reserve(0);
   for (size_t s = 0; s < out.at->spans.size(); s++) {
-    Stream::Span asks = out.at->spans[s], keys = key.at->spans[s];
-    Attention attention{query.value.from(asks.start), key.value.from(keys.start),
-                        value.value.from(keys.start), asks.length, keys.length,
-                        asks.first_position, asks.row, asks.prefix, int(out.width),
-                        int(out.heads), bool(out.causal), out.table, out.dropout};
-    Vec* saved = out.saved.reserve(used + attention.saved_size()) + used;
-    Vec* space = scratch.reserve(attention.scratch_size());
-    used += attention.saved_size();
-    if (backward) {
-      attention.backward(out.gradient.from(asks.start), query.gradient.from(asks.start),
-                         key.gradient.from(keys.start), value.gradient.from(keys.start), saved, space);
-    } else {
-      attention.forward(out.value.from(asks.start), saved, space);
-    }
+    const Attention one = attention(lanes, out, s);
+    const int asks = out.at->spans[s].start, keys = key.at->spans[s].start;
+    one.backward(out.gradient.from(asks), query.gradient.from(asks), key.gradient.from(keys),
+                 value.gradient.from(keys), saved, scratch.reserve(one.scratch_size()));
+    saved += one.saved_size();
   }
 }
 
@@ -134,9 +149,9 @@ inline void add_backward(Node& out, Node& x, Node& branch) {
 // normalised vector, followed by the reciprocal of its deviation. Each pass covers all tokens, so
 // that one token's sums do not hold up the next.
 template <bool ADDS>
-void norm(Node& out, Node& x, Node& branch, const real* w) {
+void norm(Node& out, Node& x, Node& branch, Buffer& saved, const real* w) {
   const int width = out.width, rows = out.rows, end = vectors_for(width) * LANES;
-  const Matrix normal = out.saved.shape(rows, end + 1), a = x.value, b = branch.value, y = out.value;
+  const Matrix normal = saved.shape(rows, end + 1), a = x.value, b = branch.value, y = out.value;
   const real *gain = w + out.weight, *bias = w + out.bias, share = real(1) / width;
   const Dropout dropout = out.dropout;
   for (int t = 0; t < rows; t++) {
@@ -221,8 +236,13 @@ inline double cross_entropy(const real* logits, real* d_logits, int size, int la
     std::fill_n(d_logits, vectors_for(size) * LANES, real(0));
     return 0;
   }
-  real highest = logits[0];
-  for (int c = 1; c < size; c++) highest = std::max(highest, logits[c]);
+  Vec highest_of_lane = splat(logits[0]);
+  along(size, EACH(c, n) {
+    Vec some = lane_numbers<Ints>() < n ? load(logits + c) : highest_of_lane;
+    highest_of_lane = maximum(some, highest_of_lane);
+  });
+  real highest = highest_of_lane[0];
+  for (int lane = 1; lane < LANES; lane++) highest = std::max(highest, highest_of_lane[lane]);
   Vec totals = {}, logit_totals = {};
   for (int c = 0; c < size; c += LANES) {
     Ints inside = lane_numbers<Ints>() < size - c;
@@ -231,9 +251,9 @@ inline double cross_entropy(const real* logits, real* d_logits, int size, int la
     totals += odds;
     logit_totals += inside ? lowered : Vec{};
   }
-  real total = sum(totals), floor = smoothing / size;
+  real total = sum(totals), floor = smoothing / size, each = 1 / total;
   for (int c = 0; c < size; c += LANES) {
-    store(d_logits + c, (load(d_logits + c) / total - floor) * share);
+    store(d_logits + c, (load(d_logits + c) * each - floor) * share);
   }
   d_logits[label] -= (1 - smoothing) * share;
   return std::log(total) - (1 - smoothing) * (logits[label] - highest) - floor * sum(logit_totals);

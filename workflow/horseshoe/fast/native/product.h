@@ -1,102 +1,165 @@
 // Matrix products for a few hundred rows, where a BLAS call spends its time on packing both sides.
+// Only the right factor is packed, into panels of a few vectors' width.
 #pragma once
-#include "vector.h"
+#include "memory.h"
 
 constexpr int TILE_ROWS = 6;
-constexpr int TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2;  // the tile's sums fill the registers
+constexpr int TILE_VECTORS = REGISTERS == 32 ? 4 : 2;  // the tile's sums fill the registers
 constexpr int PANEL_COLUMNS = TILE_VECTORS * LANES;
 constexpr int PANEL_DEPTH = 256;
+constexpr int BAND_BYTES = 128 << 10;  // of panels, which stay in the second-level cache
 
-struct Factor {
-  const real* data;
-  int64_t row_stride, column_stride;  // one of them is 1
+constexpr int RUN = 8;  // of the depth, between two prefetches
+
+NOINLINE inline void add_edge(Matrix sums, Matrix start, Matrix out, int rows, int columns) {
+  for (int r = 0; r < rows; r++) {
+    for (int c = 0; c < columns; c++) out[r][c] = sums[r][c] + (start.data ? start[r][c] : 0);
+  }
+}
+
+// out[rows, columns] = start + left[rows, depth] panel, where a FLIPPED left is [depth, rows].
+struct Tile {
+  Matrix left;
+  const Vec* panel;
+  Matrix start, out;
+  int rows, columns, depth;
+  Matrix ahead;  // memory that is needed soon: the start of one row is fetched for each RUN
 };
-INLINE Factor plain(Matrix matrix) { return {matrix.data, matrix.stride, 1}; }
-INLINE Factor transposed(Matrix matrix) { return {matrix.data, 1, matrix.stride}; }
 
-template <int VECTORS>
-void multiply_panel(Factor left, const Vec* panel, Matrix start, Matrix out, int rows, int columns,
-                    int depth) {
-  for (int top = 0; top < rows; top += TILE_ROWS) {
-    // The last tile repeats the last row, and stores it once.
-    const real* row[TILE_ROWS];
-    Vec sums[TILE_ROWS][VECTORS] = {};
-#pragma GCC unroll 6
-    for (int r = 0; r < TILE_ROWS; r++) {
-      int number = std::min(top + r, rows - 1);
-      row[r] = left.data + number * left.row_stride;
-#pragma GCC unroll 4
-      for (int v = 0; v < VECTORS; v++) __builtin_prefetch(out[number] + v * LANES, 1);
+// Inlining this would leave too few registers for the loop's addresses.
+template <bool FLIPPED, int ROWS, int VECTORS>
+NOINLINE void multiply_rows(const Tile& tile, int top) {
+  const Matrix out = tile.out.from(top), start = tile.start.from_if_any(top, 0);
+  UNROLL for (int r = 0; r < ROWS; r++) {
+    UNROLL for (int c = 0; c < VECTORS * LANES; c += LINE) __builtin_prefetch(out[r] + c, 1);
+  }
+  const int64_t stride = tile.left.stride;
+  const real *left = tile.left.data + (FLIPPED ? top : top * stride), *ahead = tile.ahead.data;
+  const Vec* panel = tile.panel;
+  Vec sums[ROWS][VECTORS] = {};
+  auto advance = [&]() __attribute__((always_inline)) {
+    Vec right[VECTORS];
+    UNROLL for (int v = 0; v < VECTORS; v++) right[v] = panel[v];
+    UNROLL for (int r = 0; r < ROWS; r++) {
+      real factor = left[FLIPPED ? r : r * stride];
+      UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * right[v];
+      asm volatile("" ::: "memory");  // factors that are loaded early would crowd the registers
     }
-    const Vec* right = panel;
-    for (int64_t k = 0, at = 0; k < depth; k++, at += left.column_stride, right += TILE_VECTORS) {
-#pragma GCC unroll 6
-      for (int r = 0; r < TILE_ROWS; r++) {
-        real factor = row[r][at];
-#pragma GCC unroll 4
-        for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * right[v];
+    left += FLIPPED ? stride : 1, panel += TILE_VECTORS;
+  };
+  for (int runs = tile.depth / RUN; runs > 0; runs--, ahead += tile.ahead.stride) {
+    __builtin_prefetch(ahead);
+    UNROLL for (int k = 0; k < RUN; k++) advance();
+  }
+#pragma GCC unroll 1
+  for (int k = tile.depth % RUN; k > 0; k--) advance();
+
+  // A start that ends within a vector must not be read past its end, nor `out` written.
+  if (tile.columns < VECTORS * LANES) {
+    real edge[ROWS][VECTORS * LANES];
+    UNROLL for (int r = 0; r < ROWS; r++) {
+      UNROLL for (int v = 0; v < VECTORS; v++) store(edge[r] + v * LANES, sums[r][v]);
+    }
+    return add_edge({edge[0], VECTORS * LANES}, start, out, ROWS, tile.columns);
+  }
+  if (start.data) {
+    UNROLL for (int r = 0; r < ROWS; r++) {
+      UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] += load(start[r] + v * LANES);
+    }
+  }
+  UNROLL for (int r = 0; r < ROWS; r++) {
+    UNROLL for (int v = 0; v < VECTORS; v++) store(out[r] + v * LANES, sums[r][v]);
+  }
+}
+
+template <bool FLIPPED, int VECTORS>
+INLINE void multiply_narrow(const Tile& tile) {
+  if (tile.rows == TILE_ROWS) return multiply_rows<FLIPPED, TILE_ROWS, VECTORS>(tile, 0);
+  if (tile.rows & 4) multiply_rows<FLIPPED, 4, VECTORS>(tile, 0);
+  if (tile.rows & 2) multiply_rows<FLIPPED, 2, VECTORS>(tile, 0);
+  if (tile.rows & 1) multiply_rows<FLIPPED, 1, VECTORS>(tile, tile.rows - 1);
+}
+
+template <bool FLIPPED>
+INLINE void multiply(const Tile& tile) {
+  if (tile.columns > PANEL_COLUMNS / 2) multiply_narrow<FLIPPED, TILE_VECTORS>(tile);
+  else multiply_narrow<FLIPPED, TILE_VECTORS / 2>(tile);
+}
+
+// Copies right[depth, columns], or a FLIPPED right[columns, depth], into consecutive vectors.
+template <bool FLIPPED>
+void pack_panel(Matrix right, int depth, int columns, Vec* panel) {
+  Matrix packed{(real*)panel, PANEL_COLUMNS};
+  if (columns < PANEL_COLUMNS) std::fill_n(panel, depth * TILE_VECTORS, Vec{});
+  if (FLIPPED) {
+    along(columns, EACH(c, height) {
+      along(depth, EACH(k, n) { transpose(right.from(c, k), packed.from(k, c), height, n); });
+    });
+  } else if (columns == PANEL_COLUMNS) {
+    for (int k = 0; k < depth; k++) {
+      UNROLL for (int v = 0; v < TILE_VECTORS; v++) *panel++ = load(right[k] + v * LANES);
+    }
+  } else {
+    for (int k = 0; k < depth; k++) {
+      along(columns, EACH(c, count) { store(packed[k] + c, load(right[k] + c, count)); });
+    }
+  }
+}
+
+// out[rows, columns] = start + x[rows, depth] weights, where the weights are [depth, columns] or,
+// if FLIPPED, [columns, depth]. `start` may be `out` itself, a bias (stride 0) or null.
+// The weights come from far memory, so each panel is fetched while the one before it is used.
+template <bool FLIPPED>
+void apply_weights(Matrix x, Matrix weights, Matrix start, Matrix out, int rows, int columns,
+                   int depth) {
+  alignas(LINE_BYTES) Vec panel[PANEL_DEPTH * TILE_VECTORS];
+  auto corner = [&](int k, int c) { return FLIPPED ? weights.from(c, k) : weights.from(k, c); };
+  for (int k = 0; k < depth; k += PANEL_DEPTH, start = out) {
+    for (int c = 0; c < columns; c += PANEL_COLUMNS) {
+      int deep = std::min(PANEL_DEPTH, depth - k), wide = std::min(PANEL_COLUMNS, columns - c);
+      pack_panel<FLIPPED>(corner(k, c), deep, wide, panel);
+      Matrix next = c + wide < columns ? corner(k, c + wide) : corner(k + deep, 0);
+      Tile tile{x.from(0, k), panel, start.from_if_any(0, c), out.from(0, c), 0, wide, deep, {}};
+      for (int top = 0, n = 0; top < rows; top += TILE_ROWS, n++) {
+        // The n-th tile fetches one row of flipped weights, or a part of a column of cache lines.
+        if (n >= (FLIPPED ? PANEL_COLUMNS : RUN * PANEL_COLUMNS / LINE)) tile.ahead.stride = 0;
+        else if (FLIPPED) tile.ahead = {next[n] + LINE - 1, RUN};
+        else tile.ahead = next.from(n % RUN * (deep / RUN), n / RUN * LINE + LINE - 1);
+        tile.rows = std::min(TILE_ROWS, rows - top);
+        multiply<false>(tile);
+        tile.left = tile.left.from(TILE_ROWS), tile.out = tile.out.from(TILE_ROWS);
+        tile.start = tile.start.from_if_any(TILE_ROWS, 0);
       }
     }
-    if (columns == VECTORS * LANES && top + TILE_ROWS <= rows) {
-#pragma GCC unroll 6
-      for (int r = 0; r < TILE_ROWS; r++) {
-#pragma GCC unroll 4
-        for (int v = 0; v < VECTORS; v++) {
-          Vec before = start.data ? load(start[top + r] + v * LANES) : Vec{};
-          store(out[top + r] + v * LANES, before + sums[r][v]);
+  }
+}
+
+// out[rows, columns] = start + the transpose of dy[tokens, rows], times x[tokens, columns].
+// The result is the large side here, so it is written a few whole rows at a time.
+inline void weight_gradient(Matrix dy, Matrix x, Matrix start, Matrix out, int rows, int columns,
+                            int tokens, Buffer& scratch) {
+  const int slices = (tokens + PANEL_DEPTH - 1) / PANEL_DEPTH;
+  const int most = (tokens + slices - 1) / slices;
+  for (int k = 0; k < tokens; k += most, start = out) {
+    const int deep = std::min(most, tokens - k), panel_size = deep * TILE_VECTORS;
+    const int bands = (size_t(deep) * columns * sizeof(real) + BAND_BYTES - 1) / BAND_BYTES;
+    const int panels = (columns + bands * PANEL_COLUMNS - 1) / (bands * PANEL_COLUMNS);
+    Vec* band = scratch.reserve(panels * panel_size);
+    for (int first = 0; first < columns; first += panels * PANEL_COLUMNS) {
+      const int end = std::min(columns, first + panels * PANEL_COLUMNS);
+      Vec* panel = band;
+      for (int c = first; c < end; c += PANEL_COLUMNS, panel += panel_size) {
+        pack_panel<false>(x.from(k, c), deep, std::min(PANEL_COLUMNS, end - c), panel);
+      }
+      for (int top = 0; top < rows; top += TILE_ROWS) {
+        Tile tile{dy.from(k, top), band, {}, {}, std::min(TILE_ROWS, rows - top), 0, deep, {}};
+        for (int c = first, n = 0; c < end; c += PANEL_COLUMNS, n++, tile.panel += panel_size) {
+          tile.start = start.from_if_any(top, c), tile.out = out.from(top, c);
+          tile.columns = std::min(PANEL_COLUMNS, end - c);
+          tile.ahead = dy.from(k + n % RUN * (deep / RUN), top + 2 * TILE_ROWS);
+          multiply<true>(tile);
         }
       }
-      continue;
-    }
-    Vec edge[TILE_ROWS][VECTORS];
-#pragma GCC unroll 24
-    for (int i = 0; i < TILE_ROWS * VECTORS; i++) {
-      edge[i / VECTORS][i % VECTORS] = sums[i / VECTORS][i % VECTORS];
-    }
-    for (int r = 0; r < std::min(TILE_ROWS, rows - top); r++) {
-      along(columns, EACH(c, count) {
-        Vec before = start.data ? load(start[top + r] + c, count) : Vec{};
-        store(out[top + r] + c, before + edge[r][c / LANES], count);
-      });
-    }
-  }
-}
-
-// Copies [depth, columns] of the right factor into consecutive vectors.
-inline void pack_panel(Factor right, int depth, int columns, Vec* panel) {
-  Matrix packed{(real*)panel, PANEL_COLUMNS};
-  if (right.column_stride == 1) {
-    Matrix rows{const_cast<real*>(right.data), right.row_stride};
-    for (int k = 0; k < depth; k++) {
-      along(columns, EACH(c, count) { store(packed[k] + c, load(rows[k] + c, count)); });
-    }
-    return;
-  }
-  Matrix flipped{const_cast<real*>(right.data), right.column_stride};
-  for (int c = 0; c < columns; c += LANES) {
-    for (int k = 0; k < depth; k += LANES) {
-      int height = std::min(LANES, columns - c), width = std::min(LANES, depth - k);
-      transpose_block(flipped.from(c, k), height, width, packed.from(k, c), width, LANES);
-    }
-  }
-}
-
-// out[rows, columns] = start + left[rows, depth] right[depth, columns]. `start` may be `out`
-// itself, a bias (stride 0) or null.
-inline void multiply(Factor left, Factor right, Matrix start, Matrix out, int rows, int columns,
-                     int depth) {
-  Vec panel[PANEL_DEPTH * TILE_VECTORS];
-  for (int k = 0; k < depth; k += PANEL_DEPTH, start = out) {
-    int deep = std::min(PANEL_DEPTH, depth - k);
-    Factor strip{left.data + k * left.column_stride, left.row_stride, left.column_stride};
-    for (int c = 0; c < columns; c += PANEL_COLUMNS) {
-      int wide = std::min(PANEL_COLUMNS, columns - c);
-      const real* corner = right.data + k * right.row_stride + c * right.column_stride;
-      pack_panel({corner, right.row_stride, right.column_stride}, deep, wide, panel);
-      auto kernel = wide <= LANES       ? multiply_panel<1>
-                    : wide <= 2 * LANES ? multiply_panel<2>
-                                        : multiply_panel<TILE_VECTORS>;
-      kernel(strip, panel, start.data ? start.from(0, c) : start, out.from(0, c), rows, wide, deep);
     }
   }
 }

@@ -1,7 +1,7 @@
 // Replays a tape for one seed: forwards for logits, or forwards, backwards and Adam for training.
-#include <new>
 #include <numeric>
 
+#include "adam.h"
 #include "layers.h"
 #ifdef __SSE__
 #include <xmmintrin.h>
@@ -19,13 +19,34 @@ struct FlushTinyNumbers {
 #endif
 };
 
+using Range = std::pair<int64_t, int64_t>;  // a start and a count
+
+struct Gradient {
+  real* values;
+  double loss = 0, squares = 0;
+};
+
 class Replay {
  public:
-  Replay(const Inputs& inputs, real* weights) : nodes(inputs.length), inputs(inputs), w(weights) {
+  Replay(const Inputs& inputs, real* weights, bool training)
+      : nodes(inputs.length), inputs(inputs), w(weights), training(training) {
+    std::vector<std::pair<int64_t, int64_t>> sorts;
     for (int64_t i = 0; i < inputs.length; i++) {
-      static_cast<Operation&>(nodes[i]) = inputs.tape[i];
-      nodes[i].at = &streams[nodes[i].stream];
-      nodes[i].table = nodes[i].uses_table ? inputs.table : nullptr;
+      Node& node = nodes[i];
+      static_cast<Operation&>(node) = inputs.tape[i];
+      node.at = &streams[node.stream];
+      node.table = node.uses_table ? inputs.table : nullptr;
+      node.owner = node.kind == COLUMNS ? &nodes[node.x] : &node;
+      node.read_backwards = node.relu;
+      std::pair sort{node.stream, node.width};
+      node.sort = std::find(sorts.begin(), sorts.end(), sort) - sorts.begin();
+      if (node.sort == int(sorts.size())) sorts.push_back(sort);
+      for (int64_t number : {node.x, node.y, node.z}) {
+        if (number < 0) continue;
+        node.inputs.push_back(&nodes[number]);
+        nodes[number].owner->last_reader = &node;
+        nodes[number].owner->read_backwards |= node.kind == LINEAR || node.kind == ATTEND;
+      }
     }
   }
 
@@ -45,93 +66,117 @@ class Replay {
 
   void forward(uint32_t key) {
     for (Node& node : nodes) {
-      Node &x = nodes[node.x], &y = nodes[node.y];
       node.rows = node.at->tokens.size();
-      node.value = node.kind == COLUMNS ? x.value.from(0, node.column)
-                                        : node.values.shape(node.rows, node.width);
       node.dropout = {mix(mix(key) + uint32_t(node.site)), whole(node.threshold),
                       real(1 / (1 - node.rate))};
+      Node &x = input(node, 0), &y = input(node, 1);
+      if (node.kind == COLUMNS) {
+        node.value = x.value.from(0, node.column);
+        continue;
+      }
+      if (!node.values) node.values = pool.take(node.sort);
+      node.value = node.values.shape(node.rows, node.width);
+      Buffer& saved = training ? node.saved : scratch;
       switch (node.kind) {
         case EMBED: embed(node, w); break;
         case LINEAR: linear(node, x, w); break;
         case ROTATE: rotate(node, x.value, node.value, 1); break;
-        case ATTEND: attend(node, x, y, nodes[node.z], scratch, false); break;
+        case ATTEND: attend(node, training, scratch); break;
         case ADD: add(node, x, y); break;
-        case NORM: norm<false>(node, x, x, w); break;
-        case ADD_NORM: norm<true>(node, x, y, w); break;
+        case NORM: norm<false>(node, x, x, saved, w); break;
+        case ADD_NORM: norm<true>(node, x, y, saved, w); break;
         case LAST: last(node, x, false); break;
+      }
+      for (Node* input : node.inputs) {
+        Node& owner = *input->owner;
+        bool needed = owner.last_reader != &node || (training && owner.read_backwards);
+        if (!needed && owner.values) pool.give(owner.sort, owner.values);
       }
     }
   }
 
-  // Adds this part's gradient to `dw` and returns its loss, both times `share`. The inputs of
-  // ROTATE and ATTEND, and the branch of an addition, have no other reader and are overwritten.
-  double backward(const int32_t* batch, real smoothing, real share, real* dw) {
-    for (Node& node : nodes) {
-      node.gradient = node.kind == COLUMNS ? nodes[node.x].gradient.from(0, node.column)
-                                           : node.gradients.shape(node.rows, node.width);
-      node.has_gradient = false;
-    }
+  // Adds this part's gradient and loss, both times `share`. The inputs of ROTATE and ATTEND, and
+  // the branch of an addition, have no other reader, so their gradients are overwritten.
+  void backward(const int32_t* batch, real smoothing, real share, bool first_part, bool last_part,
+                Gradient& gradient) {
+    real* dw = gradient.values;
     double loss = 0;
     Node& out = logits();
+    prepare_gradient(out);
     for (Stream::Span span : out.at->spans) {
       const int32_t* labels = inputs.labels.values + batch[span.row] * inputs.labels.longest;
       for (int i = 0, t = span.start; i < span.length; i++, t++) {
-        loss += cross_entropy(out.value[t], out.gradient[t], out.width, labels[i], smoothing, share);
+        real *logits = out.value[t], *d_logits = out.gradient[t];
+        loss += cross_entropy(logits, d_logits, out.width, labels[i], smoothing, share);
       }
     }
-    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-      Node &x = nodes[node->x], &y = nodes[node->y];
-      switch (node->kind) {
-        case EMBED: embed_backward(*node, dw); break;
-        case LINEAR: linear_backward(*node, x, w, dw); break;
-        case ROTATE: rotate(*node, node->gradient, x.gradient, -1); break;
-        case ATTEND: attend(*node, x, y, nodes[node->z], scratch, true); break;
-        case ADD: add_backward(*node, x, y); break;
-        case NORM: norm_backward<false>(*node, x, x, w, dw); break;
-        case ADD_NORM: norm_backward<true>(*node, x, y, w, dw); break;
-        case LAST: last(*node, x, true); break;
+    for (auto at = nodes.rbegin(); at != nodes.rend(); ++at) {
+      Node &node = *at, &x = input(node, 0), &y = input(node, 1);
+      if (node.kind == COLUMNS) continue;
+      for (Node* input : node.inputs) prepare_gradient(*input);
+      switch (node.kind) {
+        case EMBED: embed_backward(node, dw); break;
+        case LINEAR:
+          linear_backward(node, x, w, dw, first_part && owns_matrix(node), scratch);
+          if (last_part && owns_matrix(node)) {  // while it is still in the cache
+            gradient.squares += sum_of_squares(dw + node.weight, node.width * x.width);
+          }
+          break;
+        case ROTATE: rotate(node, node.gradient, x.gradient, -1); break;
+        case ATTEND: attend_backward(node, x, y, input(node, 2), scratch); break;
+        case ADD: add_backward(node, x, y); break;
+        case NORM: norm_backward<false>(node, x, x, w, dw); break;
+        case ADD_NORM: norm_backward<true>(node, x, y, w, dw); break;
+        case LAST: last(node, x, true); break;
       }
+      pool.give(node.sort, node.gradients);
     }
-    return loss * share;
+    gradient.loss += loss * share;
+  }
+
+  // The ranges of [0, size) that lie outside the matrices which one operation owns.
+  std::vector<Range> shared_ranges(int64_t size) const {
+    std::vector<Range> owned{{size, 0}}, shared;
+    for (const Node& node : nodes) {
+      if (owns_matrix(node)) owned.push_back({node.weight, node.width * node.inputs[0]->width});
+    }
+    std::sort(owned.begin(), owned.end());
+    int64_t end = 0;
+    for (auto [start, count] : owned) {
+      if (start > end) shared.push_back({end, start - end});
+      end = start + count;
+    }
+    return shared;
   }
 
  private:
+  // The output's matrix is also the embedding. The others' gradients have one source, so they need
+  // no zeroing, and are complete as soon as it has run.
+  bool owns_matrix(const Node& node) const { return node.kind == LINEAR && &node != &nodes.back(); }
+
+  static Node& input(Node& node, size_t number) {
+    return number < node.inputs.size() ? *node.inputs[number] : node;
+  }
+
+  void prepare_gradient(Node& node) {
+    Node& owner = *node.owner;
+    if (!owner.gradients) {
+      owner.gradients = pool.take(owner.sort);
+      owner.gradient = owner.gradients.shape(owner.rows, owner.width);
+      owner.has_gradient = false;
+    }
+    node.gradient = owner.gradient.from(0, node.column);
+  }
+
   FlushTinyNumbers flush;
   std::vector<Node> nodes;
   Stream streams[3];
+  Pool pool;
   Buffer scratch;
   const Inputs& inputs;
   real* w;
+  bool training;
 };
-
-static double norm(const Vec* gradient, int64_t vectors) {
-  double total = 0;
-  for (int64_t start = 0; start < vectors; start += 64) {
-    Vec squares = {};
-    for (int64_t i = start; i < std::min(start + 64, vectors); i++) {
-      squares += gradient[i] * gradient[i];
-    }
-    total += sum(squares);
-  }
-  return std::sqrt(total);
-}
-
-// `factors` are the rate and Adam's two bias corrections. Leaves the gradient zeroed.
-static void adam(real* __restrict w, real* __restrict dw, real* __restrict mean,
-                 real* __restrict square, int64_t size, const Optimiser& optimiser,
-                 const double* factors, real clipping) {
-  const real keep = 1 - factors[0] * optimiser.weight_decay, rate = factors[0] * factors[1];
-  const real fresh1 = 1 - optimiser.beta1, beta2 = optimiser.beta2, fresh2 = 1 - optimiser.beta2;
-  const real correction = factors[2], epsilon = optimiser.epsilon;
-  for (int64_t i = 0; i < size; i++) {
-    real gradient = dw[i] * clipping;
-    dw[i] = 0;
-    mean[i] += fresh1 * (gradient - mean[i]);
-    square[i] = beta2 * square[i] + fresh2 * gradient * gradient;
-    w[i] = keep * w[i] - rate * mean[i] / (std::sqrt(square[i]) * correction + epsilon);
-  }
-}
 
 static int64_t count_labels(const Padded& labels, const int32_t* batch, int64_t rows) {
   int64_t count = 0;
@@ -145,23 +190,28 @@ static int64_t count_labels(const Padded& labels, const int32_t* batch, int64_t 
 // Both entry points return 1 when memory runs out.
 extern "C" int train(const Training* call) try {
   const auto& [inputs, state, size, optimiser, batches, steps, rows, keys, factors, report] = *call;
-  Replay replay(inputs, state);
-  std::vector<Vec> gradient((size + LANES - 1) / LANES);
-  real* dw = (real*)gradient.data();
+  Replay replay(inputs, state, true);
+  static thread_local Buffer buffer;  // fresh pages would cost a large model a tenth of a step
+  const std::vector<Range> shared = replay.shared_ranges(size);
   for (int64_t step = 0; step < steps; step++) {
     const int32_t* batch = batches + step * rows;
+    Gradient gradient{(real*)buffer.reserve(size / LANES + 1)};
+    for (auto [start, count] : shared) std::fill_n(gradient.values + start, count, real(0));
     // A batch without labels has a loss and a gradient of zero.
-    double share = 1.0 / std::max<int64_t>(count_labels(inputs.labels, batch, rows), 1), loss = 0;
-    for (int64_t row = 0; row < rows;) {
-      row = replay.gather(batch, row, rows);
+    double share = 1.0 / std::max<int64_t>(count_labels(inputs.labels, batch, rows), 1);
+    for (int64_t row = 0, next; row < rows; row = next) {
+      next = replay.gather(batch, row, rows);
       replay.forward(keys[step]);
-      loss += replay.backward(batch, optimiser->smoothing, share, dw);
+      replay.backward(batch, optimiser->smoothing, share, row == 0, next == rows, gradient);
     }
-    double length = norm(gradient.data(), gradient.size());
-    real clipping = std::min(optimiser->clip / (length + 1e-6), 1.0);
-    adam(state, dw, state + size, state + 2 * size, size, *optimiser, factors + 3 * step, clipping);
-    report[2 * step] = loss;
-    report[2 * step + 1] = length;
+    for (auto [start, count] : shared) {
+      gradient.squares += sum_of_squares(gradient.values + start, count);
+    }
+    double norm = std::sqrt(gradient.squares);
+    adam(state, state + size, state + 2 * size, gradient.values, size, norm, *optimiser,
+         factors + 3 * step);
+    report[2 * step] = gradient.loss;
+    report[2 * step + 1] = norm;
   }
   return 0;
 } catch (const std::bad_alloc&) {
@@ -169,7 +219,7 @@ extern "C" int train(const Training* call) try {
 }
 
 extern "C" int predict(const Prediction* call) try {
-  Replay replay(call->inputs, call->weights);
+  Replay replay(call->inputs, call->weights, false);
   std::vector<int32_t> batch(call->rows);
   std::iota(batch.begin(), batch.end(), 0);
   for (int64_t row = 0; row < call->rows;) {

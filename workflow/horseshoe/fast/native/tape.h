@@ -1,6 +1,7 @@
 // What tape.py hands over, field for field, and the buffers that the operations work in.
 #pragma once
 #include "dropout.h"
+#include "memory.h"
 
 enum Kind { EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST };
 enum { MAIN_STREAM, SOURCE_STREAM, LAST_STREAM };
@@ -8,7 +9,7 @@ constexpr int32_t UNLABELLED = -1;
 
 struct Operation {
   int64_t kind, stream, width;
-  int64_t x, y, z;       // earlier operations, whose outputs this one reads
+  int64_t x, y, z;       // earlier operations, whose outputs this one reads, or -1
   int64_t weight, bias;  // places in the flat weights, or -1
   int64_t column, relu, causal, heads, uses_table, site, threshold;
   double rate;
@@ -70,20 +71,6 @@ struct Stream {
   }
 };
 
-struct Buffer {
-  std::vector<Vec> vectors;
-
-  Vec* reserve(size_t count) {
-    if (vectors.size() < count) vectors.resize(count);
-    return vectors.data();
-  }
-  Matrix shape(size_t rows, int width) {
-    // Rows a large power of two apart would compete for the same few cache sets.
-    int64_t stride = vectors_for(width) + (width % 256 == 0);
-    return {(real*)reserve(rows * stride), stride * LANES};
-  }
-};
-
 // One operation's output, its gradient, and what its backward pass needs.
 struct Node : Operation {
   const Stream* at;
@@ -93,6 +80,11 @@ struct Node : Operation {
   bool has_gradient;
   Dropout dropout;
   Buffer values, gradients, saved;
+  std::vector<Node*> inputs;
+  Node* owner;      // the node itself, or the one that it is some columns of
+  Node* last_reader;
+  bool read_backwards;  // whether a backward pass needs the value
+  int sort;             // of its buffers, in the pool
 
   // What a product should add to: the gradient so far, or nothing.
   Matrix gradient_so_far() {

@@ -137,7 +137,7 @@ class Tape:
             fields["stream"] = self._recorded[fields["x"]]["stream"]
         sizes = {"width": self._settings.width, "heads": self._settings.heads}
         mask = {"site": dropout.site, "threshold": threshold(dropout.rate), "rate": dropout.rate}
-        self._recorded.append({"kind": kind, **sizes, **mask, **fields})
+        self._recorded.append({"kind": kind, "x": -1, "y": -1, "z": -1, **sizes, **mask, **fields})
         return len(self._recorded) - 1
 
     def _check(self, array: np.ndarray, shape: tuple[int, ...]) -> None:

@@ -10,17 +10,23 @@
 
 #define INLINE inline __attribute__((always_inline))
 
-#if defined(__AVX512F__)
-constexpr int VECTOR_BYTES = 64;
+#define NOINLINE __attribute__((noinline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+#if defined(__AVX512F__) || defined(PRETEND_AVX512)  // the second is for tests
+constexpr int VECTOR_BYTES = 64, REGISTERS = 32;
 #elif defined(__AVX__)
-constexpr int VECTOR_BYTES = 32;
+constexpr int VECTOR_BYTES = 32, REGISTERS = 16;
+#elif defined(__aarch64__)
+constexpr int VECTOR_BYTES = 16, REGISTERS = 32;
 #else
-constexpr int VECTOR_BYTES = 16;
+constexpr int VECTOR_BYTES = 16, REGISTERS = 16;
 #endif
 
 using real = REAL;  // float or double, from the command line
 using whole = std::conditional_t<sizeof(real) == 4, int32_t, int64_t>;
 constexpr int LANES = VECTOR_BYTES / sizeof(real);
+constexpr int LINE_BYTES = 64, LINE = LINE_BYTES / sizeof(real);  // of the cache
 typedef real Vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef whole Ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t Hashes __attribute__((vector_size(4 * LANES)));
@@ -32,6 +38,9 @@ struct Matrix {
   INLINE real* operator[](int64_t row) const { return data + row * stride; }
   INLINE Matrix from(int64_t row, int64_t column = 0) const {
     return {data + row * stride + column, stride};
+  }
+  INLINE Matrix from_if_any(int64_t row, int64_t column) const {
+    return data ? from(row, column) : *this;
   }
 };
 
@@ -52,7 +61,12 @@ INLINE Vec load(const real* from, int count = LANES) {
   return value;
 }
 INLINE void store(real* to, Vec value, int count = LANES) {
-  std::memcpy(to, &value, count * sizeof(real));
+  if (count == LANES) return (void)std::memcpy(to, &value, sizeof value);
+  // In pieces of constant size: a copy of unknown size is a slow call.
+  const real* from = (const real*)&value;
+  UNROLL for (int piece = LANES / 2; piece; piece /= 2) {
+    if (count & piece) std::memcpy(to, from, piece * sizeof(real)), to += piece, from += piece;
+  }
 }
 
 // Calls visit(start, count) along a row. Whole vectors get a constant count, which folds away.
@@ -64,57 +78,78 @@ INLINE void along(int width, Visit visit) {
 }
 #define EACH(start, count) [&](int start, int count) __attribute__((always_inline))
 
-// Interleaves the lower (HALF = 0) or upper halves of two vectors.
-template <int HALF, size_t... LANE>
-INLINE Vec zip(Vec a, Vec b, std::index_sequence<LANE...>) {
+// Lane n of the result is lane Pick::lane(n) of `a` followed by `b`.
+template <class Pick, size_t... LANE>
+INLINE Vec shuffle(Vec a, Vec b, std::index_sequence<LANE...>) {
 #ifdef __clang__
-  return __builtin_shufflevector(a, b, (HALF * LANES / 2 + LANE / 2 + LANE % 2 * LANES)...);
+  return __builtin_shufflevector(a, b, Pick::lane(LANE)...);
 #else
-  return __builtin_shuffle(a, b, Ints{(HALF * LANES / 2 + LANE / 2 + LANE % 2 * LANES)...});
+  return __builtin_shuffle(a, b, Ints{Pick::lane(LANE)...});
 #endif
 }
-template <int HALF>
-INLINE Vec zip(Vec a, Vec b) {
-  return zip<HALF>(a, b, std::make_index_sequence<LANES>{});
+template <class Pick>
+INLINE Vec shuffle(Vec a, Vec b) {
+  return shuffle<Pick>(a, b, std::make_index_sequence<LANES>{});
 }
 
-INLINE real sum(Vec value) {
-#pragma GCC unroll 4
-  for (int span = 1; span < LANES; span *= 2) value = zip<0>(value, value) + zip<1>(value, value);
-  return value[0];
+// In each SPAN of lanes, interleaves the lower (HALF = 0) or upper halves, UNIT lanes at a time.
+template <int HALF, int UNIT, int SPAN>
+struct Zip {
+  static constexpr int lane(int n) {
+    int unit = n % SPAN / UNIT;
+    return unit % 2 * LANES + n / SPAN * SPAN + HALF * SPAN / 2 + unit / 2 * UNIT + n % UNIT;
+  }
+};
+template <int DISTANCE>
+struct Swap {
+  static constexpr int lane(int n) { return n ^ DISTANCE; }
+};
+
+// The sum of the lanes, in every lane.
+template <int DISTANCE = LANES / 2>
+INLINE Vec sums(Vec value) {
+  if constexpr (DISTANCE == 0) return value;
+  else return sums<DISTANCE / 2>(value + shuffle<Swap<DISTANCE>>(value, value));
 }
+INLINE real sum(Vec value) { return sums(value)[0]; }
 
 INLINE Vec maximum(Vec a, Vec b) { return a > b ? a : b; }
 
-// Transposes up to LANES x LANES numbers, and fills what is missing with zeros.
-inline void transpose_block(Matrix from, int rows, int columns, Matrix to, int to_rows,
-                            int to_columns) {
-  Vec block[LANES], next[LANES];
-  if (columns == LANES) {
-#pragma GCC unroll 16
-    for (int row = 0; row < LANES; row++) block[row] = row < rows ? load(from[row]) : Vec{};
-  } else {
-    Vec narrow[LANES] = {};
-    for (int row = 0; row < rows; row++) narrow[row] = load(from[row], columns);
-#pragma GCC unroll 16
-    for (int row = 0; row < LANES; row++) block[row] = narrow[row];
-  }
-#pragma GCC unroll 4
-  for (int span = 1; span < LANES; span *= 2) {
-#pragma GCC unroll 8
-    for (int row = 0; row < LANES / 2; row++) {
-      next[2 * row] = zip<0>(block[row], block[row + LANES / 2]);
-      next[2 * row + 1] = zip<1>(block[row], block[row + LANES / 2]);
+// Transposes the square of units that each SPAN of lanes makes in rows 0, UNIT, 2 UNIT and so on.
+template <int UNIT, int SPAN>
+INLINE void transpose_units(Vec* rows) {
+  constexpr int COUNT = SPAN / UNIT;
+  UNROLL for (int round = 1; round < COUNT; round *= 2) {
+    Vec next[COUNT];
+    UNROLL for (int n = 0; n < COUNT / 2; n++) {
+      Vec a = rows[n * UNIT], b = rows[(n + COUNT / 2) * UNIT];
+      next[2 * n] = shuffle<Zip<0, UNIT, SPAN>>(a, b);
+      next[2 * n + 1] = shuffle<Zip<1, UNIT, SPAN>>(a, b);
     }
-#pragma GCC unroll 16
-    for (int row = 0; row < LANES; row++) block[row] = next[row];
+    UNROLL for (int n = 0; n < COUNT; n++) rows[n * UNIT] = next[n];
   }
-#pragma GCC unroll 16
-  for (int row = 0; row < LANES; row++) {
-    if (row >= to_rows) break;
-    if (to_columns == LANES) store(to[row], block[row]);
-    else store(to[row], block[row], to_columns);
+}
+
+// In two stages, since shuffles are cheapest within 16 bytes.
+INLINE void transpose(Vec (&block)[LANES]) {
+  constexpr int NEAR = 16 / sizeof(real);
+  UNROLL for (int row = 0; row < LANES; row += NEAR) transpose_units<1, NEAR>(block + row);
+  UNROLL for (int row = 0; row < NEAR; row++) transpose_units<NEAR, LANES>(block + row);
+}
+
+NOINLINE inline void transpose_slowly(Matrix from, Matrix to, int rows, int columns) {
+  for (int c = 0; c < columns; c++) {
+    for (int r = 0; r < LANES; r++) to[c][r] = r < rows ? from[r][c] : 0;
   }
+}
+
+// Up to LANES x LANES numbers, to `columns` whole vectors with zeros for the missing rows.
+INLINE void transpose(Matrix from, Matrix to, int rows, int columns) {
+  if (columns < LANES) return transpose_slowly(from, to, rows, columns);
+  Vec block[LANES];
+  UNROLL for (int r = 0; r < LANES; r++) block[r] = r < rows ? load(from[r]) : Vec{};
+  transpose(block);
+  UNROLL for (int c = 0; c < LANES; c++) store(to[c], block[c]);
 }
 
 // e^x for x <= 0. In float: 2^n times a Taylor polynomial, good to the last two bits.
