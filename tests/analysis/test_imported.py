@@ -128,6 +128,11 @@ def test_runs_may_have_any_names(read, runs):
     assert "left out: 'momentum'" in notes
 
 
+def test_a_no_break_space_or_a_repeated_header_does_not_split_a_run(read):
+    text = "run,step,ood\nmy run,1,0.5\nrun, step, ood\nmy\u00a0run,2,0.75"
+    assert read(text)[0] == [("my run", 1, 0.5), ("my run", 2, 0.75)]
+
+
 def test_percentages_below_two_need_their_scale(read):
     assert read("step,ood\n1,0.5\n2,3.5")[0] == [("run", 1, 0.005), ("run", 2, 0.035)]
     assert read("step,ood\n1,0.5\n2,1.5", scale="percent")[0] == [

@@ -118,6 +118,7 @@ def test_a_header_under_other_names_is_doubted(read, caplog):
         ('{"src": "a", "tgt": "b"}\n{"src": "a"', ":2: damaged JSON"),
         ('{"src": "a", "src": "b", "tgt": "c"}', "appears twice"),
         ('{"src": "a"}', ":1: no target"),
+        ('{"src": NaN, "tgt": "b"}', ":1: no source"),
         ('{"src": null, "tgt": "b"}', ":1: no source"),
         ('{"src": "\\ud800", "tgt": "b"}', "damaged JSON"),
         ("a " * 501 + "\tb", ":1: a sentence has 501 words"),
@@ -131,7 +132,7 @@ def test_faults_name_the_line(read, text, message):
 
 def test_parquet(read, tmp_path):
     table = {"source": [" ".join(s) for s, _ in PAIRS], "target": [list(t) for _, t in PAIRS]}
-    pd.DataFrame(table).to_parquet(tmp_path / "split")
+    pd.DataFrame(table).assign(audio=b"\xff").to_parquet(tmp_path / "split")
     assert read_pairs(tmp_path / "split") == [FileRow(1, *PAIRS[0], {}), FileRow(2, *PAIRS[1], {})]
     with pytest.raises(HorseshoeError, match="not Parquet, or damaged"):
         read("a\tb", "split.parquet")

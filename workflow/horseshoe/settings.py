@@ -92,7 +92,7 @@ def read_yaml(path: Path) -> Any:
         raise HorseshoeError(
             f"{path}:{error.problem_mark.line + 1}: '{key}' is set twice. Merge the two."
         ) from None
-    except (YAMLError, ValueError) as error:  # a date such as 2026-13-01 gives ValueError
+    except (YAMLError, ValueError, AssertionError) as error:  # as for 2026-13-01 or %YAML 1.3
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else str(path)
         problem = getattr(error, "problem", None) or "unreadable characters or an impossible date"

@@ -8,6 +8,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice, product
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 MAX_TITLE_LINES = 50
-CHUNK_ROWS = 10_000  # pandas holds each cell of a chunk as a Python object
+CHUNK_ROWS = 20_000  # pandas holds each cell of a chunk as a Python object
 TEXT = "utf8[pyarrow]"
 
 _JSON_START = re.compile(r'(?:\s|(?:#|//).*\n)*+(?:\[\s*)?\{\s*"')
@@ -34,7 +35,7 @@ class Table:
     kind: str  # what the file was taken to be
     columns: list["pd.Series"]  # named text by line, or by row where rows have no lines
     delimiter: str = ""
-    titles: dict[int, dict[str, str]] = field(default_factory=dict)  # that could also be rows
+    titles: dict[int, dict[str, str]] = field(default_factory=dict)  # lines above the header
     notes: list[str] = field(default_factory=list)  # what was assumed in reading it
 
     def take(self, names: Sequence[str]) -> list["pd.Series"]:
@@ -77,7 +78,8 @@ def read_table(raw: bytes, name: str, *headers: Callable[[list[str]], bool]) -> 
         if marks := [mark for mark in DELIMITERS if is_header(_split(line, mark))]:
             mark = max(marks, key=line.count)
             names = _split(line, mark)
-            body = _below_header(text, name, names, number, mark)
+            text = "\n" * number + text.split("\n", number)[-1]  # rows keep their lines
+            body = _checked_rows(text, name, names, mark)
             del text
             titles = {
                 at: dict(zip(names, cells, strict=True))
@@ -94,8 +96,8 @@ def _split(line: str, mark: str) -> list[str]:
     return [cell.strip() for cell in next(rows)]
 
 
-def _below_header(text: str, name: str, names: list[str], number: int, mark: str) -> bytes:
-    """The text with all but its rows blanked. pandas would misread what is refused here."""
+def _checked_rows(text: str, name: str, names: list[str], mark: str) -> bytes:
+    """With comments blanked. pandas would misread what is refused here."""
 
     def fault(found: re.Match[str], message: str) -> HorseshoeError:
         line = found.string.count("\n", 0, found.start() + 1) + 1
@@ -107,30 +109,32 @@ def _below_header(text: str, name: str, names: list[str], number: int, mark: str
             raise fault(found, "starts with #, but could be a row. Delete it, or quote that cell.")
         return "\n"
 
-    text = re.sub("(?m)^.*", "", text + "\n", count=number)
     text = re.sub("\n( *#.*)", blank, text)
-    for cell in re.finditer(f'[\n{mark}] *+"(?:[^"]++|"")*+(" *+(?=[\n{mark}]))?', text):
+    for cell in re.finditer(f'[\n{mark}] *+"(?:[^"]++|"")*+(" *+(?=[\n{mark}]|$))?', text):
         if not cell[1]:
             raise fault(cell, "damaged row. Close each quote, and double any quote inside a cell.")
     return text.encode()
 
 
 def _read_columns(body: bytes, name: str, names: list[str], mark: str) -> list["pd.Series"]:
+    import numpy as np
     import pandas as pd
 
     # pandas pads a short row in silence, so each line's cells are counted.
-    counts = pd.Series([line.count(mark.encode()) + 1 for line in io.BytesIO(body)], dtype="int32")
+    counts = np.fromiter((line.count(mark.encode()) + 1 for line in io.BytesIO(body)), np.int32)
     named = max(at for at, column in enumerate(names, 1) if column)
     options = {"na_filter": False, "skipinitialspace": True, "skip_blank_lines": False}
     options |= {"sep": mark, "names": range(max(len(names), counts.max())), "dtype": object}
-    chunks, line = [], 1
+    chunks, line, quoted = [], 1, b'"' in body
     for chunk in pd.read_csv(io.BytesIO(body), chunksize=CHUNK_ROWS, **options):
         cells = chunk.astype(TEXT)
         # A quoted cell may hold line breaks, so a row may span several lines.
-        spans = 1 + sum(cells[at].str.count("\n").to_numpy(int) for at in cells)
+        breaks = (cells[at].str.count("\n").to_numpy(int) for at in cells if quoted)
+        spans = sum(breaks, np.ones(len(cells), int))
         lines, line = line + spans.cumsum() - spans, line + spans.sum()
-        cells = cells.apply(lambda column: column.str.strip()).set_axis(lines.astype("int32"))
-        filled, found = (cells != "").to_numpy(bool), counts.to_numpy()[lines - 1]
+        cells = cells.apply(lambda column: column.str.replace("\u00a0", " ").str.strip())
+        cells.index = lines.astype(np.int32)
+        filled, found = (cells != "").to_numpy(bool), counts[lines - 1]
         is_header = (cells.iloc[:, : len(names)] == names).to_numpy(bool).all(axis=1)
         kept, is_short = filled.any(axis=1) & ~is_header, (found < named) & (spans == 1)
         if (ragged := kept & (is_short | filled[:, len(names) :].any(axis=1))).any():
@@ -150,15 +154,16 @@ def _from_parquet(raw: bytes, name: str) -> Table:
     try:
         table = pq.ParquetFile(pa.BufferReader(raw), page_checksum_verification=True).read()
         table.validate(full=True)
-        table, columns = table.flatten(), []
-        for key, cells in zip(table.column_names, table.columns, strict=True):
+    except (OSError, ValueError, pa.ArrowException):
+        raise HorseshoeError(f"{name}: not Parquet, or damaged. Write or copy it again.") from None
+    table, columns = table.flatten(), []
+    for key, cells in zip(table.column_names, table.columns, strict=True):
+        with suppress(pa.ArrowException):  # a column of bytes may have no text
             # Arrow spells a number with the fewest digits that give it back, so none is lost.
             nested = pa.types.is_nested(cells.type)
             texts = list(map(_text, cells.to_pylist())) if nested else cells.cast(pa.string())
             key = key.removeprefix("translation.")
             columns.append(pd.Series(texts, range(1, len(table) + 1), TEXT, key))
-    except (OSError, ValueError, pa.ArrowException):
-        raise HorseshoeError(f"{name}: not Parquet, or damaged. Write or copy it again.") from None
     return Table(name, "Parquet", columns)
 
 
@@ -199,4 +204,5 @@ def from_records(name: str, kind: str, records: Mapping[int, Mapping[str, Any]])
 def _text(value: Any) -> str | None:
     if isinstance(value, list) and all(isinstance(word, str) for word in value):
         return " ".join(value)
-    return None if value is None or isinstance(value, list | dict) else str(value).strip()
+    is_null = value is None or value != value  # the second holds for NaN
+    return None if is_null or isinstance(value, list | dict) else str(value).strip()

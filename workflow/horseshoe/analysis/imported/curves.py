@@ -3,9 +3,12 @@
 import os
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from horseshoe.analysis.imported import layouts
 from horseshoe.analysis.imported.events import read_events
@@ -22,10 +25,13 @@ def read_curves(paths: Sequence[Path], options: Options) -> tuple[pd.DataFrame, 
     for path, label in zip(paths, _labels(paths), strict=True):
         table = _read_log(path, options.step_column)
         points = _read_points(table, options)
+        pa.default_memory_pool().release_unused()  # else the freed text still counts as used
         scales[to_fractions(table, points, options.metric, options.scale)] = path
         points = _in_order(table, points)
+        runs = points["run"].cat.categories.astype("str")
         if paths[1:]:
-            points["run"] = (f"{label}/" + points["run"]).replace(f"{label}/{LONE_RUN}", label)
+            runs = (f"{label}/" + runs).where(runs != LONE_RUN, label)
+        points["run"] = runs.array.take(points["run"].cat.codes)
         parts.append(points)
         notes += [f"{path}: read as {table.kind}.", *table.notes]
     if {"percent", "fraction"} <= scales.keys():
@@ -33,19 +39,27 @@ def read_curves(paths: Sequence[Path], options: Options) -> tuple[pd.DataFrame, 
             f"{scales['percent']} holds percentages, but {scales['fraction']} never passes 1. Give "
             "--scale percent, or read the files apart."
         )
-    curves = pd.concat(parts, ignore_index=True).astype({"run": "str"})
-    curves.insert(2, "eval_set", options.metric)
+    curves = pd.concat(parts, ignore_index=True)
+    curves.insert(2, "eval_set", pd.array([options.metric], "str").repeat(len(curves)))
     return curves, list(dict.fromkeys(notes + notes_on_steps(curves)))
 
 
+def by_run(curves: pd.DataFrame) -> list[pd.DataFrame]:
+    """Each run's rows, as views. `groupby` would copy the whole table."""
+    runs = curves["run"].array
+    edges = [0, *np.flatnonzero(runs[1:] != runs[:-1]) + 1, len(curves)]
+    return [curves.iloc[start:end] for start, end in pairwise(edges)]
+
+
 def notes_on_steps(curves: pd.DataFrame) -> list[str]:
-    lengths, notes = curves["run"].value_counts(), []
-    if lengths.min() < curves["step"].nunique():
+    grids, notes = [points["step"].to_numpy() for points in by_run(curves)], []
+    fewest, most = min(map(len, grids)), max(map(len, grids))
+    if not all(np.array_equal(grid, grids[0]) for grid in grids):
         notes.append(
-            f"Runs were not all evaluated at the same steps ({lengths.min():,} to "
-            f"{lengths.max():,} each), so compare their total variations with care."
+            f"Runs were not all evaluated at the same steps ({fewest:,} to {most:,} each), so "
+            "compare their total variations with care."
         )
-    if lengths.min() == 1:
+    if fewest == 1:
         notes.append("A run with a single evaluation has no total variation to speak of.")
     return notes
 
@@ -78,7 +92,7 @@ def _read_log(path: Path, step_column: str | None) -> Table:
 
 
 def _read_points(table: Table, options: Options) -> pd.DataFrame:
-    cells = layouts.find_cells(table, options)
+    cells = layouts.find_cells(table, options).astype({"run": "category"})
     table.columns = []  # they may be large
     if (points := pd.concat(read_points(table, cells))).empty:
         raise HorseshoeError(f"{table.name}: '{options.metric}' has no values. Choose another.")
@@ -88,14 +102,15 @@ def _read_points(table: Table, options: Options) -> pd.DataFrame:
 
 
 def _in_order(table: Table, points: pd.DataFrame) -> pd.DataFrame:
-    points = points.sort_values(["run", "step"])
-    same = (points == points.shift()).fillna(False)
-    if not (repeated := same["run"] & same["step"]).any():
+    """By run and step, each once. Column by column, so that the whole is never copied."""
+    order = np.lexsort((points["step"], points["run"].cat.codes))
+    columns = {name: points.pop(name).array.take(order) for name in list(points)}
+    points = pd.DataFrame(columns, points.index[order], copy=False)
+    repeated = (points["run"] == points["run"].shift()) & (points["step"].diff() == 0)
+    if not repeated.any():
         return points
-    table.refuse(
-        points["run"][repeated & ~same["accuracy"]],
-        "has a second value at this step. Keep one, or name each column that tells runs apart as "
-        "--run-column.",
-    )
+    cure = "Keep one, or name each column that tells runs apart as --run-column."
+    differing = points["run"][repeated & (points["accuracy"].diff() != 0)]
+    table.refuse(differing, f"has a second value at this step. {cure}")
     table.notes.append("Exact repeats of an evaluation were dropped.")
     return points[~repeated]

@@ -76,6 +76,7 @@ def find_cells(table: Table, options: Options) -> pd.DataFrame:
         return _run_a_row(table, metric)
     if not steps and not any(" - " in name for name in header):
         raise HorseshoeError(f"{table.name}: no step among {header[:12]}. Give --step-column.")
+    # The best of the steps goes back in front, where an export has its step under any name.
     table.columns[:0] = [each for each in steps if each.name == steps[0].name]
     step = without_thousands(table, _pop(table, table.columns[0].name))
     table.notes.append(f"The step is the column '{step.name}'.")
@@ -108,7 +109,7 @@ def _long(
     texts = (c for c in table.columns if c.name not in measured and not are_gaps(c).any())
     keys = keys or [each for each in texts if 1 < each.nunique() <= len(each) / 2]
     value = _pop(table, values[0] if chosen in labelled else chosen)
-    table.notes.append(f"The values of '{chosen}' are in the column '{value.name}'.")
+    table.notes.append(f"The accuracy is the column '{value.name}'.")
     return _cells(_run_names(table, [key[rows] for key in keys]), step[rows], value[rows])
 
 

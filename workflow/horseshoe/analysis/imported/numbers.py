@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from horseshoe.data.tables import CHUNK_ROWS, Table
@@ -85,5 +86,8 @@ def to_fractions(table: Table, points: pd.DataFrame, metric: str, scale: str | N
         table.refuse(above, "is above 1, among fractions. Mend it, or give --scale percent.")
     # Rounding makes 28.15% the very number that 0.2815 is.
     percent |= scale == "percent"
-    points["accuracy"] = values.mask(percent, (values / 100).round(14)).clip(upper=1)
+    fractions = values.to_numpy(copy=True)
+    np.divide(fractions, 100, out=fractions, where=percent.to_numpy())
+    np.copyto(fractions, fractions.round(14), where=percent.to_numpy())
+    points["accuracy"] = fractions.clip(max=1, out=fractions)
     return scale
