@@ -30,7 +30,7 @@ ip link set lo up
 ip address add 127.0.0.2/8 dev lo # without a second address, name look-up fails
 mkdir "$dir"/{etc,state,spool,run,run/munge}
 for n in 0 1 2 3; do mknod "$dir/gpu$n" c 1 3; done
-echo "Name=gpu Type=fake File=$dir/gpu[0-3]" >"$dir/etc/gres.conf"
+echo "Name=gpu Type=fake-80gb File=$dir/gpu[0-3]" >"$dir/etc/gres.conf"
 cat >"$dir/etc/slurm.conf" <<CONF
 ClusterName=test
 SlurmctldHost=$host(127.0.0.1)
@@ -52,7 +52,7 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=2
 KillWait=3
 ReturnToService=2
 GresTypes=gpu
-NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:fake:4
+NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:fake-80gb:4
 PartitionName=cpu Nodes=$host Default=YES MaxTime=600 State=UP
 PartitionName=gpu Nodes=$host MaxTime=600 State=UP
 CONF

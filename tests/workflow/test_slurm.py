@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from typing import NamedTuple
 
 import pytest
 
@@ -11,34 +12,52 @@ pytestmark = [
     pytest.mark.skipif("HORSESHOE_TEST_CLUSTER" not in os.environ, reason="run `make test-slurm`"),
 ]
 FIRST = re.compile(r"rule_train.*_0")  # the job of seeds 0 and 1
-QUICK = ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2"]
+PROFILE = ["--profile", "profiles/slurm", "--slurm-init-seconds-before-status-checks", "2"]
+PROFILE += ["--seconds-between-status-checks", "2"]
+STUDY = {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
+OWN_RULE = """
+rule sizes:
+    input:
+        expand("{run}/weights.safetensors", run=jobs.runs("composition")),
+    output:
+        "results/sizes.txt",
+    shell:
+        "(echo $SLURM_JOB_ID; wc -c {input:q}) > {output:q}"
+"""
 
 
-def queue(states):
-    """Each job's rule, id, partition, GPUs and time limit."""
-    fields = "Comment:200,JobID,Partition,tres-per-job,TimeLimit"
-    command = ["squeue", "--noheader", f"--states={states}", f"--Format={fields}"]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    return [line.split() for line in lines]
+class Submitted(NamedTuple):
+    comment: str
+    number: str
+    partition: str
+    gpus: str
+    cpus: str
+    limit: str
+    folder: str
+
+
+def queue(project, states="all"):
+    fields = "Comment:200,JobID,Partition,tres-per-job:40,NumCPUs,TimeLimit,WorkDir:300"
+    command = ["squeue", "--noheader", "--sort=i", f"--states={states}", f"--Format={fields}"]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    jobs = (Submitted(*line.strip().split(maxsplit=6)) for line in lines)
+    return [job for job in jobs if job.folder == str(project.folder)]
 
 
 def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
     # Three seeds make one job of two and one of a single seed.
     training = {"steps": 25_000, "device": "cpu", "checkpoint_minutes": 0.005}
-    study = {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
-    settings = {"seeds": 3, "training": training, "evaluation": {"every": 1000}, "define": study}
+    settings = {"seeds": 3, "training": training, "evaluation": {"every": 1000}, "define": STUDY}
     local, cluster = (new_project().shrink(**settings) for _ in range(2))
-    local.snakemake()
+    local.snakemake("--until", "score")
+    with (cluster.folder / "Snakefile").open("a") as file:
+        file.write(OWN_RULE)
 
-    process = cluster.start("snakemake", "--profile", "profiles/slurm", *QUICK)
+    process = cluster.start("snakemake", "all", "sizes", *PROFILE)
     try:
         cluster.wait_for("results/runs/*/seed-1/checkpoint-*", process)
-        (victim,) = [job[1] for job in queue("running") if FIRST.fullmatch(job[0])]
-        granted = subprocess.check_output(
-            ["scontrol", "--details", "show", "job", victim], text=True
-        )
-        assert "GRES=gpu:fake:1(IDX:" in granted
-        subprocess.run(["scancel", victim], check=True)
+        (victim,) = [job for job in queue(cluster, "running") if FIRST.fullmatch(job.comment)]
+        subprocess.run(["scancel", victim.number], check=True)
         # Queued and retried jobs must not care what happens to the config meanwhile.
         cluster.edit("config.yaml", "steps: 25000", "setps: 25000")
         output = process.communicate(timeout=900)[0]
@@ -46,16 +65,12 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
         process.kill()
     assert process.returncode == 0, output
 
-    jobs = queue("all")
-    trained = [job for job in jobs if job[0].startswith("rule_train")]
-    assert len(trained) == 3 and all(job[2] == "gpu" and "gpu" in job[3] for job in trained)
-    first, retry = (
-        job[4] for job in sorted(trained, key=lambda job: int(job[1])) if FIRST.fullmatch(job[0])
-    )
-    assert int(retry.split(":")[-2]) > int(first.split(":")[-2])
-    assert [job[2:4] for job in jobs if job not in trained] == [
-        ["cpu", "N/A"]
-    ] * 4  # and 3 to score
+    jobs = queue(cluster)
+    rules = sorted(job.comment.split("_")[1] for job in jobs)
+    assert rules == ["dataset", "score", "score", "score", "sizes", "train", "train", "train"]
+    assert {(job.partition, job.gpus) for job in jobs} == {("cpu", "N/A")}
+    first, retry = (int(job.limit.split(":")[-2]) for job in jobs if FIRST.fullmatch(job.comment))
+    assert retry > first
 
     ours, theirs = cluster.finished(), local.finished()
     assert ours.keys() == theirs.keys() and len(ours) == 12
@@ -63,3 +78,18 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
     (record,) = [text for name, text in ours.items() if name.endswith("seed-1/run.json")]
     assert record.count(b'"from_step"') == 2
     assert (cluster.folder / "results/composition/figures/horseshoe.png").exists()
+    number, sizes = (cluster.folder / "results/sizes.txt").read_text().split("\n", 1)
+    assert number in {job.number for job in jobs} and sizes.count("weights.safetensors") == 3
+
+
+def test_a_job_for_a_gpu_is_given_one_and_cpus_to_compile(new_project):
+    cluster = new_project().shrink(training={"steps": 1_000_000}, define=STUDY)
+    cluster.edit("profiles/slurm/config.yaml", "# gpu_model: h100", "gpu_model: fake-80gb")
+    flags = ["--retries", "0", "--set-resources", "train:runtime=90"]
+    output = cluster.run("snakemake", *PROFILE, *flags, fails=True)
+    assert "This job asked for a GPU" in output  # the cluster's are pretend ones
+
+    _, job = queue(cluster)
+    assert (job.partition, job.cpus, job.limit) == ("gpu", "4", "1:30:00")
+    assert job.gpus.endswith("gpu:fake-80gb:1")
+    assert len(list(cluster.folder.glob("results/.plan/*.gpu"))) == 1  # for `horseshoe status`
