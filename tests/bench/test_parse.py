@@ -1,6 +1,6 @@
 import numpy as np
 
-from horseshoe.bench.parse import measure
+from horseshoe.bench import parse
 from horseshoe.bench.textbook import textbook_accepts
 from horseshoe.grammar.binary import BinaryRecogniser
 from horseshoe.grammar.lengths import LengthSampler
@@ -19,8 +19,9 @@ def test_the_baseline_gives_the_same_verdicts():
     assert verdicts.any() and not verdicts.all()
 
 
-def test_a_case_without_a_baseline_has_no_ratio():
-    both, alone = measure({4: (64, 2), 6: (64, 0)}, seconds=0.01)
-    assert (both["case"], both["unit"]) == ("length-4", "pairs/s")
-    assert both["ratio"] == both["ours"] / both["baseline"]
+def test_the_ratio_is_how_many_times_faster_ours_is(monkeypatch):
+    rates, timed = iter([600.0, 20.0, 50.0]), parse._rate
+    monkeypatch.setattr(parse, "_rate", lambda *given: timed(*given) and next(rates))
+    both, alone = parse.measure({4: (64, 2), 6: (64, 0)}, seconds=0.01)
+    assert both == {"case": "length-4", "ours": 600, "baseline": 20, "ratio": 30, "unit": "pairs/s"}
     assert (alone["case"], alone["baseline"], alone["ratio"]) == ("length-6", None, None)

@@ -1,24 +1,29 @@
-"""The language model as researchers write it: eager torch.nn layers and one seed."""
+"""The model as researchers write it: eager torch.nn layers and one seed."""
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from horseshoe.fast.graph import position_table
+from horseshoe.fast.steps import Block
 from horseshoe.models.examples import UNLABELLED, Examples
+from horseshoe.models.positions import position_table
 from horseshoe.models.settings import Architecture
 from horseshoe.training.settings import TrainingSettings
 
 
-class PlainLanguageModel(nn.Module):
+class BaselineModel(nn.Module):
+    """A decoder that predicts at every position, or an encoder that answers at the last."""
+
     positions: Tensor
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         settings = architecture.settings
         width, heads, dropout = settings.width, settings.heads, settings.dropout
+        self.causal = architecture.stacks == "decoder"
         self.embedding = nn.Embedding(architecture.vocabulary_size, width)
         nn.init.xavier_uniform_(self.embedding.weight)
         self.bias = nn.Parameter(torch.zeros(architecture.vocabulary_size))
@@ -32,31 +37,51 @@ class PlainLanguageModel(nn.Module):
             layer.self_attn = nn.MultiheadAttention(width, heads, dropout, False, batch_first=True)
             self.layers.append(layer)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         length, width = tokens.shape[1], self.embedding.embedding_dim
         x = self.dropout(self.embedding(tokens) * math.sqrt(width) + self.positions[:length])
-        # Padding comes last, so the causal mask alone hides it, and the fused attention applies.
-        mask = nn.Transformer.generate_square_subsequent_mask(length, x.device, x.dtype)
-        for layer in self.layers:
-            x = layer(x, mask, is_causal=True)
+        if self.causal:
+            # Padding comes last, so the causal mask alone hides it, and fused attention applies.
+            mask = nn.Transformer.generate_square_subsequent_mask(length, x.device, x.dtype)
+            for layer in self.layers:
+                x = layer(x, mask, is_causal=True)
+        else:
+            padding = torch.arange(length, device=x.device) >= lengths[:, None]
+            for layer in self.layers:
+                x = layer(x, src_key_padding_mask=padding)
+            x = x[torch.arange(len(x), device=x.device), lengths - 1, None]
         return functional.linear(x, self.embedding.weight, self.bias)
 
 
-def plain_step(
-    model: nn.Module, optimiser: torch.optim.Adam, batch: Examples, settings: TrainingSettings
-) -> tuple[Tensor, Tensor]:
-    """One update. Returns the loss and the gradient's norm."""
-    device = next(model.parameters()).device
-    inputs = [torch.from_numpy(p.values).to(device) for p in (batch.tokens, batch.source) if p]
-    labels = torch.from_numpy(batch.labels.values).to(device).long()
-    loss = functional.cross_entropy(
-        model(*inputs).flatten(0, 1),
-        labels.flatten(),
-        ignore_index=UNLABELLED,
-        label_smoothing=settings.label_smoothing,
-    )
-    optimiser.zero_grad()
-    loss.backward()
-    norm = nn.utils.clip_grad_norm_(model.parameters(), settings.clip or math.inf)
-    optimiser.step()
-    return loss.detach(), norm
+class Baseline:
+    """Takes the first seed's batches, each padded to its longest row."""
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        settings: TrainingSettings,
+        examples: Examples,
+        device: str,
+    ) -> None:
+        self.model = BaselineModel(architecture).to(device)
+        self._optimiser = torch.optim.Adam(self.model.parameters(), eps=settings.epsilon)
+        self._clip = settings.clip or math.inf
+        self._examples, self._device = examples, device
+
+    def advance(self, block: Block) -> np.ndarray:
+        """Each step's loss and gradient norm: [1, steps, 2]."""
+        steps = zip(block.batches[0], block.factors[:, 0].tolist(), strict=True)
+        report = [self._step(self._examples.take(rows), rate) for rows, rate in steps]
+        return torch.stack(report)[None].cpu().numpy()
+
+    def _step(self, batch: Examples, rate: float) -> Tensor:
+        arrays = (batch.tokens.values, batch.tokens.lengths, batch.labels.values)
+        tokens, lengths, labels = (torch.from_numpy(a).to(self._device).long() for a in arrays)
+        logits = self.model(tokens, lengths).flatten(0, 1)
+        loss = functional.cross_entropy(logits, labels.flatten(), ignore_index=UNLABELLED)
+        self._optimiser.zero_grad()
+        loss.backward()
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self._clip)
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.step()
+        return torch.stack([loss.detach(), norm])

@@ -1,4 +1,4 @@
-"""Our training step and the plain one, timed in turn on the same real batches."""
+"""Our training step and its rivals, timed in turn on the same real batches."""
 
 import os
 import resource
@@ -8,93 +8,102 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
-from horseshoe.bench.baseline import PlainLanguageModel, plain_step
-from horseshoe.data.task_dataset import build
+from horseshoe.data.pair_settings import PairSettings
 from horseshoe.data.task_settings import DataSettings
 from horseshoe.models.settings import ModelSettings
-from horseshoe.models.weights import parameter_count
-from horseshoe.training.devices import claim_device, describe_machine, make_engine
-from horseshoe.training.language import LanguageObjective
-from horseshoe.training.schedule import Schedule
+from horseshoe.training.devices import claim_device, describe_machine
+from horseshoe.training.engines import initial_state, make_engine
+from horseshoe.training.problem import Problem
 from horseshoe.training.settings import RunSettings, TrainingSettings
 
-# Each case's model, and its steps in a round on a CPU.
+
+class Case(NamedTuple):
+    model: ModelSettings
+    steps: int  # in a round on a CPU
+    data: DataSettings | PairSettings = DataSettings(shares={"decl": 50})
+    objective: str = "language-model"
+
+
+LONG_PAIRS = PairSettings(
+    negatives="random", train_lengths=(15, 100), train_rows=400, validation_rows=2, test_rows=2
+)
 CASES = {
-    "default": (ModelSettings(layers=3, width=64, heads=8, feed_forward=128), 100),
-    "paper": (ModelSettings(layers=6, width=512, heads=8), 6),
+    "default": Case(ModelSettings(layers=3, width=64, heads=8, feed_forward=128), 100),
+    "paper": Case(ModelSettings(layers=6, width=512, heads=8), 6),
+    "middle": Case(ModelSettings(layers=4, width=128, heads=8), 30),
+    "long": Case(ModelSettings(layers=3, width=64, causal=False), 10, LONG_PAIRS, "classify"),
 }
-ROUNDS = 5
+ROUNDS, GPU_STEPS = 5, 200
 
 
 def measure(cases: list[str], training: TrainingSettings) -> list[dict[str, Any]]:
     """Each case runs in a new process with an empty cache, for its compile time and memory."""
     results = []
-    with tempfile.TemporaryDirectory() as scratch:
-        build(DataSettings(shares={"decl": 50}), Path(scratch) / "data")
-        for case in cases:
+    for name in cases:
+        with tempfile.TemporaryDirectory() as scratch:
+            _build(CASES[name].data, Path(scratch) / "data")
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                results.append(pool.submit(_measure, case, training, Path(scratch)).result())
+                result = pool.submit(_measure, CASES[name], training, Path(scratch)).result()
+        results.append({"case": name, **result})
     return results
 
 
-def _measure(case: str, training: TrainingSettings, scratch: Path) -> dict[str, Any]:
-    os.environ["XDG_CACHE_HOME"] = str(scratch / case)
-    torch.set_num_threads(1)
-    model_settings, steps = CASES[case]
-    settings = RunSettings(model=model_settings, training=training)
-    objective = LanguageObjective(scratch / "data", settings)
-    architecture, schedule = objective.architecture, Schedule(training, objective.train)
-    seeds = list(range(training.seeds_per_job))
+def _build(data: DataSettings | PairSettings, folder: Path) -> None:
+    if isinstance(data, DataSettings):
+        from horseshoe.data.task_dataset import build
+
+        build(data, folder)
+    else:
+        from horseshoe.data import pair_dataset
+
+        pair_dataset.build(data, folder)
+
+
+def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str, Any]:
+    os.environ |= {"XDG_CACHE_HOME": str(scratch), "OMP_NUM_THREADS": "1"}
+    # So long a run is worth compiling, on a GPU.
+    training = training.model_copy(update={"objective": case.objective, "steps": 10**7})
+    problem = Problem(scratch / "data", RunSettings(model=case.model, training=training))
+    seeds, schedule = list(range(training.seeds_per_job)), problem.schedule
     with claim_device(training, granted_gpus=0) as device:
-        steps = 200 if device.type == "cuda" else steps
-        # On a CPU, processor time: other work on the machine then disturbs the figures least.
-        clock = time.perf_counter if device.type == "cuda" else time.process_time
-
-        def timed(work: Callable[[], object]) -> float:
-            began = clock()
-            work()
-            if device.type == "cuda":
-                torch.cuda.synchronize()
-            return clock() - began
-
+        if device == "cpu" and hasattr(os, "sched_setaffinity"):  # XLA has a thread for each core
+            os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+        steps, timed = case.steps if device == "cpu" else GPU_STEPS, partial(_seconds, device)
         began = time.perf_counter()
-        states = [schedule.initial_state(architecture, seed) for seed in seeds]
-        engine = make_engine(objective, states, device)
-        engine.advance(schedule.block(seeds, 0, steps if device.type == "cuda" else 1))
-        compiling = time.perf_counter() - began
-        memory = _peak_memory(device)
+        engine = make_engine(problem, [initial_state(problem, seed) for seed in seeds], device)
+        engine.advance(schedule.block(seeds, 0, 1))
+        compiling, memory = time.perf_counter() - began, _peak_memory(device)
 
-        model = PlainLanguageModel(architecture).to(device)
-        optimiser = torch.optim.Adam(model.parameters(), 1e-4, eps=training.epsilon)
-
-        def plain(batches: np.ndarray) -> None:
-            for rows in batches:
-                plain_step(model, optimiser, objective.train.take(rows), training)
-
-        plain(schedule.block([0], 0, 2).batches[0])
-        ours, baseline, tokens = [], [], []
+        rivals = _rivals(problem, seeds, device)
+        for rival in rivals.values():
+            rival.advance(schedule.block(seeds, 0, steps))  # JAX compiles for this many steps
+        rounds: dict[str, list[float]] = {name: [] for name in ("ours", *rivals)}
+        operations = []
         for start in range(steps, (ROUNDS + 1) * steps, steps):
             block = schedule.block(seeds, start, start + steps)
-            ours.append(timed(lambda: engine.advance(block)) / steps / len(seeds))  # noqa: B023
-            baseline.append(timed(lambda: plain(block.batches[0])) / steps)  # noqa: B023
-            tokens.append(objective.train.tokens.lengths[block.batches].sum(2).mean())
+            for name, runner in {"ours": engine, **rivals}.items():
+                seed_steps = steps * (1 if name == "baseline" else len(seeds))
+                rounds[name].append(timed(partial(runner.advance, block)) / seed_steps)
+            operations.append(_operations(problem, block.batches))
         product_rate = _product_rate(device, timed)
-    # A weight costs a multiplication and an addition for each token, once forwards, twice back.
-    our_rate = 6 * parameter_count(architecture) * np.mean(tokens) / statistics.mean(ours)
-    machine = describe_machine(engine, device)
+        machine = describe_machine(engine.name, device)
+    ours, baseline = (1000 * statistics.median(rounds[name]) for name in ("ours", "baseline"))
+    jax = 1000 * statistics.median(rounds["jax"]) if "jax" in rounds else None
+    our_rate = sum(operations) / sum(rounds["ours"])
     return {
-        "case": case,
-        "ours": 1000 * statistics.median(ours),
-        "baseline": 1000 * statistics.median(baseline),
-        "ratio": statistics.median(baseline) / statistics.median(ours),
+        "ours": ours,
+        "baseline": baseline,
+        "ratio": baseline / ours,
+        "jax": jax,
+        "jax_ratio": jax and jax / ours,
         "unit": "ms a seed-step",
         "compile_seconds": compiling,
         "peak_memory_mb": memory / 1e6,
@@ -107,19 +116,60 @@ def _measure(case: str, training: TrainingSettings, scratch: Path) -> dict[str, 
     }
 
 
-def _peak_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated()
+def _rivals(problem: Problem, seeds: list[int], device: str) -> dict[str, Any]:
+    """Imported only now, so that our own memory is measured as a job has it."""
+    from horseshoe.bench.baseline import Baseline
+
+    shared = (problem.architecture, problem.settings.training, problem.train)
+    rivals: dict[str, Any] = {"baseline": Baseline(*shared, device)}
+    if device == "cpu" and find_spec("jax"):
+        os.environ["JAX_PLATFORMS"] = "cpu"
+        from horseshoe.bench.jax_rival import JaxRival
+
+        states = [problem.schedule.initial_state(problem.architecture, seed) for seed in seeds]
+        rivals["jax"] = JaxRival(*shared, states)
+    return rivals
+
+
+def _operations(problem: Problem, batches: np.ndarray) -> float:
+    """In a seed-step: a multiplication and an addition for each weight and each token that meets
+    it, once forwards and twice back. Attention's own products are left out."""
+    tokens = problem.train.tokens.lengths[batches].sum(2).mean()
+    if not problem.train.last_only:
+        return 6 * problem.parameters * tokens
+    # Of the last layer, only the keys and values are computed at every token.
+    model = problem.architecture.settings
+    outputs = 2 * model.width + 2 * model.hidden_width + problem.architecture.vocabulary_size
+    at_last = model.width * outputs
+    return 6 * ((problem.parameters - at_last) * tokens + at_last * batches.shape[2])
+
+
+def _seconds(device: str, work: Callable[[], object]) -> float:
+    """On a CPU, processor time: other work on the machine then disturbs the figures least."""
+    clock = time.process_time if device == "cpu" else time.perf_counter
+    began = clock()
+    work()
+    if device != "cpu":
+        sys.modules["torch"].cuda.synchronize()
+    return clock() - began
+
+
+def _peak_memory(device: str) -> int:
+    if device != "cpu":
+        return sys.modules["torch"].cuda.max_memory_allocated()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else 1024 * peak
 
 
-def _product_rate(device: torch.device, timed: Callable[[Callable[[], object]], float]) -> float:
+def _product_rate(device: str, timed: Callable[[Callable[[], object]], float]) -> float:
     """Operations a second on large square float32 matrices, by the faster of PyTorch and NumPy."""
-    size = 8192 if device.type == "cuda" else 1536
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    size = 1536 if device == "cpu" else 8192
     matrix = torch.rand(size, size, device=device)
     products = [lambda: matrix @ matrix]
-    if device.type == "cpu":
+    if device == "cpu":
         products.append(lambda: matrix.numpy() @ matrix.numpy())
     with threadpool_limits(1):
         return 2 * size**3 / min(timed(product) for product in products for _ in range(4))

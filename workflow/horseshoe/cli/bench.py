@@ -17,13 +17,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list.")]
 def train(
     as_json: AsJson = False,
     case: Annotated[
-        list[str] | None, typer.Option(help="default or paper; both if absent.")
+        list[str] | None, typer.Option(help="default, paper, middle or long; all if absent.")
     ] = None,
     device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
     seeds: Annotated[int, typer.Option(min=1, help="Seeds trained together.")] = 1,
     precision: Annotated[str, typer.Option(help="Ours; the baseline keeps float32.")] = "float32",
 ) -> None:
-    """Time a training step against a plain PyTorch loop, for each seed and core."""
+    """Time a training step against a plain PyTorch loop, and JAX if it is installed."""
     from horseshoe.bench.train import CASES, measure
     from horseshoe.settings import validate
     from horseshoe.training.settings import TrainingSettings
