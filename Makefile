@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test setup lint test-slurm test-wheel docs
+.PHONY: run test setup lint test-slurm test-wheel test-sanitized test-aarch64 test-oldest-torch docs
 
 run: setup
 	$(BIN)/snakemake --cores 8
@@ -15,6 +15,28 @@ test-slurm: setup
 
 test-wheel: setup
 	$(BIN)/pytest -q -m wheel
+
+KERNEL_TESTS := $(BIN)/pytest -q tests/fast/test_engines.py tests/fast/test_inference.py
+
+test-sanitized: setup
+	KERNELS=sanitized $(KERNEL_TESTS) -k native
+
+# Needs qemu-user and g++-aarch64-linux-gnu. Emulation is slow, so it takes one norm of the two.
+test-aarch64: setup
+	KERNELS=aarch64 $(KERNEL_TESTS) -k 'native and not post and not fifty'
+
+# Rehearses the GPU check on the oldest PyTorch that we support, with only the libraries that it
+# says it needs. Needs micromamba.
+test-oldest-torch: .venv/oldest-torch/.ready
+	rm -rf .venv/oldest-torch/gpu_check
+	PYTHONPATH=workflow OMP_NUM_THREADS=1 .venv/oldest-torch/bin/python -m horseshoe.gpu_check \
+		--device cpu --out .venv/oldest-torch/gpu_check
+
+.venv/oldest-torch/.ready: | setup
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.11 \
+		'pytorch=2.10.*=cpu_generic*' numpy pandas pyarrow-core libparquet safetensors \
+		pydantic pyyaml ruamel.yaml charset-normalizer filelock
+	touch $@
 
 lint: setup
 	$(BIN)/ruff check .

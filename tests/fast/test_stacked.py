@@ -19,14 +19,13 @@ from horseshoe.fast.stacked import capture, operations
 from horseshoe.fast.stacked.engine import FASTEST_FIRST, Mode, StackedEngine
 from horseshoe.fast.stacked.shapes import Shapes
 from horseshoe.fast.steps import Block
+from horseshoe.gpu_check.dataset import LENGTHS
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture, ModelSettings
 from horseshoe.models.weights import parameter_count
 from horseshoe.training.settings import TrainingSettings
 
 COMPILED, CAPTURED = Mode(compiled=True, captured=False), Mode(compiled=False, captured=True)
-# Rows of each length among 20,000 of the question task.
-QUESTION_LENGTHS = {12: 3868, 16: 2244, 18: 3210, 22: 5569, 26: 1986, 28: 1461, 32: 1342, 36: 320}
 
 
 class Recording(TorchDispatchMode):
@@ -190,7 +189,7 @@ def test_tritons_cache_is_on_this_machine(monkeypatch):
 
 def test_nine_in_ten_tokens_of_the_papers_products_are_real():
     """Ten seeds of the paper's model, on the meta device, where reading a value would raise."""
-    lengths = np.repeat(list(QUESTION_LENGTHS), list(QUESTION_LENGTHS.values()))
+    lengths = np.repeat(list(LENGTHS), list(LENGTHS.values()))
     examples = Examples.next_token([[0] * (length + 1) for length in lengths])
     architecture = Architecture("decoder", ModelSettings(layers=6, width=512), 72, 40)
     states = [np.zeros((3, parameter_count(architecture)), np.float32)] * 10

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from horseshoe.data.description import Construction, Description
 from horseshoe.errors import HorseshoeError, suggest
-from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.parser import Parser
 from horseshoe.grammar.rules import Grammar, Sentence
 from horseshoe.grammar.templates import Frame
@@ -164,6 +163,8 @@ def load_task(name: str | Path, edition: int = 2) -> Task:
         raise HorseshoeError(
             f"{name}: no such file or built-in task. {suggest(str(name), builtin)}"
         )
+    from horseshoe.grammar.load import load_grammar  # training does without its libraries
+
     description = validate(Description, read_yaml(path), str(name))
     rivals = {
         rival: load_grammar(file, path.parent) for rival, file in description.rival_grammars.items()

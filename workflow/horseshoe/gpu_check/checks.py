@@ -1,0 +1,205 @@
+"""Each engine on the device against the plain engine on the CPU, the most telling checks first."""
+
+import os
+import shutil
+import signal
+from collections.abc import Callable
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from horseshoe.errors import HorseshoeError
+from horseshoe.fast.engine import Engine
+from horseshoe.fast.model import Model
+from horseshoe.fast.stacked.engine import EAGER, Mode, StackedEngine
+from horseshoe.gpu_check import dataset
+from horseshoe.objectives import OBJECTIVES
+from horseshoe.training import runs
+from horseshoe.training.devices import describe_machine
+from horseshoe.training.engines import initial_state, make_engine
+from horseshoe.training.job import Trainer
+from horseshoe.training.plain import PlainEngine
+from horseshoe.training.problem import Problem
+from horseshoe.training.settings import RunSettings
+from horseshoe.training.state import named_weights
+from horseshoe.training.weights_file import weights_path
+
+Facts = dict[str, Any]
+# The largest difference allowed in a loss, a weight or a logit; Adam magnifies float32's rounding.
+TOLERANCES = {"float64": 1e-8, "float32": 1e-2}
+POSITIONS = ("sinusoidal", "rotary", "alibi", "learned", "none")
+KILLED_AT = 7
+
+
+class Site(NamedTuple):
+    device: str  # cuda, or cpu for a rehearsal
+    folder: Path
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device != "cpu"
+
+    @property
+    def dataset(self) -> Path:
+        return self.folder / "dataset"
+
+
+def prepare(site: Site) -> Facts:
+    """Builds the dataset, and describes the machine."""
+    if site.on_gpu and not torch.cuda.is_available():
+        cause = "no GPU is visible" if torch.version.cuda else "this PyTorch is a CPU-only build"
+        raise HorseshoeError(f"There is nothing to check: {cause}. To rehearse, add --device cpu.")
+    dataset.build(site.dataset)
+    machine = describe_machine("", site.device)
+    return {key: machine[key] for key in ("hardware", "versions")}
+
+
+def stacked_engine(
+    site: Site, problem: Problem, seeds: list[int], mode: Mode, size: int | None
+) -> StackedEngine:
+    """In this mode or not at all. A rehearsal cannot capture."""
+    mode, schedule = Mode(mode.compiled, mode.captured and site.on_gpu), problem.schedule
+    engine = StackedEngine(
+        problem.architecture,
+        problem.settings.training,
+        problem.train,
+        [schedule.initial_state(problem.architecture, seed) for seed in seeds],
+        site.device,
+        schedule.batch_size,
+        schedule.steps,
+        modes=[] if mode == EAGER else [mode],
+        size=size,
+    )
+    if engine.failures:
+        raise HorseshoeError("; ".join(engine.failures))
+    return engine
+
+
+def check_stacked(site: Site) -> Facts:
+    """Two stacks of two seeds, so that graphs on different streams run side by side."""
+    facts = {}
+    for number, objective in enumerate(OBJECTIVES):
+        model = {"positions": POSITIONS[number % 5], "norm": ("post", "pre")[number % 2]}
+        problem = _small(site, model, objective=objective, precision="float64")
+        engine = stacked_engine(site, problem, [0, 1, 2, 3], Mode(False, True), size=2)
+        facts[objective] = _compare(site, engine, problem, [0, 1, 2, 3])
+        if problem.train.source:
+            _compare_beams(engine.model(0), problem)
+        del engine  # its graphs go before the next are captured
+    return facts
+
+
+def check_compile(site: Site) -> Facts:
+    problem = _small(site, {}, precision="float32")
+    engine = stacked_engine(site, problem, [0, 1, 2, 3], Mode(True, True), size=2)
+    return {"path": engine.name, "difference": _compare(site, engine, problem, [0, 1, 2, 3])}
+
+
+def check_plain(site: Site) -> Facts:
+    runs_to_check = [("transformer", objective) for objective in OBJECTIVES]
+    facts = {}
+    for model, objective in [*runs_to_check, ("gru", "language-model"), ("lstm", "seq2seq")]:
+        training = {"objective": objective, "precision": "float64", "backend": "plain"}
+        problem = _small(site, {"type": model}, **training)
+        engine = make_engine(problem, [initial_state(problem, 0)], site.device)
+        facts[f"{model}, {objective}"] = _compare(site, engine, problem, [0])
+    return facts
+
+
+class _KilledTrainer(Trainer):
+    def _save(self, engine: Engine, group: list[Any], keeping: int) -> None:
+        super()._save(engine, group, keeping)
+        if group[0].step >= KILLED_AT:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+def check_resume(site: Site) -> Facts:
+    """A job that is killed and started again must end on the same bits as one that is not."""
+    facts, seeds = {}, [0, 1]
+    for backend in ("torch", "plain"):
+        folder = site.folder / f"resume-{backend}"
+        shutil.rmtree(folder, ignore_errors=True)
+        training = {"device": site.device, "backend": backend, "checkpoint_minutes": 0}
+        settings = _settings({}, steps=2 * KILLED_AT, **training)
+        jobs = [
+            (Trainer, "whole", 0),
+            (_KilledTrainer, "cut", -signal.SIGKILL),
+            (Trainer, "cut", 0),
+        ]
+        for trainer, name, expected in jobs:
+            job = trainer(settings, site.dataset, folder / name, seeds)
+            process = get_context("fork").Process(target=job.run)
+            process.start()
+            process.join()
+            if process.exitcode != expected:
+                raise HorseshoeError(
+                    f"a job on the {backend} backend ended with {process.exitcode}"
+                )
+        for seed in seeds:
+            whole, cut = (runs.seed_folder(folder / name, seed) for name in ("whole", "cut"))
+            if weights_path(whole).read_bytes() != weights_path(cut).read_bytes():
+                raise HorseshoeError(f"on the {backend} backend, resuming changed the weights")
+        facts[backend] = "the same bits"
+    return facts
+
+
+CHECKS: dict[str, Callable[[Site], Facts]] = {
+    "the stacked engine on every objective": check_stacked,
+    "the compiled step": check_compile,
+    "a kill and resume": check_resume,
+    "the plain engine on every objective and model": check_plain,
+}
+
+
+def _settings(model: Facts, **training: Any) -> RunSettings:
+    return RunSettings.model_validate(
+        {
+            "model": {"layers": 1, "width": 32, "heads": 4} | model,
+            "training": {"warmup_steps": 0, "learning_rate": 1e-4} | training,
+            "evaluation": {"every": KILLED_AT},
+        }
+    )
+
+
+def _small(site: Site, model: Facts, **training: Any) -> Problem:
+    return Problem(site.dataset, _settings(model, **training))
+
+
+def _compare(site: Site, engine: Engine, problem: Problem, seeds: list[int]) -> str:
+    """Trains with dropout, and returns the largest difference from the CPU."""
+    architecture, settings = problem.architecture, problem.settings.training
+    states = [initial_state(problem, seed) for seed in seeds]
+    reference = PlainEngine(architecture, settings, problem.train, states, "cpu")
+    block, rows = problem.schedule.block(seeds, 0, 20 if site.on_gpu else 2), np.arange(16)
+    examples = problem.train.take(rows)
+    real = np.arange(examples.labels.values.shape[1]) < examples.labels.lengths[:, None]
+
+    def outcome(each: Engine) -> dict[str, np.ndarray]:
+        report, members = each.advance(block), range(len(seeds))
+        named = [sorted(named_weights(architecture, each.state(n)).items()) for n in members]
+        return {
+            "losses and gradient norms": report,
+            "weights": np.concatenate([weight.ravel() for one in named for _, weight in one]),
+            "logits": each.model(0).logits(examples)[real],
+        }
+
+    found, wanted = outcome(engine), outcome(reference)
+    differences = {name: np.abs(found[name] - wanted[name]).max() for name in wanted}
+    for name, difference in differences.items():
+        if not difference <= TOLERANCES[settings.precision]:
+            raise HorseshoeError(
+                f"{architecture.settings.type}, {settings.objective}: the {name} differ from the "
+                f"CPU's by {difference:.1e}"
+            )
+    return f"within {max(differences.values()):.1e}"
+
+
+def _compare_beams(model: Model, problem: Problem) -> None:
+    assert problem.train.source is not None
+    start, end = problem.vocabulary.encode("<start> <end>")
+    search = (problem.train.source.take(np.arange(8)), start, end, 3, 10)
+    if model.beam_search(*search) != Model(model.architecture, model.weights).beam_search(*search):
+        raise HorseshoeError("beam search finds other outputs than on the CPU")

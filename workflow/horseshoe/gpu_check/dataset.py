@@ -1,0 +1,26 @@
+"""Random rows of the question task's sizes. They need no grammar, and so no more libraries."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from horseshoe.data.store import write_dataset
+
+# Among 20,000 training rows of the question task, how many give the model so many tokens.
+LENGTHS = {12: 3868, 16: 2244, 18: 3210, 22: 5569, 26: 1986, 28: 1461, 32: 1342, 36: 320}
+WORDS = [f"w{number}" for number in range(70)]
+SPLITS = {"train": 2_000, "validation": 20}
+
+
+def build(folder: Path) -> None:
+    generator, counts = np.random.default_rng(0), np.array(list(LENGTHS.values()))
+    splits = {}
+    for name, size in SPLITS.items():
+        lengths = generator.choice(list(LENGTHS), size, p=counts / counts.sum())
+        sources = [generator.choice(WORDS, length // 2).tolist() for length in lengths]
+        # The start token takes the place of the word that the target lacks.
+        rows = [(" ".join(words), " ".join(words[1:]), 0) for words in sources]
+        splits[name] = pd.DataFrame(rows, columns=["source", "target", "scored"])
+    facts = {"recipe": {"task": None}, "vocabulary": WORDS, "score": "first-word", "warnings": []}
+    write_dataset(folder, splits, facts)

@@ -1,0 +1,73 @@
+"""Seeds of the paper's size, beside the plain loop. A rehearsal times a toy instead."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from horseshoe.bench.baseline import Baseline
+from horseshoe.errors import HorseshoeError
+from horseshoe.fast.stacked.engine import Mode
+from horseshoe.gpu_check.checks import Facts, Site, stacked_engine
+from horseshoe.training.problem import Problem
+from horseshoe.training.settings import RunSettings
+
+PAPER_MODEL, TOY_MODEL = {"layers": 6, "width": 512}, {"layers": 1, "width": 16}
+STUDY_STEPS = 50 * 300_000  # the paper's seeds and steps
+SEEDS_PER_JOB, ROUNDS = 10, 3
+
+
+def timings(device: str) -> dict[str, Callable[[Site], Facts]]:
+    """Those that need no compiler come first. The last show whether cutting a group pays."""
+    named: dict[str, Callable[[Site], Facts]] = {"speed of the plain loop": _time_baseline}
+    variants: list[tuple[str, bool, int | None]] = [
+        ("uncompiled", False, None),
+        ("compiled", True, None),
+        ("compiled, as one stack", True, SEEDS_PER_JOB),
+    ]
+    for label, compiled, size in variants if device != "cpu" else variants[:1]:
+        for precision in ("float32", "tf32"):
+            named[f"speed in {precision}, {label}"] = partial(_time_ours, precision, compiled, size)
+    return named
+
+
+def _problem(site: Site, precision: str) -> Problem:
+    training = {"precision": precision, "learning_rate": 1e-4, "warmup_steps": 10_000}
+    values = {"model": PAPER_MODEL if site.on_gpu else TOY_MODEL, "training": training}
+    return Problem(site.dataset, RunSettings.model_validate(values))
+
+
+def _time_baseline(site: Site) -> Facts:
+    problem = _problem(site, "float32")
+    loop = Baseline(problem.architecture, problem.settings.training, problem.train, site.device)
+    return _time(site, loop, problem, [0])
+
+
+def _time_ours(precision: str, compiled: bool, size: int | None, site: Site) -> Facts:
+    problem, seeds, began = _problem(site, precision), list(range(SEEDS_PER_JOB)), time.monotonic()
+    engine = stacked_engine(site, problem, seeds, Mode(compiled, True), size)
+    facts = {"path": engine.name, "seconds to start": round(time.monotonic() - began, 1)}
+    share = engine.shapes.real_share(problem.schedule.block(seeds[: engine.size], 0, 2000).batches)
+    facts |= {"seeds in a stack": engine.size, "real tokens": f"{share:.1%}"}
+    return facts | _time(site, engine, problem, seeds)
+
+
+def _time(site: Site, engine: Any, problem: Problem, seeds: list[int]) -> Facts:
+    """The median round, after one to warm up. Reading a round's report waits for the device."""
+    steps, rounds = 100 if site.on_gpu else 1, []
+    for start in range(0, (ROUNDS + 1) * steps, steps):
+        block, began = problem.schedule.block(seeds, start, start + steps), time.perf_counter()
+        if not np.isfinite(engine.advance(block)).all():
+            raise HorseshoeError("training diverged")
+        rounds.append((time.perf_counter() - began) / steps / len(seeds))
+    seconds = float(np.median(rounds[1:]))
+    if not site.on_gpu:
+        return {"ms a seed-step, of a toy on the CPU": round(1000 * seconds, 3)}
+    return {
+        "ms a seed-step": round(1000 * seconds, 3),
+        "hours for 50 seeds, without evaluation": round(STUDY_STEPS * seconds / 3600, 2),
+        "peak memory in GB": round(torch.cuda.max_memory_reserved() / 1e9, 1),
+    }
