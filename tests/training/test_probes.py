@@ -228,8 +228,9 @@ def test_a_probe_encodes_with_the_vocabulary_of_the_weights(two_words, tmp_path)
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_trained_runs_are_probed_or_declined(
-    score, options, declined, make_job, datasets, tmp_path
+    score, options, declined, make_job, datasets, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("horseshoe.scoring.probes.heads.STEPS", 10)
     make_job(tmp_path, score=score, every=45, **options).run()
     for name in PROBES:
         table = probed(name, tmp_path / "seed-1", datasets / score, tmp_path / "seed-0")

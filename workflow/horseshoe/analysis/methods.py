@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import pandas as pd
+
 from horseshoe import __version__
 from horseshoe.analysis.columns import SCORINGS
 from horseshoe.analysis.labels import LEVELS, base_label, factor_label, level_label, set_label
@@ -64,6 +66,12 @@ def methods(tables: Tables) -> str:
     ]
     if runs.outcome.notna().any():
         sentences.append("It is committed to a rule if it ends above 95% or below 5%.")
+    if len(forks := tables.get("fork_steps", pd.DataFrame())):
+        sentences.append(
+            f"Each run was continued from step {_either(map(_text, sorted(forks.fork_step)))}, in "
+            f"{forks.copies.max()} copies for each step and branch. All but the first drew their "
+            "own batch order and dropout, and each parent counts once in their statistics."
+        )
     if used := _statistics(tables):
         sentences.append(
             "Claims were tested over runs with one-sided 95% bounds, uncorrected for their number: "

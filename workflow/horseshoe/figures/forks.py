@@ -42,7 +42,7 @@ def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
     seeds = list(pd.concat(copies.values()).seed.unique())
     # Several fans each get one row of panels, so that a column is one parent.
     shown = seeds[: MOST_PANELS if len(fans) == 1 else MOST_COLUMNS]
-    axes = plot.panels(len(fans) * len(shown), len(shown) if len(fans) > 1 else 0, tall=0.9)
+    axes = plot.panels(len(fans) * len(shown), len(shown) if len(fans) > 1 else 0, tall=1.1)
     plot.key["parent"] = line(color=ink())
     colours = step_colours(plot, pd.concat(copies.values()).fork_step)
     for panel, ((name, branch, rows), seed) in zip(axes, product(fans, shown), strict=False):
@@ -97,7 +97,7 @@ def between_parents(tables: Tables, axis: Axes | None = None) -> Plot:
             plot.record("parent", own, "branch", "fork_step", "copy_spread")
         right.axhline(AGREEMENT, color=ink(0.5), ls="--", lw=thick(0.6))
         percent_axis(left, "Variance between parents")
-        right.set_ylabel("Standard deviation among copies")
+        right.set_ylabel("Copies' standard deviation")
         for panel in (left, right):
             plot.title(panel, title, _branch_label(plot, branch) if len(branches) > 1 else "")
     from_zero(axes[1::2])
@@ -142,7 +142,7 @@ def branches(tables: Tables, axis: Axes | None = None) -> Plot:
 
 def step_colours(plot: Plot, fork_steps: pd.Series) -> dict[int, Any]:
     """A colour for each fork step, in their order. They go into the key."""
-    steps = sorted(fork_steps.unique())
+    steps = sorted(map(int, fork_steps.unique()))
     shades = mpl.colormaps["plasma"](np.linspace(1 - LIGHTEST, LIGHTEST - 0.05, len(steps)))
     colours = dict(zip(steps, map(tuple, shades), strict=True))
     plot.key |= {f"copies from step {step:,}": line(color=c) for step, c in colours.items()}

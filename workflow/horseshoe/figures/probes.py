@@ -12,7 +12,8 @@ from horseshoe.figures.forks import step_colours
 from horseshoe.figures.plot import MOST_COLUMNS, Plot, from_zero, ink, line, percent_axis, thick
 
 NOTHING = "This probe measured no run."
-CORRELATIONS = "Each mark is a run; r is Spearman's correlation, with a 95% interval."
+CORRELATIONS = "Each mark is a run; r is Spearman's correlation over all runs, with a 95% interval."
+WORKING = 0.9  # the validation accuracy under which a subnetwork no longer does the task
 
 
 def attention(tables: Tables, axis: Axes | None = None) -> Plot:
@@ -54,6 +55,9 @@ def heads(tables: Tables, axis: Axes | None = None) -> Plot:
     facets = [("One head removed", f"{name} accuracy", removed, before)]
     for rule, rows in whole[whole.rule != ""].groupby("rule", sort=False):
         after, before = (rows[rows.measure == m] for m in ("subnetwork_follows", "follows"))
+        broken = rows[(rows.measure == "subnetwork_accuracy") & (rows.value < WORKING)]
+        works = ~before.set_index(run).index.isin(broken.set_index(run).index)
+        before = before.assign(learned=before.learned & works)
         label = f"{rule[:1].upper()}{rule[1:]} answers"
         facets.append((f"Subnetwork for the {rule} rule", label, after, before))
     shown = list(product(plot.factors.groups, facets))
@@ -73,7 +77,8 @@ def heads(tables: Tables, axis: Axes | None = None) -> Plot:
     return plot.finish(
         f"First panel: {name} accuracy with each head removed, against that of the whole model. "
         "Others: how often a subnetwork that was fitted to a rule gives that rule's answer on "
-        "other rows, against how often the whole model does, one mark a run."
+        "other rows, against how often the whole model does, one mark a run. A subnetwork with "
+        f"under {WORKING:.0%} validation accuracy is crossed."
     )
 
 
@@ -119,8 +124,7 @@ def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
         percent_axis(accuracies, f"{name} accuracy")
         percent_axis(barriers, f"Gap in {name} accuracy", "x")
         plot.title(accuracies, kind, title)
-    from_zero(axes[::3])
-    from_zero(axes[2::3])
+        from_zero([barriers])  # each on its own scale, since those of copies are far lower
     return plot.finish(
         f"The training objective's loss on validation rows, and {name} accuracy, along the "
         "straight line between two runs' final weights; each line is a pair. The barrier is the "
@@ -140,7 +144,7 @@ def _against_accuracy(plot: Plot, readings: pd.DataFrame, columns: int = 0) -> l
     if predictors.condition.nunique() > 1:
         predictors = predictors[predictors.condition == ALL_CONDITIONS]
     found = predictors.set_index(MEASURE).dropna(subset="correlation")
-    axes = plot.panels(len(measures), min(columns, MOST_COLUMNS), sharex=False)
+    axes = plot.panels(len(measures), min(columns, MOST_COLUMNS), tall=0.8, sharex=False)
     plot.key_levels()
     for panel, (keys, rows) in zip(axes, measures, strict=False):
         _, measure, eval_set, rule = keys

@@ -22,6 +22,7 @@ from horseshoe.scoring.probes.probed import RIGHT_RULE, ProbedRun, Reading
 
 FIT_ROWS = 100
 STEPS, BATCH_SIZE, RATE = 100, 32, 0.3
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 TRY_EVERY = 10  # steps between the subnetworks that are tried
 OPEN = 2.0  # the logit at which each gate starts
 TEMPERATURE, STRETCH = 2 / 3, 0.1  # of the hard concrete distribution
@@ -117,19 +118,23 @@ def _fit_gates(run: ProbedRun, examples: Examples) -> list[dict[str, np.ndarray]
     for layer, attention in attentions.items():
         attention.heads.register_forward_hook(partial(gate, layer))
     logits = torch.full((len(attentions), 1, heads), OPEN, requires_grad=True)
-    optimizer, generator = torch.optim.Adam([logits], RATE), np.random.default_rng(0)
+    mean = square = torch.zeros_like(logits)
+    generator = np.random.default_rng(0)
     longest = max(each.values.shape[1] for each in (examples.tokens, examples.source) if each)
     size = max(1, min(BATCH_SIZE, len(examples), CPU_VALUES // (heads * longest**2)))
-    tried = []
-    for step in range(STEPS + 1):
-        if step % TRY_EVERY == 0:
-            tried.append(dict(zip(attentions, (logits[:, 0] > 0).numpy(), strict=True)))
+    tried = [dict.fromkeys(attentions, np.ones(heads, bool))]
+    for step in range(1, STEPS + 1):
         noise = torch.tensor(generator.logistic(size=(len(attentions), size, heads)))
         drawn = ((logits + noise) / TEMPERATURE).sigmoid() * (1 + 2 * STRETCH) - STRETCH
         gates.update(zip(attentions, drawn.clamp(0, 1), strict=True))
         batch = examples.take(generator.choice(len(examples), size, replace=False))
         outputs, labels = model.forward(batch), model.tensor(batch.labels.values)
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(outputs.mT, labels, ignore_index=UNLABELLED).backward()
-        optimizer.step()
+        loss = torch.nn.functional.cross_entropy(outputs.mT, labels, ignore_index=UNLABELLED)
+        (gradient,) = torch.autograd.grad(loss, logits)
+        # Adam, written out: importing torch.optim's takes nearly as long as these steps do.
+        mean, square = gradient.lerp(mean, BETA1), gradient.square().lerp(square, BETA2)
+        scale = (square / (1 - BETA2**step)).sqrt() + EPSILON
+        logits.data -= RATE * mean / (1 - BETA1**step) / scale
+        if step % TRY_EVERY == 0:
+            tried.append(dict(zip(attentions, (logits[:, 0] > 0).numpy(), strict=True)))
     return tried
