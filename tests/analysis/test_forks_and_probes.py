@@ -1,11 +1,13 @@
 """From stored copies and probes to tables and figures. All are constructed, so values are known."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from pydantic import ValidationError
 
 from horseshoe import HorseshoeError, figures, load_tables
@@ -23,6 +25,7 @@ from horseshoe.analysis.study import analyse, write_study
 from horseshoe.data.parquet import write_parquet
 from horseshoe.data.store import write_dataset
 from horseshoe.figures.study import draw_study
+from horseshoe.plan.plan import Plan
 from horseshoe.scoring.probes.probed import Reading
 from horseshoe.training.weights_file import read_weights, write_weights
 
@@ -283,3 +286,25 @@ def test_the_figures_of_probes_plot_the_tables():
     assert len(losses.lines) == 6 and list(accuracies.lines[0].get_ydata()) == [0.1, 0, 0]
     gaps, heights = barriers.lines[0].get_data()
     assert list(heights) == pytest.approx(list(1 + gaps))
+
+
+def test_the_manuals_example_runs_from_config_to_tables(run_stages):
+    """At toy size, with real training."""
+    page = (Path(__file__).parents[2] / "docs" / "forks.md").read_text()
+    config, claims = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", page, re.S))
+    Path("mine.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0])
+    study = config["define"]["mine"]
+    study |= claims
+    assert len(Plan(config | {"seeds": 1}).studies["mine"].forks) == 16
+
+    study["forks"] |= {"steps": [10], "copies": 2}
+    study["claims"][1]["fork"] = 10
+    study["probes"].append("mine.py:confidence")
+    config |= {"seeds": 1, "data": {"train_rows": 100, "validation_rows": 10, "ood_rows": 10}}
+    config |= {"model": {"layers": 1, "width": 8, "heads": 2}}
+    run_stages(config | {"training": {"steps": 20, "warmup_steps": 2}})
+    tables = load_tables("results/mine")
+    assert list(tables["forks"].same_as_parent.dropna()) == [True]
+    assert set(tables["probes"].probe) == set(study["probes"])
+    assert list(tables["basins"].branch) == ["unchanged", "slower"]
+    assert list(tables["claims"].runs) == [1, 1]
