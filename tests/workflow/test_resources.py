@@ -167,7 +167,7 @@ def test_a_job_is_reported_once_slurm_has_done_with_it(
     corrected, monkeypatch, tmp_path, states, verdict
 ):
     executor = MagicMock(run_uuid="run", logger=logging.getLogger("mock"))
-    executor.configure_mock(next_seconds_between_status_checks=0, _status_query_calls=0)
+    executor.configure_mock(next_seconds_between_status_checks=170, _status_query_calls=0)
     executor.configure_mock(_status_query_min_seconds=0, _status_query_max_seconds=0)
     executor.get_status_command.return_value = "squeue"
     executor.workflow.executor_settings = plugin.ExecutorSettings(requeue=True, status_attempts=1)
@@ -182,6 +182,7 @@ def test_a_job_is_reported_once_slurm_has_done_with_it(
         script = {"absent": "echo '8|RUNNING'", "down": "exit 1"}.get(state, f"echo '7|{state}'")
         monkeypatch.setenv("PATH", mock_command(tmp_path, "squeue", script)["PATH"])
         active = asyncio.run(check())
+        assert executor.next_seconds_between_status_checks <= 150  # half of MinJobAge
     reports = [name for name, _, _ in executor.method_calls if name.startswith("report_job")]
     assert not active and reports == [f"report_job_{verdict}"]
 

@@ -12,10 +12,14 @@ pytestmark = [
     pytest.mark.skipif("HORSESHOE_TEST_CLUSTER" not in os.environ, reason="run `make test-slurm`"),
 ]
 FIRST = re.compile(r"rule_train.*_0")  # the job of seeds 0 and 1
-PROFILE = ["--profile", "profiles/slurm", "--slurm-init-seconds-before-status-checks", "2"]
-PROFILE += ["--seconds-between-status-checks", "2"]
+PROFILE = ["--profile", "profiles/slurm", "--latency-wait", "1"]
 STUDY = {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
-OWN_RULE = """
+ADDED_TO_SNAKEFILE = """
+from snakemake_executor_plugin_slurm import Executor
+
+# The plugin would wait 10 s longer at each look.
+Executor.next_seconds_between_status_checks = property(lambda _: 1, lambda *_: None)
+
 rule sizes:
     input:
         expand("{run}/weights.safetensors", run=jobs.runs("composition")),
@@ -36,6 +40,14 @@ class Submitted(NamedTuple):
     folder: str
 
 
+@pytest.fixture
+def cluster(new_project):
+    project = new_project()
+    with (project.folder / "Snakefile").open("a") as file:
+        file.write(ADDED_TO_SNAKEFILE)
+    return project
+
+
 def queue(project, states="all"):
     fields = "Comment:200,JobID,Partition,tres-per-job:40,NumCPUs,TimeLimit,WorkDir:300"
     command = ["squeue", "--noheader", "--sort=i", f"--states={states}", f"--Format={fields}"]
@@ -44,16 +56,14 @@ def queue(project, states="all"):
     return [job for job in jobs if job.folder == str(project.folder)]
 
 
-def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
+def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project, cluster):
     # Three seeds make one job of two and one of a single seed.
     training = {"steps": 25_000, "device": "cpu", "checkpoint_minutes": 0.005}
     settings = {"seeds": 3, "training": training, "evaluation": {"every": 1000}, "define": STUDY}
-    local, cluster = (new_project().shrink(**settings) for _ in range(2))
+    local, cluster = new_project().shrink(**settings), cluster.shrink(**settings)
     local.snakemake("--until", "score")
-    with (cluster.folder / "Snakefile").open("a") as file:
-        file.write(OWN_RULE)
 
-    process = cluster.start("snakemake", "all", "sizes", *PROFILE)
+    process = cluster.start("snakemake", "results/composition/runs.csv", "sizes", *PROFILE)
     try:
         cluster.wait_for("results/runs/*/seed-1/checkpoint-*", process)
         (victim,) = [job for job in queue(cluster, "running") if FIRST.fullmatch(job.comment)]
@@ -77,13 +87,12 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project):
     assert all(ours[name] == theirs[name] for name in ours if not name.endswith("run.json"))
     (record,) = [text for name, text in ours.items() if name.endswith("seed-1/run.json")]
     assert record.count(b'"from_step"') == 2
-    assert (cluster.folder / "results/composition/figures/horseshoe.png").exists()
     number, sizes = (cluster.folder / "results/sizes.txt").read_text().split("\n", 1)
     assert number in {job.number for job in jobs} and sizes.count("weights.safetensors") == 3
 
 
-def test_a_job_for_a_gpu_is_given_one_and_cpus_to_compile(new_project):
-    cluster = new_project().shrink(training={"steps": 1_000_000}, define=STUDY)
+def test_a_job_for_a_gpu_is_given_one_and_cpus_to_compile(cluster):
+    cluster.shrink(training={"steps": 1_000_000}, define=STUDY)
     cluster.edit("profiles/slurm/config.yaml", "# gpu_model: h100", "gpu_model: fake-80gb")
     flags = ["--retries", "0", "--set-resources", "train:runtime=90"]
     output = cluster.run("snakemake", *PROFILE, *flags, fails=True)

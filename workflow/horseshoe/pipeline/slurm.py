@@ -1,6 +1,7 @@
 """Corrections to Snakemake's SLURM plugin, which can wait for ever and refuses some GPUs' names."""
 
 import asyncio
+import math
 import os
 import subprocess
 from collections.abc import AsyncIterator, Callable
@@ -23,14 +24,16 @@ QUERY_SECONDS = 60
 def correct_plugin() -> None:
     import snakemake_executor_plugin_slurm as plugin
 
-    check = plugin.Executor.check_active_jobs
-    plugin.Executor.check_active_jobs = lambda executor, jobs: _check_jobs(check, executor, jobs)
+    # Checks must come often enough to see each job's end before SLURM forgets it.
+    longest_pause = (plugin.get_min_job_age() or math.inf) / 2
+    check = partial(_check_jobs, plugin.Executor.check_active_jobs, longest_pause)
+    plugin.Executor.check_active_jobs = lambda executor, jobs: check(executor, jobs)
     plugin.query_job_status = partial(_query_or_nothing, plugin.query_job_status)
     plugin.set_gres_string = partial(_gpu_flags, plugin.set_gres_string)
 
 
 async def _check_jobs(
-    check: Callable[..., AsyncIterator[Any]], executor: Any, jobs: list[Any]
+    check: Callable[..., AsyncIterator[Any]], longest_pause: float, executor: Any, jobs: list[Any]
 ) -> AsyncIterator[Any]:
     """Yields the jobs that are still queued or running, and reports the rest.
 
@@ -38,6 +41,8 @@ async def _check_jobs(
     that is being requeued may look ended for a moment, so a job must look ended twice running.
     """
     waiting = [job async for job in check(executor, jobs)]
+    pause = executor.next_seconds_between_status_checks
+    executor.next_seconds_between_status_checks = min(pause, longest_pause)
     states = await asyncio.to_thread(_queue, executor.run_uuid) if waiting else None
     for job in waiting:
         state = None
