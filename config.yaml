@@ -20,7 +20,7 @@ training:
   batch_size: 8
   learning_rate: 2e-3
   warmup_steps: 3000
-  seeds_per_job: 2 # never changes what is computed
+  seeds_per_job: 2 # on a GPU, the grouping changes the rounding
 
 evaluation: # along the way; final predictions cover the whole sets
   every: 250

@@ -23,7 +23,7 @@ from horseshoe.analysis.settings import Claim
 from horseshoe.analysis.summary import SEED_CAVEATS, brief_claims
 from horseshoe.analysis.tables import study_of
 from horseshoe.data.task import Construction, Description
-from horseshoe.plan.config import Config, Definition
+from horseshoe.plan.config import BranchChanges, Config, Definition, Forks, Generation
 from horseshoe.settings import read_yaml
 
 DOCS = Path(__file__).parent
@@ -59,6 +59,9 @@ def config_page() -> str:
     others = {
         "A study under `define`": Definition,
         "A claim": Claim,
+        "A study's `forks`": Forks,
+        "An entry of `branches`": BranchChanges,
+        "A random grammar, under `generate`": Generation,
         "A task's description": Description,
         "An entry of `constructions`": Construction,
     }
