@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from horseshoe.errors import HorseshoeError
+from horseshoe.plan.checks import RESTATED
 from horseshoe.plan.conditions import nest
 from horseshoe.plan.config import Config, Definition, Sections, merge
 from horseshoe.plan.plan import Plan
@@ -195,7 +196,8 @@ def test_a_key_without_effect_is_refused_in_a_grid_and_named_elsewhere(key, valu
     with pytest.raises(HorseshoeError, match=f"count twice. {key} has no effect"):
         Plan(config(study | {"grid": {key: values}}))
     plans = [Plan(config(merge(study, nest(key, value)))) for value in values]
-    assert any(f"{key} has no effect" in text for plan in plans for text in plan.warnings)
+    named = any(f"{key} has no effect" in text for plan in plans for text in plan.warnings)
+    assert named != (key in RESTATED)
 
 
 @pytest.mark.parametrize(("key", "other"), [("steps", "epochs"), ("batch_size", "batch_tokens")])

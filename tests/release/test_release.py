@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -65,7 +66,7 @@ def test_the_old_snakefile_and_profile_train_nothing_and_give_the_old_numbers(pr
         for column in ("eval_set", "final_accuracy", "full_accuracy", "total_variation", "folder"):
             pd.testing.assert_series_equal(new[column], runs[column])
     listed = run("snakemake", "-n", "--profile", "profiles/slurm")
-    assert "figures" in listed and not any(rule in listed for rule in ("train", "score", "dataset"))
+    assert "figures" in listed and not re.search(r"^(train|score|dataset) ", listed, re.M)
 
 
 @pytest.mark.parametrize("study", STUDIES)

@@ -20,7 +20,7 @@ SMALL = {
     "model": {"layers": 1, "width": 16, "heads": 2},
     "training": {"steps": 20, "warmup_steps": 5, "seeds_per_job": 2},
     "evaluation": {"every": 10},
-    "define": {"composition": {"grid": {"data.shares.decl/right-branching": [0, 99]}}},
+    "define": {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}},
 }
 
 

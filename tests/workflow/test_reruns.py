@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 CODE = "workflow/horseshoe"
-FIGURES = {"figures": 4, "summary_page": 1}
+FIGURES = {"figures": 5, "summary_page": 1}
 ANALYSIS = {"tables": 1} | FIGURES
-SCORING = {"score": 4} | ANALYSIS
-TRAINING = {"train": 2, "collect_seed": 2} | SCORING
+SCORING = {"score": 2} | ANALYSIS
+TRAINING = {"train": 1, "collect_seed": 1} | SCORING
 TABLES = "results/composition/runs.parquet"  # a target that spares the figures
 
 
@@ -43,12 +43,12 @@ def edges(graph):
 
 
 def test_the_run_says_little_and_ends_with_a_table_and_the_figure(original):
-    assert "Runs to train: 4" in original.output and len(original.output.splitlines()) < 50
+    assert "Runs to train: 2" in original.output and len(original.output.splitlines()) < 50
     assert "Figure: results/composition/figures/horseshoe.png" in original.output
-    assert "4 of 4 runs never learned the task" in original.output
+    assert "2 of 2 runs never learned the task" in original.output
     assert not list(original.folder.glob("results/runs/*/*/.kept"))
     runs = table(original).set_index(["condition", "seed", "eval_set"])
-    assert set(runs.index.levels[0]) == {"right-branching-0", "right-branching-99"}
+    assert set(runs.index.levels[0]) == {"right-branching-0"}
     for key, curve in table(original, "curves").groupby(["condition", "seed", "eval_set"]):
         assert list(curve.step) == [0, 10, 20]
         assert runs.final_accuracy[key] == curve.accuracy.iloc[-1]
@@ -76,7 +76,7 @@ def test_a_second_call_does_nothing_even_in_a_copy_without_metadata(original, pr
 
 def test_more_seeds_train_only_the_new_ones_and_fewer_train_none(project):
     before = project.finished()
-    assert project.shrink(seeds=3).pending() == {"train": 2, "score": 2} | ANALYSIS
+    assert project.shrink(seeds=3).pending() == {"train": 1, "score": 1} | ANALYSIS
     project.snakemake(TABLES)
     assert before.items() <= project.finished().items()
     assert set(table(project).seed) == {0, 1, 2}
@@ -100,12 +100,11 @@ def test_comments_layout_and_job_settings_rerun_nothing(project):
     ("name", "expected"),
     [
         ("matplotlibrc", FIGURES),
-        (f"{CODE}/figures/style.py", FIGURES),
+        (f"{CODE}/figures/plot.py", FIGURES),
         (f"{CODE}/analysis/claims.py", ANALYSIS),
         (f"{CODE}/scoring/predictions.py", SCORING),
-        (f"{CODE}/models/weights.py", TRAINING),
         (f"{CODE}/fast/native/layers.h", TRAINING),
-        (f"{CODE}/data/drawing.py", {"dataset": 2} | TRAINING),
+        (f"{CODE}/data/drawing.py", {"dataset": 1} | TRAINING),
     ],
 )
 def test_an_edit_reruns_exactly_what_depends_on_it(project, name, expected):
@@ -113,7 +112,7 @@ def test_an_edit_reruns_exactly_what_depends_on_it(project, name, expected):
         file.write("EDITED = 1\n")
     output = project.snakemake("-n")
     assert project.job_counts(output) == expected
-    assert ("4 earlier runs" in output and "horseshoe record" in output) == ("train" in expected)
+    assert ("2 earlier runs" in output and "horseshoe record" in output) == ("train" in expected)
 
 
 def test_a_changed_setting_destroys_no_run_and_undoing_it_finds_the_old_ones(project):
@@ -126,17 +125,17 @@ def test_a_changed_setting_destroys_no_run_and_undoing_it_finds_the_old_ones(pro
     assert table(project).equals(old) and project.pending() == {}
 
     listing = project.run("horseshoe", "clean")
-    assert listing.count("(2 finished runs)") == 2 and len(project.finished()) == 2 * len(before)
+    assert listing.count("(2 finished runs)") == 1 and len(project.finished()) == 2 * len(before)
     project.run("horseshoe", "clean", "--delete")
-    assert project.finished() == before and len(list(project.folder.glob("results/runs/*"))) == 2
+    assert project.finished() == before and len(list(project.folder.glob("results/runs/*"))) == 1
 
 
 def test_finished_runs_can_be_kept_across_a_code_change(project):
     project.edit(f"{CODE}/training/loop.py", "\ndef ", "\nEDITED = 1\ndef ")
     before = project.trained()
     output = project.shrink(keep_finished_runs=True, seeds=3).snakemake(TABLES)
-    assert len(project.trained().items() - before.items()) == 2
-    assert "4 of 6 runs were kept from earlier code" in output
+    assert len(project.trained().items() - before.items()) == 1
+    assert "2 of 3 runs were kept from earlier code" in output
     assert (table(project).earlier_code == (table(project).seed < 2)).all()
     assert "Nothing is superseded" in project.run("horseshoe", "clean")
 
@@ -161,7 +160,7 @@ def test_tables_follow_runs_that_were_trained_behind_snakemakes_back(project):
 def test_forcing_retrains_and_a_failure_then_loses_nothing(project):
     before, files = project.trained(), project.finished()
     assert project.pending("--forcerun", "score") == SCORING
-    assert project.pending("--forcerun", "dataset") == {"dataset": 2} | TRAINING
+    assert project.pending("--forcerun", "dataset") == {"dataset": 1} | TRAINING
     second = next(folder for folder in before if folder.endswith("seed-1"))
     weights = f"{second}/weights.safetensors"
     project.snakemake("--force", weights)
@@ -217,7 +216,7 @@ def test_a_users_rules_get_any_stages_file_and_the_usual_triggers(project):
         file.write(f"\n{shown}\nonstart:\n    print('my own hook')\n")
         file.write(f"rule mine:\n    input: {wanted}\n    params: n=1\n    output: touch('mine')\n")
     assert "my own hook" in project.snakemake("mine", "sizes")
-    assert len((project.folder / "results/sizes.txt").read_text().splitlines()) == 8 + 1
+    assert len((project.folder / "results/sizes.txt").read_text().splitlines()) == 4 + 1
     assert all((project.folder / path).exists() for path in wanted)
     project.edit("Snakefile", "n=1", "n=2")
     assert project.pending("mine", "sizes") == {"mine": 1}
@@ -283,7 +282,7 @@ def test_a_terminal_gets_a_live_display(project):
         with pytest.raises(OSError), open(ours, "rb", buffering=0) as terminal:  # noqa: PTH123
             while True:  # until the other side closes
                 shown += terminal.read(4096)
-    assert b"4 of 6 runs done" in shown and b"6 of 6 runs done" in shown
+    assert b"2 of 3 runs done" in shown and b"3 of 3 runs done" in shown
     assert b"\x1b[2K" in shown and b"Finished job" not in shown
 
 

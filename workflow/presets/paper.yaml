@@ -55,7 +55,6 @@ define:
   commitment: {seeds: 10, forks: {steps: [20000, 100000, 200000, 280000]}}
   rescue: {seeds: 10, forks: {steps: [20000, 150000, 280000]}}
   sources: {seeds: 20}
-  architectures: {training: {seeds_per_job: 1}} # the plain engine takes seeds in turn
 
   translation:
     seeds: 6

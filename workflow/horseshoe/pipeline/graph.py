@@ -22,12 +22,10 @@ class Graph:
         self.runs: dict[str, list[Run]] = defaultdict(list)  # by folder: one for each use
         for run in (run for study in plan.studies.values() for run in study.every_run):
             self.runs[run.folder].append(run)
-        self.group_of = {
-            folder: group for group in self._groups(forced) for folder in group
-        }  # the runs that one job trains; it is the job of the first
-        self._scorings = {
-            name: spec.results("score").name for name, spec in plan.experiments.items()
-        }
+        # The runs that one job trains. It is the job of the first.
+        self.group_of = {folder: group for group in self._groups(forced) for folder in group}
+        scorings = {name: spec.results("score").name for name, spec in plan.experiments.items()}
+        self._scoring = {folder: scorings[plan.experiment_of(folder).name] for folder in self.runs}
         self.unscored = {folder for folder in self.runs if not self._is_scored(folder)}
         self.stale = {f"{folder}/{runs.PREDICTIONS}" for folder in self.unscored}  # files
         for study in plan.studies.values():
@@ -51,9 +49,8 @@ class Graph:
         elif rule == "score":
             probes = self.plan.experiment_of(folder).probes.get(self.runs[folder][0].seed, [])
             links["partner"] = [probe.partner for probe in probes if probe.partner]
-        return links, folder in self.plan.records and (
-            rule != "score" or folder not in self.unscored
-        )
+            return links, folder not in self.unscored
+        return links, folder in self.plan.records
 
     def _parents(self, group: list[str]) -> list[str]:
         """Of a group of forks. One that waits for a replay also waits for the fork that does it."""
@@ -81,24 +78,21 @@ class Graph:
                 yield group
 
     def _is_scored(self, folder: str) -> bool:
-        tests = (
+        further = [
             p for run in self.runs[folder] for p in (*run.tests.values(), *run.probes.values())
-        )
+        ]
         return (
             folder in self.plan.records
-            and read_stamp(Path(folder, runs.PREDICTIONS))
-            == self._scorings[self.plan.experiment_of(folder).name]
-            and all(Path(path).exists() for path in tests)
+            and read_stamp(Path(folder, runs.PREDICTIONS)) == self._scoring[folder]
+            and all(Path(path).exists() for path in further)
         )
 
     def _stale_files(self, study: Study) -> Iterator[str]:
         folder, stamp = RESULTS / study.name, None
-        if self.unscored.isdisjoint(run.folder for run in study.every_run):
-            records = [self.plan.records[run.folder] for run in study.every_run]
-            scorings = [
-                self._scorings[self.plan.experiment_of(run.folder).name] for run in study.every_run
-            ]
-            stamp = tables_stamp(study, records, list(scorings))
+        folders = [run.folder for run in study.every_run]
+        if self.unscored.isdisjoint(folders):
+            records = [self.plan.records[each] for each in folders]
+            stamp = tables_stamp(study, records, [self._scoring[each] for each in folders])
         if stamp is None or read_stamp(folder / "runs.parquet") != stamp:
             stamp = None
             yield str(folder / "runs.parquet")

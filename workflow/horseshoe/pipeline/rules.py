@@ -11,12 +11,10 @@ from pathlib import Path
 from string import Formatter
 from typing import Any
 
-from snakemake.io import ancient
-
 from horseshoe.analysis.settings import TABLES, Study
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.pipeline.resources import Requests
-from horseshoe.pipeline.session import STAGES, Session
+from horseshoe.pipeline.session import Session
 from horseshoe.plan.config import Config
 from horseshoe.plan.notices import notices
 from horseshoe.plan.plan import Plan
@@ -84,17 +82,14 @@ class Pipeline:
                 for pattern, names in fields.items()
                 for values in product(*(links[n] if n in links else [wildcards[n]] for n in names))
             ]
-            if STAGES.index(rule) > self._session.first_forced:
-                return paths
-            # Copying scrambles files' times, so they never count. Nor does a finished job have to
-            # run again because an input of it was deleted.
-            return [ancient(path) for path in paths if not finished or Path(path).exists()]
+            # A finished job need not run again because an input of it was deleted.
+            return [path for path in paths if not finished or Path(path).exists()]
 
         return files
 
     @property
     def style(self) -> list[str]:
-        return [ancient(str(STYLE))] if STYLE.exists() else []
+        return [str(STYLE)] if STYLE.exists() else []
 
     @cached_property
     def patterns(self) -> dict[str, str]:

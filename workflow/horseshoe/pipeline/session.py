@@ -1,10 +1,12 @@
-"""One call of Snakemake, from its graph to its last word. All use of its internals is here.
+"""One call of Snakemake, from its graph to its last word.
 
-Snakemake's rerun triggers cannot be set rule by rule. They would retrain finished runs when a
-rule's text or a job's group changed, and miss changes once `.snakemake/` is gone. So they are
-switched off for our rules alone, and the graph says which of our files are stale.
+Snakemake's rerun triggers cannot be set rule by rule. They would retrain finished runs when a copy
+scrambled files' times or a job's group changed, and miss changes once `.snakemake/` is gone. So
+they are switched off for our rules alone, and the graph says which of our files are stale.
+`ancient` will not do: a stale job behind an ancient input of a job that runs is never looked at.
 """
 
+import math
 import shutil
 import sys
 from collections.abc import Callable
@@ -12,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from snakemake.jobs import Job
 from snakemake.settings.enums import Quietness
 
 from horseshoe.files import write_text
@@ -21,16 +24,16 @@ from horseshoe.plan.plan import Plan
 from horseshoe.plan.specs import FAILURES, GROUP
 from horseshoe.training import runs
 
-STAGES = [  # our rules, each after those that it depends on
+OUR_RULES = {
     *("grammar", "dataset", "train", "collect_seed", "score", "tables", "figures", "summary_page")
-]
+}
 TRIGGERS = ("code_changed", "input_changed", "params_changed", "software_stack_changed")
 MANY_RUNS = 500
+OLDEST_OUTPUT: Any = Job.output_mintime
 
 
 class Session:
     graph: Graph
-    first_forced: int  # the earliest of `STAGES` that the user forces, or their number
 
     def __init__(self, workflow: Any, plan: Plan) -> None:
         self.plan = plan
@@ -43,18 +46,13 @@ class Session:
         prepare_dag(**options)
         workflow, dag = self._workflow, self._workflow.dag
         self._forced_files = set(map(str, dag.forcefiles))
-        forced = [
-            number
-            for number, rule in enumerate(map(workflow.get_rule, STAGES))
-            if rule in dag.forcerules or any(map(rule.is_producer, self._forced_files))
-        ]
-        self.first_forced = min(forced, default=len(STAGES))
         retrained = {str(p.parent) for p in map(Path, self._forced_files) if p.name in runs.TRAINED}
         self.graph = Graph(self.plan, retrained.__contains__)
         dag.forcefiles.update(path for path in self.graph.stale if Path(path).exists())
         for name in TRIGGERS:
             trigger = getattr(workflow.persistence, name)
             setattr(workflow.persistence, name, partial(_for_other_rules, trigger))
+        Job.output_mintime = property(_oldest_output)  # type: ignore[method-assign, assignment]
         # These wrap the hooks, since a Snakefile's own `onstart` would replace ours.
         workflow._onstart = partial(self._start, workflow._onstart)
         workflow._onsuccess = partial(self._end, workflow._onsuccess, True)
@@ -106,4 +104,9 @@ class Session:
 
 
 def _for_other_rules(trigger: Callable[..., Any], job: Any, file: Any = None) -> Any:
-    return () if job.name in STAGES else trigger(job, file=file)
+    return () if job.name in OUR_RULES else trigger(job, file=file)
+
+
+async def _oldest_output(job: Any) -> float | None:
+    """No input is newer than our outputs."""
+    return math.inf if job.name in OUR_RULES else await OLDEST_OUTPUT.fget(job)

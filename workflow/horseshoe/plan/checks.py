@@ -16,6 +16,8 @@ from horseshoe.training.settings import RunSettings
 from horseshoe.upgrades.identity import Recipe, run_hashes, scoring_of
 
 DEFAULTS = Sections()
+# These are obeyed. They have no effect only where they restate their default in other words.
+RESTATED = {"model.feed_forward", "model.inner_dropout", "training.optimizer"}
 
 
 def check_study(definition: Definition, conditions: list[Resolved]) -> None:
@@ -95,7 +97,7 @@ def study_warnings(definition: Definition, conditions: list[Resolved]) -> Iterat
     for key in sorted(_given(definition).intersection(*reasons)):
         first = conditions[0]
         section = key.partition(".")[0]
-        if _differs(getattr(first.settings, section, first.recipe), key):
+        if _is_ignored(getattr(first.settings, section, first.recipe), key):
             yield f"{key} has no effect: {reasons[0][key]}."
     for each in conditions:
         training, steps = each.settings.training, step_count(each.settings, each.recipe)
@@ -115,7 +117,7 @@ def config_warnings(config: Config) -> Iterator[str]:
         **{k: getattr(config, k) for k in RunSettings.model_fields}
     )
     for key, reason in ineffective(config.data, settings).items():
-        if key != "evaluation.beams" and _differs(getattr(config, key.partition(".")[0]), key):
+        if key != "evaluation.beams" and _is_ignored(getattr(config, key.partition(".")[0]), key):
             yield f"{key} has no effect: {reason}."
 
 
@@ -128,6 +130,9 @@ def _given(definition: Definition) -> set[str]:
     return keys | {".".join(key.split(".")[:2]) for key in definition.grid}
 
 
-def _differs(block: Any, key: str) -> bool:
+def _is_ignored(block: Any, key: str) -> bool:
+    """Whether a key without effect has a value that the user may expect one of."""
     section, _, name = key.partition(".")
+    if key in RESTATED and getattr(block, "type", "transformer") == "transformer":
+        return False
     return getattr(block, name) != getattr(getattr(DEFAULTS, section), name)
