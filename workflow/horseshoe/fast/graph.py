@@ -147,7 +147,8 @@ def last_site(architecture: Architecture) -> int:
 def fused_layout(architecture: Architecture) -> dict[str, tuple[slice, tuple[int, ...]]]:
     """Each weight's place in the flat vector, and its shape. An attention's query, key and value
     are neighbours there, and count as one matrix that bears the attention's name."""
-    fused, places = {}, layout(architecture)
+    fused: dict[str, tuple[slice, tuple[int, ...]]] = {}
+    places = layout(architecture)
     for name, place in places.items():
         owner, _, part = name.rpartition(".")
         if part == "query":

@@ -122,7 +122,7 @@ class Tape:
     def norm(self, x: int, name: str) -> int:
         places = {"weight": self._start(f"{name}.gain"), "bias": self._start(f"{name}.bias")}
         if self._settings.norm == "pre":
-            return self._record(NORM, x=x, **places)
+            return self._record(NORM, _NO_DROPOUT, x=x, **places)
         self._recorded[x] |= {"kind": ADD_NORM, **places}  # nothing else reads this sum
         return x
 

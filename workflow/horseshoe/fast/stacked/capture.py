@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import torch
 from filelock import FileLock
@@ -35,7 +36,7 @@ def compile_update(update: Update, device: torch.device, identity: str) -> Updat
     torch.compiler.reset()  # an earlier group's graphs would count against the limit
     if device.type == "cuda":
         # Timing-based tuning could pick kernels that round differently after a restart.
-        options = {"deterministic": True}
+        options: dict[str, Any] = {"deterministic": True}
         compiled = torch.compile(update, fullgraph=True, dynamic=False, options=options)
     else:  # only traced: Inductor's C++ leaves the dropout hash's overflow undefined
         compiled = torch.compile(update, fullgraph=True, dynamic=False, backend="aot_eager")
