@@ -5,6 +5,8 @@
 #include "product.h"
 #include "tape.h"
 
+constexpr int ROWS_AHEAD = 4;  // saved activations have left the near caches, and are prefetched
+
 INLINE void add_to(real* to, Vec value, int count) { store(to, load(to, count) + value, count); }
 
 // `bias` holds learned positions here.
@@ -62,6 +64,7 @@ inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh, B
     along(width, EACH(c, n) {
       Vec d = load(dy[t] + c);
       if (relu) {  // the output is positive exactly where ReLU and dropout let the input through
+        __builtin_prefetch(y[t + ROWS_AHEAD] + c);
         d = load(y[t] + c) > 0 ? d * gain : Vec{};
         store(dy[t] + c, d);
       }
@@ -172,6 +175,7 @@ void norm(Node& out, Node& x, Node& branch, Buffer& saved, const real* w) {
       if (n < LANES) centred = lane_numbers<Ints>() < n ? centred : Vec{};
       store(normal[t] + c, centred);
       squares += centred * centred;
+      __builtin_prefetch(y[t] + c, 1);
     });
     normal[t][end] = 1 / std::sqrt(sum(squares) * share + real(1e-5));
   }
@@ -192,23 +196,19 @@ void norm_backward(Node& out, Node& x, Node& branch, const real* w, real* dw) {
   const Matrix before = x.gradient_so_far(), dx = x.gradient, d_branch = branch.gradient;
   const real *gain = w + out.weight, share = real(1) / width;
   const Dropout dropout = out.dropout;
-  along(width, EACH(c, n) {
-    Vec d_gain = {}, d_bias = {}, gains = load(gain + c, n);
-    for (int t = 0; t < rows; t++) {
-      Vec d = load(dy[t] + c, n);
-      d_gain += d * load(normal[t] + c);
-      d_bias += d;
-      store(dy[t] + c, d * gains);
-    }
-    add_to(dw + out.weight + c, d_gain, n);
-    add_to(dw + out.bias + c, d_bias, n);
-  });
+  real *d_gain = dw + out.weight, *d_bias = dw + out.bias;
   for (int t = 0; t < rows; t++) {
     Vec total = {}, along_normal = {};
-    for (int c = 0; c < width; c += LANES) {
-      total += load(dy[t] + c);
-      along_normal += load(dy[t] + c) * load(normal[t] + c);
-    }
+    along(width, EACH(c, n) {
+      __builtin_prefetch(normal[t + ROWS_AHEAD] + c);
+      Vec d = load(dy[t] + c, n), z = load(normal[t] + c);
+      add_to(d_gain + c, d * z, n);
+      add_to(d_bias + c, d, n);
+      d *= load(gain + c, n);
+      store(dy[t] + c, d);
+      total += d;
+      along_normal += d * z;
+    });
     real mean = sum(total) * share, slope = sum(along_normal) * share, spread = normal[t][end];
     uint32_t key = out.token_key(t);
     for (int c = 0; c < width; c += LANES) {
