@@ -83,13 +83,14 @@ def test_flags_replace_only_what_they_name_in_the_released_profile(mixed):
     profile = RELEASED.read_text().replace("# slurm_account", "slurm_account")
     profile = profile.replace("partition: cpu", "partition: cpu\n  disk_mb: 77")
     (mixed.folder / "profiles/slurm/config.yaml").write_text(profile)
+    mixed.edit("Snakefile", "include:", 'rule own:\n    shell: "true"\n\ninclude:')
     flags = ["--set-resources", "train:runtime=95", "--default-resources", "qos=low"]
-    asked = requests(mixed, "--profile", "profiles/slurm", *flags)
+    asked = requests(mixed, "all", "own", "--profile", "profiles/slurm", *flags)
     assert place(asked["train", "auto"]) == ("gpu", "1", None, "1")
     assert place(asked["train", "cpu"]) == ("cpu", "0", None, "0")
     assert asked["train", "auto"]["runtime"] == asked["train", "cpu"]["runtime"] == "95"
     shared = {(job["slurm_account"], job["qos"], job["disk_mb"]) for job in asked.values()}
-    assert shared == {("my-lab", "low", "77")}
+    assert shared == {("my-lab", "low", "77")} and ("own", "") in asked
 
 
 def test_gres_grants_a_gpu_and_scoring_can_have_one(mixed):

@@ -6,7 +6,7 @@ it the site's account and partitions. Here each replaces only the values that it
 
 import argparse
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from snakemake import cli
@@ -29,6 +29,7 @@ class Profiles:
         settings._parsed_overwrite_resources = self._set = {
             rule: _merged(self._blocks(rule)) for source in self._sources for rule in source
         }
+        replaced = settings._parsed_default_resources
         defaults = [each["default-resources"] for each in profiles if "default-resources" in each]
         if defaults:
             parsed = [
@@ -37,8 +38,11 @@ class Profiles:
             ]
             settings._parsed_default_resources = _merged([Resources.default("full"), *parsed])
         for rule in workflow.rules:  # a user's, above the line that includes ours
-            own = [rule.resources, self._set.get(rule.name, Resources())]
-            rule.resources = _merged([settings._parsed_default_resources, *own])
+            own = {
+                name: each for name, each in rule.resources.items() if each != replaced.get(name)
+            }
+            blocks = [settings._parsed_default_resources, own, self._set.get(rule.name, {})]
+            rule.resources = _merged(blocks)
 
     def gpu_request(self, rule: str) -> Callable[[Any], dict[str, Any]]:
         """What is set for a job of this rule among `GPU_REQUESTS`, given its wildcards."""
@@ -50,7 +54,7 @@ class Profiles:
             for name, each in asked.items()
         }
 
-    def keep_gpus_for(self, rule: str, on_gpu: Callable[[Any], bool]) -> None:
+    def keep_gpus_for(self, rule: str, on_gpu: Callable[[Any], int]) -> None:
         """The rule's other jobs ask for no GPU, and go where jobs go by default."""
         for_cpu = self._settings._parsed_default_resources.copy()
         for_cpu.update(dict.fromkeys(GPU_REQUESTS) | {"gpu": 0})
@@ -67,14 +71,14 @@ class Profiles:
         return [Resources.from_mapping(source[rule]) for source in self._sources if rule in source]
 
 
-def _either(test: Callable[[Any], bool], if_true: Resource, if_false: Resource) -> Resource:
+def _either(test: Callable[[Any], int], if_true: Resource, if_false: Resource) -> Resource:
     def value(wildcards: Any, **context: Any) -> Any:
         return (if_true if test(wildcards) else if_false).evaluate(wildcards, **context).value
 
     return Resource(if_true.name, value, raw=if_true.raw)  # a node is sent `raw`, and chooses again
 
 
-def _merged(blocks: list[Resources]) -> Resources:
+def _merged(blocks: list[Mapping[str, Resource]]) -> Resources:
     return Resources({name: value for block in blocks for name, value in block.items()})
 
 
