@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from abc import ABC, abstractmethod
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -92,8 +93,7 @@ class Request(ABC):
         # Local scoring takes a card if the run was trained on one.
         here = not self._requests.on_cluster
         cuda = here and self._spec(wildcards).settings.training.device == "cuda"
-        name = "cuda" if cuda or self.on_gpu(wildcards) else "cpu"
-        return str(Path(workflow_file()).parents[2] / "envs" / f"{name}.yaml")
+        return _environment_file("cuda" if cuda or self.on_gpu(wildcards) else "cpu")
 
     def _has_gres(self, wildcards: Any) -> bool:
         return "gpu" in str(self._asked(wildcards).get("gres"))
@@ -136,6 +136,11 @@ class ScoringRequest(Request):
 
     def memory(self, wildcards: Any, attempt: int) -> int:
         return request_memory(0, attempt)
+
+
+@cache
+def _environment_file(name: str) -> str:
+    return str(Path(workflow_file()).parents[2] / "envs" / f"{name}.yaml")
 
 
 def _local_gpus() -> int:
