@@ -1,6 +1,5 @@
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -25,9 +24,10 @@ SETTINGS = TrainingSettings(warmup_steps=2, steps=10, batch_size=4)
 def test_the_benchmark_reports_milliseconds_for_each_seed_and_step(monkeypatch):
     """With a clock by which two seeds take 0.04 s for two steps, and the baseline's one 0.1 s."""
     load_kernels("float32")
-    data = DataSettings(train_rows=100, validation_rows=10, ood_rows=10)
+    data = DataSettings(edition=1, train_rows=100, validation_rows=10, ood_rows=10)
     monkeypatch.setitem(train.CASES, "default", train.Case(ModelSettings(layers=1), 2, data))
-    monkeypatch.setattr(train, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor())
+    monkeypatch.setattr(train, "_in_new_process", lambda work, *given: work(*given))
+    monkeypatch.setattr(os, "sched_setaffinity", lambda *_: None, raising=False)
     monkeypatch.setattr(train, "find_spec", lambda _: None)
     monkeypatch.setattr(train, "_product_rate", lambda *_: 1e11)
     monkeypatch.setattr(

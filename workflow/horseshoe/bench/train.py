@@ -25,10 +25,14 @@ from horseshoe.training.problem import Problem
 from horseshoe.training.settings import RunSettings, TrainingSettings
 
 
+# One edition for good, so that figures from different versions can be compared.
+QUESTIONS = DataSettings(edition=1, shares={"decl": 50})
+
+
 class Case(NamedTuple):
     model: ModelSettings
     steps: int  # in a round on a CPU
-    data: DataSettings | PairSettings = DataSettings(shares={"decl": 50})
+    data: DataSettings | PairSettings = QUESTIONS
     objective: str = "language-model"
 
 
@@ -45,15 +49,20 @@ ROUNDS, GPU_STEPS = 5, 200
 
 
 def measure(cases: list[str], training: TrainingSettings) -> list[dict[str, Any]]:
-    """Each case runs in a new process with an empty cache, for its compile time and memory."""
+    """Each case runs in a new process with an empty cache, for its compile time and memory.
+    A process inherits its parent's peak memory, so the datasets are built elsewhere too."""
     results = []
     for name in cases:
         with tempfile.TemporaryDirectory() as scratch:
-            _build(CASES[name].data, Path(scratch) / "data")
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                result = pool.submit(_measure, CASES[name], training, Path(scratch)).result()
+            _in_new_process(_build, CASES[name].data, Path(scratch) / "data")
+            result = _in_new_process(_measure, CASES[name], training, Path(scratch))
         results.append({"case": name, **result})
     return results
+
+
+def _in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def _build(data: DataSettings | PairSettings, folder: Path) -> None:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from horseshoe.data.store import write_dataset
 
-# Among 20,000 training rows of the question task, how many give the model so many tokens.
-LENGTHS = {12: 3868, 16: 2244, 18: 3210, 22: 5569, 26: 1986, 28: 1461, 32: 1342, 36: 320}
+# Among 5,000 training rows of the question task, how many give the model so many tokens.
+LENGTHS = {12: 29, 16: 778, 18: 368, 22: 1864, 26: 677, 28: 655, 32: 520, 36: 109}
 WORDS = [f"w{number}" for number in range(70)]
 SPLITS = {"train": 2_000, "validation": 20}
 

@@ -15,7 +15,7 @@ from horseshoe.fast.model import Model
 from horseshoe.fast.stacked import capture, self_check
 from horseshoe.fast.stacked.packing import DeviceExamples
 from horseshoe.fast.stacked.shapes import Shapes, stack_size
-from horseshoe.fast.stacked.stack import QUEUE, Stack, Update, flatten, make_update
+from horseshoe.fast.stacked.stack import QUEUE, SeedStack, Update, flatten, make_update
 from horseshoe.fast.steps import Block, StepSettings
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture
@@ -62,7 +62,7 @@ class StackedEngine:
         self._update = make_update(architecture, settings, table, examples.last_only)
         sent = DeviceExamples(examples, self._device)
         self._stacks = [
-            Stack(architecture, sent, self.size, batch_size, table)
+            SeedStack(architecture, sent, self.size, batch_size, table)
             for _ in range(len(states) // self.size)
         ]
         self._load(states)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from horseshoe.fast.stacked.shapes import Shapes
-from horseshoe.fast.stacked.stack import Stack
+from horseshoe.fast.stacked.stack import SeedStack
 from horseshoe.fast.steps import Block
 
 # Adam turns the rounding of a gradient near zero into a whole step. Trials raise its second moment
@@ -28,13 +28,13 @@ def trial_block(shapes: Shapes) -> Block:
     return Block(batches, keys, np.tile([RATE, 1.5, 0.75], (len(steps), 1)))
 
 
-def raise_squares(stacks: list[Stack]) -> None:
+def raise_squares(stacks: list[SeedStack]) -> None:
     for stack in stacks:
         for square in stack.state.squares.values():
             square.add_(SQUARE_FLOOR)
 
 
-def tensors_of(stacks: list[Stack]) -> list[tuple[str, Tensor]]:
+def tensors_of(stacks: list[SeedStack]) -> list[tuple[str, Tensor]]:
     """Each is [seeds of a stack, numbers]."""
     return [
         (f"{part} of {name}", tensor.flatten(1))
@@ -51,7 +51,7 @@ class Expected(NamedTuple):
     tensors: list[Tensor]  # as `tensors_of`
     moves: list[Tensor]  # how far each seed's part of each tensor moved
 
-    def mismatch(self, stacks: list[Stack], report: Tensor, precision: str) -> str | None:
+    def mismatch(self, stacks: list[SeedStack], report: Tensor, precision: str) -> str | None:
         """Seeds that have diverged are left out."""
         tolerance = TOLERANCES[precision]
         allowed = self.report.abs() * self.report.new_tensor([tolerance**2, tolerance])
@@ -67,7 +67,7 @@ class Expected(NamedTuple):
         return None
 
 
-def expect(stacks: list[Stack], take_trial: Callable[[], Tensor]) -> Expected:
+def expect(stacks: list[SeedStack], take_trial: Callable[[], Tensor]) -> Expected:
     copies = [tensor.clone() for _, tensor in tensors_of(stacks)]
     report, moves = take_trial(), []
     for copy, (_, tensor) in zip(copies, tensors_of(stacks), strict=True):

@@ -67,7 +67,7 @@ def make_update(
     return update
 
 
-class Stack:
+class SeedStack:
     def __init__(
         self,
         architecture: Architecture,
