@@ -24,7 +24,6 @@ from horseshoe.training.engines import initial_state, make_engine
 from horseshoe.training.problem import Problem
 from horseshoe.training.settings import RunSettings, TrainingSettings
 
-
 # One edition for good, so that figures from different versions can be compared.
 QUESTIONS = DataSettings(edition=1, shares={"decl": 50})
 
