@@ -100,6 +100,45 @@ def test_answers_are_shared_among_the_rivals_on_every_set_and_label():
     assert (runs.outcome["ood"], runs.outcome["far"]) == ("uncommitted", "last")
 
 
+def test_a_rival_that_is_sometimes_right_is_still_an_outcome():
+    # The model gives the first rival's answer on every row, and so is right on half.
+    splits = SPLITS | {"ood": rows(["deep"] * 20, ["a"] * 10 + ["b"] * 10)}
+    run = store(splits=splits, ood="a" * 10 + "b" * 10)
+    path = Path(run.folder) / "predictions.parquet"
+    write_parquet(path, pd.read_parquet(path).assign(follows_first=True))
+    ood = by_set(run).loc["ood"]
+    assert (ood.final_accuracy, ood.outcome, ood.committed) == (0.5, "first", True)
+
+
+def test_conditions_count_the_runs_that_end_on_each_rival_and_on_no_other():
+    ood = analyse(study_of(store(ood="b" * 20)))["conditions"].set_index("eval_set").loc["ood"]
+    assert (ood.ends_first, ood.ends_last) == (1, 0) and pd.isna(ood.linear)
+
+
+def test_a_run_that_follows_no_rule_ends_on_none():
+    ood = by_set(store(ood="z" * 19 + "b")).loc["ood"]
+    assert (ood.outcome, ood.committed) == ("uncommitted", False) and pd.isna(ood.commit_step)
+
+
+def test_a_rivals_share_is_of_the_rows_that_give_its_answer():
+    splits = SPLITS | {"ood": rows(["deep"] * 4, ["b", "b", "", ""], "")}
+    ood = by_set(store(splits=splits, ood="abzz")).loc["ood"]
+    assert (ood.follows_first, ood.neither_answers) == (0.5, 0) and pd.isna(ood.follows_last)
+
+
+def test_a_set_keeps_its_name_from_a_labelled_part(monkeypatch):
+    splits = SPLITS | {"ood-size-big": SPLITS["far"]}
+    run = store(splits=splits, **{"ood-size-big": "bbbb"})
+    facts = json.loads(Path("results/datasets/d/dataset.json").read_text())
+    write_dataset(Path("results/datasets/d"), splits, facts | {"ood": ["ood", "ood-size-big"]})
+    assert by_set(run).full_accuracy["ood-size-big"] == 0
+
+    monkeypatch.setattr("horseshoe.data.test_sets.read_test", lambda *_: (SPLITS["far"], []))
+    run = run.model_copy(update={"test_files": {"ood-size-small": "mine.tsv"}})
+    with pytest.raises(HorseshoeError, match="Rename 'ood-size-small'"):
+        by_set(run)
+
+
 def test_validation_has_no_outcome_since_the_rules_agree_there():
     runs = by_set(store())
     assert runs.outcome["ood"] == "hierarchical" and runs.committed["ood"]
@@ -172,7 +211,9 @@ def test_each_grid_key_is_a_column():
         table = tables[name].drop_duplicates("condition")
         assert list(table["model.layers"]) == [2, 4]
         assert list(table["data.diversity"].fillna(-1)) == [-1, 5]
+        assert table["data.diversity"].dtype == "Int64"
         assert list(table["data.drop"]) == ['["decl"]', "none"]
+    assert (tables["runs"][["commit_step", "diverged_at", "last_step"]].dtypes == "Int64").all()
 
 
 @pytest.mark.parametrize("text", ["", "{}", "[]", '{"format": 1', '{"format": 99}'])
@@ -231,7 +272,7 @@ def test_released_runs_give_all_the_released_columns_and_measures(name, score):
         assert set(old) <= set(new[table])
         if table in ("runs", "curves", "by_length", "bootstrap", "lengths", "breakdown"):
             same = [column for column in old if column not in corrected]
-            pd.testing.assert_frame_equal(new[table][same], old[same])
+            pd.testing.assert_frame_equal(new[table][same].astype(old[same].dtypes), old[same])
 
 
 @pytest.mark.parametrize(("name", "score"), [("own", "first-word"), ("accept", "label")])

@@ -180,6 +180,37 @@ def test_a_test_file_gets_the_rows_that_its_dataset_would_have(make, write):
     assert (*rows.scored, *rows.rival) == (8, "read") and "rejects 1 rows" in warnings[0]
 
 
+def test_several_ood_files_stand_in_for_a_tasks_own(make, write):
+    texts = {
+        noun: f"the {noun} who does eat doesn't eat . quest\tdoesn't the {noun} who does eat eat ?"
+        for noun in ("yak", "newt")
+    }
+    files = {"ood": [write(f"{noun}.tsv", text) for noun, text in texts.items()]}
+    folder, *_, ood = make(task="question", files=files)
+    assert sorted(ood.source + "\t" + ood.target) == sorted(texts.values())
+    assert not [text for text in read_description(folder)["warnings"] if "also in" in text]
+
+
+def test_a_test_files_own_foils_say_what_is_scored(make, write):
+    pairs = [
+        ("the yak near the zebras smiles", "the yak near the zebras smile"),
+        ("the yak who smiles smiles", "the yak who smile smiles"),
+        ("the yaks near the yak near the newt smile", "the yak near the yak near the newt smile"),
+    ]
+    path = write("pairs.csv", "good,bad\n" + "".join(f"{a},{b}\n" for a, b in pairs))
+    rows, _ = read_test(make(task="agreement")[0], path)
+    assert rows[["scored", "foil", "rival"]].to_numpy().tolist() == [
+        [5, "smile", "smile"],
+        [3, "smile", ""],
+        [1, "yak", ""],
+    ]
+
+
+def test_a_rival_cannot_have_the_name_of_another_outcome(from_files):
+    with pytest.raises(HorseshoeError, match="rival called 'hierarchical'"):
+        from_files(PLAIN | {"ood": "source,target,rival_hierarchical\na b c,c a b,a\n"})
+
+
 def test_a_test_files_unknown_words_are_named(from_files, write):
     folder = from_files(PLAIN)[0]
     rows, warnings = read_test(folder, write("test.tsv", "c b a\ta c b\na b\tb a\n"))

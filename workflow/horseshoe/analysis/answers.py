@@ -1,7 +1,7 @@
 """Which rule a model's answers follow, overall and template by template."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,9 @@ from horseshoe.analysis.columns import FOLLOWS
 from horseshoe.analysis.conditions import summarise_conditions
 from horseshoe.analysis.distance import least_distance
 from horseshoe.analysis.measurer import Dataset, Measurer, Measures, Predictions
-from horseshoe.analysis.measures import NO_OUTCOME
+from horseshoe.analysis.measures import HIERARCHICAL, NO_OUTCOME
 from horseshoe.analysis.settings import Run, Study
+from horseshoe.data.rows import right_answers
 from horseshoe.data.store import read_split
 
 OTHER_ACCURACIES = {  # a column of the predictions, where they have it, and its mean's name
@@ -20,26 +21,51 @@ OTHER_ACCURACIES = {  # a column of the predictions, where they have it, and its
     "exact_match": "exact_match",
     "strict": "strict_accuracy",
 }
+MOST = 0.5  # a run that is hardly ever right ends on the rival that has more of its answers
+
+
+class RivalRows(NamedTuple):
+    """Masks over a set's rows."""
+
+    answers: np.ndarray  # the rival gives an answer
+    differs: np.ndarray  # and it is not the right one
+    followed: np.ndarray  # the model gave the rival's answer
 
 
 class AnswerMeasurer(Measurer):
     def __init__(self, study: Study) -> None:
         super().__init__(study)
         self.described: set[str] = set()
-        self.disputed = lru_cache(16)(_disputed)
+        self.rival_rows = lru_cache(16)(_rival_rows)
         self.distances = lru_cache(4)(_distances)
 
     def add(self, measures: Measures, run: Run, dataset: Dataset, predictions: Predictions) -> None:
         if run.condition not in self.described:
             self.described.add(run.condition)
             self.keep("breakdown", run, _breakdown(dataset))
+        has_task = bool(dataset.facts["recipe"]["task"])
         for name, answers in predictions.items():
-            flags = _flags(answers, list(dataset.facts["rivals"]))
+            flags, rivals = _flags(answers), _rivals(answers, self.rival_rows(dataset, name))
+            # Both papers name the outcome of a task with one rival from its accuracy alone.
+            lone = has_task and list(rivals) == ["linear"]
+            by_accuracy = lone and (name == "ood" or rivals["linear"].differs.all())
+            blanks_count = has_task and name not in dataset.test_files
+            correct = answers.correct.to_numpy(bool)
             for part, among in dataset.parts(name).items():
                 columns = measures[part]
+                if dataset.facts["rivals"]:
+                    columns["hierarchical_answers"] = correct[among].mean()
+                columns |= _shares(rivals, correct, among, blanks_count)
                 columns |= {column: values[among].mean() for column, values in flags.items()}
-                differing = [r for r, at in self.disputed(dataset, name).items() if at[among].any()]
-                columns |= _outcome(columns, [] if name == "validation" else differing)
+                followed = {
+                    key: min(columns[FOLLOWS + key], rival.followed[among & rival.differs].mean())
+                    for key, rival in rivals.items()
+                    if (among & rival.differs).any()
+                }
+                if name == "validation" or not followed:
+                    columns |= NO_OUTCOME
+                elif not by_accuracy:
+                    columns |= _outcome(columns["outcome"], followed)
         if "distance" in self.study.figures and dataset.facts.get("diversity"):
             answered = self.distances(dataset).assign(
                 accuracy=predictions["ood"].correct.to_numpy()
@@ -53,51 +79,58 @@ class AnswerMeasurer(Measurer):
         return super().tables(runs) | {"conditions": summarise_conditions(runs)}
 
 
-def _flags(answers: pd.DataFrame, rivals: list[str]) -> dict[str, np.ndarray]:
-    """For each column of `runs` that is a share of rows, whether each row counts."""
-    flags = {
+def _flags(answers: pd.DataFrame) -> dict[str, np.ndarray]:
+    """For each of the other accuracies, whether each row counts."""
+    return {
         name: answers[column].to_numpy(bool)
         for column, name in OTHER_ACCURACIES.items()
         if column in answers and answers[column].notna().all()
     }
-    if not rivals:
-        return flags
-    correct = answers.correct.to_numpy(bool)
-    stored = {FOLLOWS + name: FOLLOWS + name for name in rivals}
-    stored[f"{FOLLOWS}linear"] = "linear"
-    follows = {  # a test file need not give every rival's answers
-        name: answers[column].to_numpy(bool)
-        for name, column in stored.items()
-        if column in answers and answers[column].notna().all()
-    }
-    rules = {"hierarchical_answers": correct}
-    if f"{FOLLOWS}linear" in follows:
-        rules["linear_answers"] = follows[f"{FOLLOWS}linear"]
-    if follows:
-        rules["neither_answers"] = ~np.any([correct, *follows.values()], axis=0)
-    return rules | flags | follows
 
 
-def _outcome(columns: dict[str, Any], rivals: list[str]) -> dict[str, Any]:
-    """A run that is hardly ever right ends on the rival that it follows most."""
-    if not rivals:
-        return NO_OUTCOME
-    if columns["outcome"] != "linear":
-        return {}
-    return {"outcome": max(rivals, key=lambda name: columns.get(FOLLOWS + name, 0))}
+def _rival_rows(dataset: Dataset, name: str) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each rival, the rows on which it answers, and those on which it answers wrongly."""
+    rows, masks = dataset.rows(name), {}
+    right = right_answers(rows, dataset.facts["score"])
+    for rival, column in dataset.facts["rivals"].items():
+        given = (rows[column] != "").to_numpy()
+        masks[rival] = given, given & (rows[column] != right).to_numpy()
+    return masks
 
 
-def _disputed(dataset: Dataset, name: str) -> dict[str, np.ndarray]:
-    """For each rival, the rows on which it gives an answer other than the right one."""
-    rows = dataset.rows(name)
-    right = rows.target
-    if dataset.facts["score"] != "exact":
-        right = [target.split()[at] for target, at in zip(rows.target, rows.scored, strict=True)]
+def _rivals(
+    answers: pd.DataFrame, masks: dict[str, tuple[np.ndarray, np.ndarray]]
+) -> dict[str, RivalRows]:
     return {
-        rival: ((rows[column] != right) & (rows[column] != "")).to_numpy()
-        for rival, column in dataset.facts["rivals"].items()
-        if column in rows
+        name: RivalRows(*each, answers[name if name == "linear" else FOLLOWS + name].to_numpy(bool))
+        for name, each in masks.items()
     }
+
+
+def _shares(
+    rivals: dict[str, RivalRows], correct: np.ndarray, among: np.ndarray, blanks_count: bool
+) -> dict[str, float]:
+    """The share of answers that follows each rival, and none. A rival without answers on these
+    rows has no share. Its blank is a grammar's refusal to answer, or else a gap in a file."""
+    present = {name: rival for name, rival in rivals.items() if rival.answers[among].any()}
+    counted = {name: among if blanks_count else among & r.answers for name, r in present.items()}
+    follows = {FOLLOWS + name: r.followed[counted[name]].mean() for name, r in present.items()}
+    shares = {"linear_answers": follows[f"{FOLLOWS}linear"]} if "linear" in present else {}
+    if present:
+        ruled = np.any([correct, *(rival.followed for rival in present.values())], axis=0)
+        shares["neither_answers"] = (~ruled[np.any(list(counted.values()), axis=0)]).mean()
+    return shares | follows
+
+
+def _outcome(by_accuracy: str, followed: dict[str, float]) -> dict[str, Any]:
+    """Accuracy cannot name a rival: one that is right on some rows keeps it above 0, and a model
+    that follows none also scores 0. `followed` has the share of answers that is each rival's."""
+    name, share = max(followed.items(), key=lambda item: item[1])
+    if by_accuracy == "linear":
+        return {"outcome": name} if share > MOST else NO_OUTCOME | {"outcome": "uncommitted"}
+    if share > HIERARCHICAL:  # The curve of accuracy does not show from which step.
+        return {"outcome": name, "committed": True, "commit_step": None}
+    return {}
 
 
 def _breakdown(dataset: Dataset) -> pd.DataFrame:

@@ -84,7 +84,7 @@ def _judge(
     values = [_numbers(claim, s.loc[has, columns]) for s, has in zip(sides, measured, strict=True)]
     bounds = claim.bounds
     if claim.measure in ("commit_step", "chosen_step") and claim.statistic != "share":
-        bounds = (0, trained.last_step.max())
+        bounds = (0, trained.last_step.astype(float).max())
 
     def estimate(confidence: Confidence) -> Estimate:
         if claim.statistic == "correlation":

@@ -15,8 +15,8 @@ def summarise_conditions(runs: pd.DataFrame) -> pd.DataFrame:
     """One row for each condition and evaluation set. A diverged run has no final accuracy, and a
     set on which no rival differs has no outcomes."""
     usual = {name: name for name in ("hierarchical", "linear", "uncommitted")}
-    outcomes = {name: f"ends_{name}" for name in runs.outcome.dropna().unique()}
-    outcomes = usual | {name: column for name, column in outcomes.items() if name not in usual}
+    rivals = [column.removeprefix(FOLLOWS) for column in runs if column.startswith(FOLLOWS)]
+    outcomes = usual | {name: f"ends_{name}" for name in rivals if name not in usual}
     rows = []
     for (condition, eval_set), group in runs.groupby(["condition", "eval_set"], sort=False):
         ended = group[group.final_accuracy.notna()]
@@ -27,12 +27,13 @@ def summarise_conditions(runs: pd.DataFrame) -> pd.DataFrame:
             row |= _columns("median", statistics.median(finals, confidence=FOR_TABLES))
             row["mean"] = finals.mean()
             named = ended.outcome.dropna().to_numpy()
+            absent = {name for name in rivals if ended[FOLLOWS + name].isna().all()}
+            if rivals and "linear" not in rivals:
+                absent.add("linear")
             for outcome, column in outcomes.items():
-                share = (
-                    statistics.share(named == outcome, confidence=FOR_TABLES)
-                    if len(named)
-                    else Estimate()
-                )
+                share = Estimate()
+                if len(named) and outcome not in absent:
+                    share = statistics.share(named == outcome, confidence=FOR_TABLES)
                 row |= _columns(column, share)
             row |= {
                 "median_total_variation": ended.total_variation.dropna().median(),

@@ -11,6 +11,7 @@ import pandas as pd
 from horseshoe.analysis.settings import Run, Study
 from horseshoe.data.parts import ood_parts
 from horseshoe.data.store import read_description, read_split
+from horseshoe.errors import HorseshoeError
 
 Measures = dict[str, dict[str, Any]]  # a run's columns, by evaluation set
 Predictions = dict[str, pd.DataFrame]  # by split or test set, in the order of its scored rows
@@ -40,8 +41,19 @@ class Dataset:
         """A mask over those rows for each evaluation set that they hold."""
         rows = self.rows(name)
         if name in self.facts["ood"] or name in self.test_files:
-            return ood_parts(rows, name)
+            return ood_parts(rows, name, self.facts["ood"])
         return {name: np.ones(len(rows), bool)}
+
+    def check_names(self) -> None:
+        """Refuses sets whose numbers would be filed under one name."""
+        owners: dict[str, str] = {}
+        for name in [*self.facts["ood"], *self.test_files]:
+            for part in self.parts(name):
+                if (owner := owners.setdefault(part, name)) != name:
+                    raise HorseshoeError(
+                        f"The sets '{owner}' and '{name}' both give an evaluation set called "
+                        f"'{part}'. Rename '{name}' under data.tests or data.files."
+                    )
 
 
 class Measurer:

@@ -48,6 +48,7 @@ def measure_run(
         names = ["validation", measurer.study.focus, *curves.eval_set, *run.tests]
         return dict.fromkeys(names, facts), curves
 
+    dataset.check_names()
     answers = _read_predictions(folder / run_files.PREDICTIONS)
     predictions: Predictions = dict(iter(answers.groupby("split", sort=False)))
     for name, path in run.tests.items():

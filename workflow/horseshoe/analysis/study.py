@@ -29,6 +29,7 @@ FIRST_COLUMNS = [  # of `runs`; they are there even if every run diverged
     *("lowest_accuracy", "distance_from_half", "outcome", "committed", "commit_step"),
     *("evaluations", "last_step"),
 ]
+COUNTS = ["evaluations", "last_step", "breaking_length"]  # whole numbers that some sets lack
 MOST_COMPARED = 30  # conditions, each against every other
 
 
@@ -140,6 +141,8 @@ def _runs_table(study: Study, rows: list[dict[str, Any]]) -> pd.DataFrame:
     runs = pd.DataFrame(rows)
     runs = runs.reindex(columns=list(dict.fromkeys([*FIRST_COLUMNS, *runs.columns])))
     runs = runs.astype(dict.fromkeys(["commit_step", "diverged_at", "chosen_step"], "Int64"))
+    gapped = [name for name in runs.columns.intersection(COUNTS) if runs[name].hasnans]
+    runs = runs.astype(dict.fromkeys(gapped, "Int64"))
     runs = runs.assign(committed=runs.committed.eq(True), outcome=runs.outcome.astype("str"))
     scored = runs.eval_set[runs.final_accuracy.notna()].unique()
     if len(scored) and study.focus not in scored:
@@ -159,6 +162,8 @@ def _with_grid_keys(study: Study, table: pd.DataFrame) -> pd.DataFrame:
         if not (types <= {int, float} or types in ({str}, {bool})):
             values = {n: v if isinstance(v, str) else json.dumps(v) for n, v in values.items()}
         columns[key] = table.condition.map(values)
+        if types == {int} and None in values.values():
+            columns[key] = columns[key].astype("Int64")
     return table.assign(**columns)
 
 

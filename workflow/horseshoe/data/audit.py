@@ -61,7 +61,7 @@ def audit_rivals(rows: pd.DataFrame, name: str, rivals: dict[str, str], score: s
     answers = {"the right rule": right_answers(rows, score)}
     answers |= {f"'{rival}'": rows[rivals[rival]] for rival in rivals if rival not in silent}
     warnings = [
-        f"The set {name} has no answers of the rival '{rival}', so none can count as following it."
+        f"The set {name} has no answers of the rival '{rival}', so its share there is unknown."
         for rival in silent
     ]
     return warnings + [

@@ -22,6 +22,10 @@ def rival_names(rows: Sequence[FileRow]) -> dict[str, str]:
     return {match[1] or "linear": column for column, match in matches.items() if match}
 
 
+def has_foils(rows: Sequence[FileRow]) -> bool:
+    return any(column.strip().lower() in FOIL for column in _columns(rows))
+
+
 def label_columns(path: Path, rows: Sequence[FileRow], warnings: list[str]) -> pd.DataFrame:
     """A column `label:NAME` for each further column that has no other meaning."""
     labels = {}

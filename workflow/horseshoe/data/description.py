@@ -9,6 +9,7 @@ from horseshoe.settings import Settings
 
 Label = Annotated[str, Field(pattern=r"^[^/]+$")]  # a slash separates labels in a recipe
 RivalName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # it names a column
+OUTCOMES = ("hierarchical", "uncommitted")  # a run's outcome is one of these, or a rival's name
 
 
 class Construction(Settings):
@@ -76,6 +77,8 @@ class Description(Settings):
     def _is_one_kind_of_task(self) -> Self:
         if self.rival is not None and self.rivals:
             raise ValueError("has both `rival` and `rivals`. Name them all under `rivals`.")
+        if taken := sorted(self.rivals.keys() & OUTCOMES):
+            raise ValueError(f"rivals: tables use '{taken[0]}' for another outcome. Rename it.")
         if self.minimal_pair and self.among:
             raise ValueError("a minimal pair has only two words to choose from. Remove `among`.")
         if not self.unseen_shapes:

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from horseshoe.data.audit import audit_files, audit_rivals, listing, words_in
-from horseshoe.data.columns import FOIL, file_table, label_columns, rival_names
+from horseshoe.data.columns import file_table, has_foils, label_columns, rival_names
+from horseshoe.data.description import OUTCOMES
 from horseshoe.data.pair_files import FileRow, read_pairs
 from horseshoe.data.rows import rival_columns
 from horseshoe.data.task_settings import SPLITS, DataSettings
@@ -62,8 +63,12 @@ def file_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str
 def read_rows(path: Path, score: str) -> list[FileRow]:
     """Lone sentences are rows only where a further column can say what to score."""
     rows = read_pairs(path, sentences=score != "exact")
-    columns = {name.strip().lower() for row in rows for name in row.columns}
-    if score != "minimal-pair" and columns.intersection(FOIL):
+    if taken := sorted(rival_names(rows).keys() & OUTCOMES):
+        raise HorseshoeError(
+            f"{path}: has a rival called '{taken[0]}', which tables use for another outcome. "
+            "Rename its column."
+        )
+    if score != "minimal-pair" and has_foils(rows):
         raise HorseshoeError(
             f"{path}: has foils, which `{score}` would ignore. Set `score: minimal-pair`, or "
             "remove the column."

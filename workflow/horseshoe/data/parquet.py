@@ -32,6 +32,10 @@ def read_parquet(path: Path, cure: str, columns: list[str] | None = None) -> "pd
 
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            return file.read(columns).to_pandas()
+            table = file.read(columns)
     except (OSError, ValueError, pa.ArrowException):
         raise HorseshoeError(f"{path}: missing or damaged. {cure}") from None
+    # pandas would give whole numbers with gaps as floats.
+    named = zip(table.column_names, table.columns, strict=True)
+    gapped = [name for name, each in named if pa.types.is_integer(each.type) and each.null_count]
+    return table.to_pandas().astype(dict.fromkeys(gapped, "Int64"))

@@ -53,6 +53,8 @@ def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFram
         warnings += overruled_columns(Path(file), found)
         if name != "train":
             labels[name] = label_columns(Path(file), found, warnings)
+    if recipe.pooled:
+        given["ood"] = [row for name in recipe.pooled for row in given[name]]
 
     source = (ShapeSplits if task.description.unseen_shapes else RuleSplits)(task, recipe, given)
     rows = source.splits() | given
@@ -67,6 +69,8 @@ def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFram
     if isinstance(source, RuleSplits):
         rows["train"] += source.dose()
     _check_splits(task, rows)
+    if recipe.pooled:
+        del rows["ood"]  # It is joined below, with its files' labels and after their audit.
 
     splits = {name: task_table(task, each) for name, each in rows.items()}
     splits |= {name: splits[name].join(columns) for name, columns in labels.items()}
@@ -74,6 +78,8 @@ def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFram
     warnings += audit_files(splits, recipe.files)
     for name in sorted(splits.keys() - {"train", "validation"}):
         warnings += audit_rivals(splits[name], name, rivals, task.scoring)
+    if recipe.pooled:
+        splits["ood"] = pd.concat([splits[name] for name in recipe.pooled], ignore_index=True)
     varied = task.description.constructions[0].name
     facts = {
         "vocabulary": task.vocabulary,

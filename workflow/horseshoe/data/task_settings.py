@@ -51,7 +51,13 @@ class DataSettings(Settings):
     def unused(self) -> set[str]:
         """The keys that have no bearing on this dataset's rows, beyond choosing its task."""
         given = SPLITS if self.task is None else [name for name in SPLITS if name in self.files]
-        return {"edition", "tests", *(f"{name}_rows" for name in given)}
+        pooled = ["ood_rows"] if self.pooled else []
+        return {"edition", "tests", *pooled, *(f"{name}_rows" for name in given)}
+
+    @property
+    def pooled(self) -> list[str]:
+        """The files that together stand in for a task's `ood`, as `ood: [a.tsv, b.tsv]` asks."""
+        return [] if "ood" in self.files else sorted(n for n in self.files if n.startswith("ood-"))
 
     @field_validator("files", mode="before")
     @classmethod

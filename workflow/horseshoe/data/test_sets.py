@@ -6,7 +6,13 @@ from typing import Any
 import pandas as pd
 
 from horseshoe.data.audit import audit_rivals, inputs, listing, untrained_words, words_in
-from horseshoe.data.columns import file_table, label_columns, overruled_columns, rival_names
+from horseshoe.data.columns import (
+    file_table,
+    has_foils,
+    label_columns,
+    overruled_columns,
+    rival_names,
+)
 from horseshoe.data.file_dataset import check_scored, read_rows
 from horseshoe.data.labelling import Labeller, read_task_file, with_rivals
 from horseshoe.data.pair_dataset import pair_table, read_records
@@ -86,6 +92,8 @@ def _task_rows(
     are taken as the file gives them."""
     labeller = Labeller(task)
     labelled = [labeller.label(each.source, each.target) for each in found]
+    if has_foils(found):
+        return _own_pairs(task, path, found, labelled, _markers(task, train))
     outside = [each for each, row in zip(found, labelled, strict=True) if row is None]
     new = iter(_outside_grammar(task, path, outside, train) if outside else [])
     if len(outside) < len(found):
@@ -98,10 +106,34 @@ def _task_rows(
     return task_table(task, [row or next(new) for row in labelled])
 
 
+def _markers(task: Task, train: pd.DataFrame) -> list[str]:
+    return sorted({*train.marker, task.marker} - {""})
+
+
+def _own_pairs(
+    task: Task, path: Path, found: list[FileRow], labelled: list[Row | None], markers: list[str]
+) -> pd.DataFrame:
+    """The file's foils say what is scored. The grammar labels the pairs that are also its own."""
+    if not task.description.minimal_pair:
+        raise HorseshoeError(
+            f"{path}: has foils, but the task '{task.name}' is not scored by minimal pairs, and "
+            "would ignore them. Remove the column."
+        )
+    own = file_table(path, found, "minimal-pair", list(task.rivals), task.marker, markers)
+    same = {
+        number: row
+        for number, row in enumerate(labelled)
+        if row and row.answer and row.scored == own.scored[number]
+        if task.foil(row.answer) == own.foil[number]
+    }
+    theirs = [task_table(task, list(same.values())).set_axis(list(same))] if same else []
+    return pd.concat([own.drop(list(same)), *theirs]).sort_index()
+
+
 def _outside_grammar(
     task: Task, path: Path, found: list[FileRow], train: pd.DataFrame
 ) -> list[Row]:
-    markers = sorted({*train.marker, task.marker} - {""})
+    markers = _markers(task, train)
     table = file_table(path, found, "first-word", list(task.rivals), task.marker, markers)
     rivals = table.filter(regex="^rival").to_numpy().tolist()
     at_first_word = bool(task.marker) and train.scored.max() == 0

@@ -125,10 +125,8 @@ class Scorer:
         return columns | {"exact_match": grades.correct}
 
     def _rivals(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
-        """Each rival's answers. A test file need not have them."""
-        return {
-            n: rows[column] for n, column in self.description["rivals"].items() if column in rows
-        }
+        """Each rival's answers."""
+        return {name: rows[column] for name, column in self.description["rivals"].items()}
 
 
 def _read_test(dataset: Path, file: Path) -> pd.DataFrame:

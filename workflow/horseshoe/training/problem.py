@@ -119,8 +119,8 @@ class Problem:
     ) -> tuple[Measure, dict[str, np.ndarray]]:
         """A split's first scored rows, and a mask for each curve. Splits are stored shuffled."""
         rows, beams = rows[rows.scored >= 0], self.settings.evaluation.beams
-        whole = {split: np.ones(len(rows), bool)}
-        parts = ood_parts(rows, split) if split in self.description["ood"] else whole
+        ood = self.description["ood"]
+        parts = ood_parts(rows, split, ood) if split in ood else {split: np.ones(len(rows), bool)}
         measure = self._measure(rows[:size], self.tokenizer, self.description, beams)
         return measure, {name: among[:size] for name, among in parts.items() if among[:size].any()}
 
