@@ -50,7 +50,8 @@ def store(experiment, seed, end, **record):
         pd.DataFrame({"row": range(ROWS), "correct": np.arange(ROWS) < ROWS * share, "split": name})
         for name, share in ends.items()
     ]
-    write_parquet(folder / "predictions.parquet", pd.concat(answers))
+    table = pd.concat(answers)
+    write_parquet(folder / "predictions.parquet", table.assign(linear=~table.correct))
     curves = [
         {"step": step, "eval_set": name, "accuracy": share if step == 30 else 0.5}
         for step in (0, 10, 20, 30)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from horseshoe import HorseshoeError, load_tables
+from horseshoe import HorseshoeError, figures, load_tables
 from horseshoe.analysis.settings import Claim, Condition, Run, Study, default_figures, default_focus
 from horseshoe.analysis.study import analyse, write_study
 from horseshoe.data.parquet import write_parquet
@@ -113,6 +113,14 @@ def test_a_rival_that_is_sometimes_right_is_still_an_outcome():
 def test_conditions_count_the_runs_that_end_on_each_rival_and_on_no_other():
     ood = analyse(study_of(store(ood="b" * 20)))["conditions"].set_index("eval_set").loc["ood"]
     assert (ood.ends_first, ood.ends_last) == (1, 0) and pd.isna(ood.linear)
+
+
+def test_figures_show_each_rival_on_each_set_and_give_several_no_place_by_accuracy():
+    tables = analyse(study_of(store(ood="b" * 20, far="cccc")))
+    shown = figures.answers(tables).data.dropna(subset="follows_last")
+    assert dict(zip(shown.eval_set, shown.follows_last, strict=True)) == {"ood": 0, "far": 1}
+    texts = [text.get_text() for text in figures.horseshoe(tables).axes[0].texts]
+    assert [text for text in texts if "rule" in text] == ["hierarchical rule →"]
 
 
 def test_a_run_that_follows_no_rule_ends_on_none():

@@ -64,7 +64,6 @@ def test_the_horseshoe_shows_every_run_and_names_all_else():
     assert key(plot) == ["0%", "10%", "99%", "trend", "95% band"]
     assert [text.get_text() for text in axis.texts] == [
         "stable",
-        "← a rival rule",
         "hierarchical rule →",
     ]
     assert axis.patches[0].get_height() == runs.total_variation[runs.stable].max()

@@ -13,6 +13,7 @@ from horseshoe.analysis.measures import HIERARCHICAL, LINEAR
 from horseshoe.analysis.tables import Tables
 from horseshoe.figures.plot import (
     MOST_COLUMNS,
+    MOST_PANELS,
     Plot,
     from_zero,
     ink,
@@ -125,13 +126,22 @@ def answers(tables: Tables, axis: Axes | None = None) -> Plot:
     rules = {"full_accuracy": "Right answer"}
     rules |= {c: f"Rival: {name}" for c, name in (rivals or {"linear_answers": "linear"}).items()}
     rules["neither_answers"] = "No rule's answer"
-    focus = plot.study.focus
-    facets = [Facet(focus, column, title) for column, title in rules.items() if column in plot.runs]
-    for panel in _facets(plot, facets):
-        percent_axis(panel, f"{plot.set_name(focus)} answers")
+    with_rivals = plot.runs.eval_set[plot.runs.filter(list(rivals)).notna().any(axis=1)]
+    focus, *others = plot.splits()
+    sets = [focus, *(name for name in others if name in set(with_rivals))]
+    if len(plot.factors.groups) * len(sets) * len(rules) > MOST_PANELS:
+        sets = sets[:1]
+    facets = [
+        Facet(name, column, title + (f" ({plot.set_name(name)})" if sets[1:] else ""))
+        for name, (column, title) in product(sets, rules.items())
+        if column in plot.runs
+    ]
+    shown = "" if sets[1:] else f"{plot.set_name(sets[0])} "
+    for panel in _facets(plot, facets, len(facets) // len(sets)):
+        percent_axis(panel, f"{shown}answers" if shown else "Answers")
     return plot.finish(
-        f"The share of final {plot.set_name(focus)} answers that follows each rule. Where rules "
-        f"agree, an answer counts for each of them. {MARKS}"
+        f"The share of final {shown}answers that follows each rule. Where rules agree, an answer "
+        f"counts for each of them. {MARKS}"
     )
 
 
@@ -165,11 +175,11 @@ def level_axis(plot: Plot, axis: Axes) -> None:
     axis.set(xlim=(-0.6, len(labels) - 0.4), xlabel=plot.factors.title)
 
 
-def _facets(plot: Plot, facets: list[Facet]) -> list[Axes]:
-    """A panel for each group of conditions and each facet."""
-    groups = plot.factors.groups
-    in_rows = len(groups) > 1 and 1 < len(facets) <= MOST_COLUMNS
-    axes = plot.panels(len(groups) * len(facets), len(facets) if in_rows else 0)
+def _facets(plot: Plot, facets: list[Facet], in_row: int = 0) -> list[Axes]:
+    """A panel for each group of conditions and each facet. `in_row` facets belong side by side."""
+    groups, in_row = plot.factors.groups, in_row or len(facets)
+    count = len(groups) * len(facets)
+    axes = plot.panels(count, in_row if count > in_row and 1 < in_row <= MOST_COLUMNS else 0)
     for axis, ((title, names), facet) in zip(axes, product(groups, facets), strict=False):
         strips(plot, axis, names, facet)
         plot.title(axis, facet.title if len(facets) > 1 else "", title)
@@ -208,11 +218,10 @@ def _mark_regions(axis: Axes, runs: pd.DataFrame, stable_limit: float) -> None:
     if runs.outcome.isna().all():
         return
     rivals = [c.removeprefix(FOLLOWS) for c in runs if c.startswith(FOLLOWS)] or ["linear"]
-    rival = f"{rivals[0]} rule" if len(rivals) == 1 else "a rival rule"
-    for edge, end, side, text in (
-        (LINEAR, -1, "left", f"← {rival}"),
-        (HIERARCHICAL, 2, "right", "hierarchical rule →"),
-    ):
+    regions = [(HIERARCHICAL, 2, "right", "hierarchical rule →")]
+    if len(rivals) == 1:  # Each of several is right on some rows, and so lies anywhere.
+        regions.insert(0, (LINEAR, -1, "left", f"← {rivals[0]} rule"))
+    for edge, end, side, text in regions:
         axis.axvspan(end, edge, color=ink(0.05), lw=0, zorder=0)
         axis.text(
             edge, 0.99, text, transform=axis.get_xaxis_transform(), ha=side, va="top", **words

@@ -31,12 +31,12 @@ class Tokenizer:
     def for_dataset(
         cls, objective: str, description: dict[str, Any], train: "pd.DataFrame"
     ) -> Self:
-        kind, words = objective_type(objective), description["vocabulary"]
+        chosen, words = objective_type(objective), description["vocabulary"]
         if description["score"] == "label":
-            return cls(objective, [*VERDICTS, *kind.special, SEPARATOR, ASK, *words], False)
-        if kind.joins and not _sources_show_their_end(description, train):
-            return cls(objective, [*kind.special, SEPARATOR, *words], True)
-        return cls(objective, [*kind.special, *words], False)
+            return cls(objective, [*VERDICTS, *chosen.special, SEPARATOR, ASK, *words], False)
+        if chosen.joins and not _sources_show_their_end(description, train):
+            return cls(objective, [*chosen.special, SEPARATOR, *words], True)
+        return cls(objective, [*chosen.special, *words], False)
 
     def source(self, source: str, target: str = "") -> list[int]:
         """What the model is given of a row."""
