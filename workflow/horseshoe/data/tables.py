@@ -123,7 +123,11 @@ def _read_columns(body: bytes, name: str, names: list[str], mark: str) -> list["
     # pandas pads a short row in silence, so each line's cells are counted.
     counts = np.fromiter((line.count(mark.encode()) + 1 for line in io.BytesIO(body)), np.int32)
     named = max(at for at, column in enumerate(names, 1) if column)
-    options = {"na_filter": False, "skipinitialspace": True, "skip_blank_lines": False}
+    options: dict[str, Any] = {
+        "na_filter": False,
+        "skipinitialspace": True,
+        "skip_blank_lines": False,
+    }
     options |= {"sep": mark, "names": range(max(len(names), counts.max())), "dtype": object}
     chunks, line, quoted = [], 1, b'"' in body
     for chunk in pd.read_csv(io.BytesIO(body), chunksize=CHUNK_ROWS, **options):
