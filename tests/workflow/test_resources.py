@@ -24,7 +24,7 @@ from horseshoe.plan.specs import grant_marker
 
 RELEASED = Path(__file__).parents[1] / "release/project/profiles/slurm/config.yaml"
 ONE_CONDITION = {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
-LONG = {"steps": 1_000_000, "device": "cuda"}  # worth 60 s of compiling
+LONG = {"steps": 1_000_000, "device": "cuda"}  # worth 80 s of compiling
 MIXED = {
     "studies": ["mixed"],
     "define": {
@@ -74,7 +74,7 @@ def test_each_job_asks_for_what_its_device_needs(mixed):
     assert place(cpu) == place(asked["score", "long"]) == ("cpu", "0", None, "0")
     assert place(auto) == place(long) == ("gpu", "1", "a100-80gb", "1")
     assert [job["threads"] for job in (cpu, auto, long)] == ["1", "1", "4"]
-    # Two seeds of 1,000 s each, and one start and one compile: 20 + 2 x (2,000 + 20 + 60) / 60.
+    # Two seeds of 1,000 s each, and one start and one compile: 20 + 2 x (2,000 + 20 + 80) / 60.
     assert long["runtime"] == "90"
     assert int(long["mem_mb"]) > 8000 > int(auto["mem_mb"])
 

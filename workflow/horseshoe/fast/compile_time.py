@@ -1,7 +1,7 @@
 """Whether a GPU job compiles its step, and how long that takes. The planner asks this too."""
 
 # Processor time for Inductor to write the step's kernels, before its cache has them.
-SECONDS_TO_START, SECONDS_PER_LAYER = 30, 30
+SECONDS_TO_START, SECONDS_PER_LAYER = 30, 50
 # Bounds that no GPU is expected to beat, so that training is never taken for longer than it is.
 LAUNCH_SECONDS_PER_LAYER = 1e-4
 FLOAT32_RATE, ROUNDED_RATE = 6e13, 3e14  # operations a second
