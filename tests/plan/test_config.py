@@ -69,6 +69,7 @@ def experiments(plan, study):
             "{studies: [s], define: {s: {kind: translator, data: {task: tense}}}}",
             "data.task would be ignored",
         ),
+        ("define: {composition: {focus: oood}}", "Did you mean 'ood'"),
         ("define: {composition: {pairs: {seed: 1}}}", "pairs.seed would be ignored"),
         ("training: {weights_seed: 1, order_seed: 1, dropout_seed: 1}", "8 seeds are one run"),
         ("define: {composition: {claims: [{claim: x, above: 95}]}}", "95"),

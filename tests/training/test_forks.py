@@ -104,6 +104,7 @@ def test_a_branch_changes_data_or_training_from_its_step_on(run):
         ([5], {"data": {"task": "tense"}}, "vocabulary, which lacks .* PAST"),
         ([5], {"training": {"objective": "prefix"}}, "training.objective cannot change"),
         ([5], {"training": {"precision": "float64"}}, "training.precision cannot change"),
+        ([5], {"data": {"seed": None}}, "data.seed: give a number"),
         ([5], {"model": {"layers": 2}}, "unknown key 'model'"),
         ([5], {"training": {"seeds_per_job": 2}}, "'a' and 'b' compute the same"),
     ],
@@ -171,3 +172,21 @@ def test_the_fork_of_a_diverged_run_is_diverged(run):
         == record(study.runs[0].folder)["diverged_at"]
         < 15
     )
+
+
+def test_a_parent_that_is_trained_again_outdates_its_forks_and_its_partners_probes(run):
+    values = config([5], {"seeds": 2}, copies=1)
+    study = run(values)
+    assert not Graph(Plan(values), lambda _: False).orphans
+    shutil.rmtree(study.runs[0].folder)
+    probed = Graph(Plan(config([5], {"seeds": 2, "probes": ["interpolation"]})), lambda _: False)
+    assert probed.orphans == {study.forks[0].folder} and study.runs[1].folder in probed.unscored
+    run(values)
+    assert Graph(Plan(values), lambda _: False).orphans == {study.forks[0].folder}
+
+
+def test_the_steps_of_epochs_follow_from_a_files_rows(run):
+    Path("few.tsv").write_text("".join(f"a {n}\tb\n" for n in range(80)))
+    data = {"task": None, "files": dict.fromkeys(("train", "validation", "ood"), "few.tsv")}
+    with pytest.raises(HorseshoeError, match="Take steps up to 19"):
+        Plan(config([500], {"data": data, "training": {"epochs": 2}}))

@@ -82,7 +82,7 @@ def test_a_release_that_changes_results_outdates_only_their_runs(tmp_path, monke
         (tmp_path / run.folder).mkdir(parents=True)
         (tmp_path / run.folder / "run.json").write_text('{"format": 1}')
     change = known.Change(
-        number=1, stage="train", where={"model.positions": ["rotary"]}, why="a sign was wrong"
+        number=99, stage="train", where={"model.positions": ["rotary"]}, why="a sign was wrong"
     )
     table = known.known().model_copy(update={"changes": [change]})
     monkeypatch.setattr(known, "known", lambda: table)

@@ -56,7 +56,7 @@ def test_the_smoke_preset_runs_a_study(smoke_folder, monkeypatch, run_stages, st
 def test_the_larger_presets_plan_every_study(new_project, preset):
     project = new_project()
     output = project.snakemake("-n", "--configfile", f"workflow/presets/{preset}.yaml")
-    assert project.job_counts(output)["tables"] == len(builtin_studies())
+    assert project.job_counts(output)["tables_of_study"] == len(builtin_studies())
     assert "Warning" not in output
 
 

@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 CODE = "workflow/horseshoe"
-FIGURES = {"figures": 5, "summary_page": 1}
-ANALYSIS = {"tables": 1} | FIGURES
+FIGURES = {"figures_of_study": 5, "summary_page": 1}
+ANALYSIS = {"tables_of_study": 1} | FIGURES
 SCORING = {"score": 2} | ANALYSIS
 TRAINING = {"train": 1, "collect_seed": 1} | SCORING
 TABLES = "results/composition/runs.parquet"  # a target that spares the figures
@@ -56,7 +56,7 @@ def test_the_run_says_little_and_ends_with_a_table_and_the_figure(original):
 
 
 def test_the_graph_has_every_stage_and_finished_runs_stay_in_it(original):
-    stages = ["grammar", "dataset", "train", "score", "tables", "figures"]
+    stages = ["grammar", "dataset", "train", "score", "tables_of_study", "figures_of_study"]
     assert set(pairwise(stages)) <= edges(original.graph)
     assert edges(original.snakemake("--rulegraph")) == edges(original.graph)
     summary = original.snakemake("--summary")
@@ -290,7 +290,12 @@ def test_forks_and_probes_are_jobs_and_retrain_no_parent(project):
     before = project.finished()
     study = {"grid": {"data.shares.decl/right-branching": [0]}, "probes": ["interpolation"]}
     project.shrink(define={"composition": study | {"forks": {"steps": [10], "copies": 2}}})
-    assert project.pending(TABLES) == {"train": 2, "collect_seed": 2, "score": 5, "tables": 1}
+    assert project.pending(TABLES) == {
+        "train": 2,
+        "collect_seed": 2,
+        "score": 5,
+        "tables_of_study": 1,
+    }
     assert project.run("horseshoe", "estimate").splitlines()[1].split()[:3] == [
         "composition",
         "6",

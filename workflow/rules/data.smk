@@ -11,7 +11,7 @@ rule grammar:
     conda:
         "../../envs/cpu.yaml"
     shell:
-        jobs.command + " grammar {wildcards.grammar:q} >{log:q} 2>&1"
+        jobs.command("grammar {wildcards.grammar:q}")
 
 
 rule dataset:
@@ -30,4 +30,4 @@ rule dataset:
         runtime=lambda wildcards, attempt: 30 * attempt,
         mem_mb=lambda wildcards, attempt: 4000 * attempt,
     shell:
-        jobs.command + " dataset {wildcards.dataset:q} >{log:q} 2>&1"
+        jobs.command("dataset {wildcards.dataset:q}")

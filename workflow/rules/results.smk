@@ -1,11 +1,11 @@
-ruleorder: tables > further_file
+ruleorder: tables_of_study > further_file
 
 
-rule tables:
+rule tables_of_study:
     """Measures a study's runs, and tests its claims."""
     input:
         jobs.inputs(
-            "tables",
+            "tables_of_study",
             "{run}/curves.parquet",
             "{run}/predictions.parquet",
             "results/datasets/{dataset}/dataset.json",
@@ -24,13 +24,13 @@ rule tables:
     conda:
         "../../envs/cpu.yaml"
     shell:
-        jobs.command + " tables {wildcards.study:q} >{log:q} 2>&1"
+        jobs.command("tables {wildcards.study:q}")
 
 
-rule figures:
+rule figures_of_study:
     """Draws one figure from a study's tables, in the style of any `matplotlibrc`."""
     input:
-        jobs.inputs("figures", "results/{study}/runs.parquet"),
+        jobs.inputs("figures_of_study", "results/{study}/runs.parquet"),
         jobs.style,
     output:
         picture=report(
@@ -50,7 +50,7 @@ rule figures:
     conda:
         "../../envs/cpu.yaml"
     shell:
-        jobs.command + " figures {output.picture:q} >{log:q} 2>&1"
+        jobs.command("figures {output.picture:q}")
 
 
 rule summary_page:
@@ -74,7 +74,7 @@ rule summary_page:
     conda:
         "../../envs/cpu.yaml"
     shell:
-        jobs.command + " summary_page {output:q} >{log:q} 2>&1"
+        jobs.command("summary_page {output:q}")
 
 
 rule further_file:

@@ -22,8 +22,7 @@ rule train:
         runtime=jobs.resources.train.minutes,
         mem_mb=jobs.resources.train.memory,
     shell:
-        jobs.command
-        + " train {wildcards.experiment:q} {wildcards.seed} {resources.on_gpu} {log:q} >{log:q} 2>&1"
+        jobs.command("train {wildcards.experiment:q} {wildcards.seed} {resources.on_gpu} {log:q}")
 
 
 rule collect_seed:
@@ -48,7 +47,7 @@ rule collect_seed:
     conda:
         "../../envs/cpu.yaml"
     shell:
-        jobs.command + " collect_seed {output.record:q} >{log:q} 2>&1"
+        jobs.command("collect_seed {output.record:q}")
 
 
 rule score:
@@ -72,5 +71,4 @@ rule score:
         runtime=jobs.resources.score.minutes,
         mem_mb=jobs.resources.score.memory,
     shell:
-        jobs.command
-        + " score {wildcards.experiment:q} {wildcards.seed} {resources.on_gpu} >{log:q} 2>&1"
+        jobs.command("score {wildcards.experiment:q} {wildcards.seed} {resources.on_gpu}")

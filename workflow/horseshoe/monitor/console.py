@@ -66,9 +66,7 @@ class Console:
             self._live.update(self._table(self._look(), ""), refresh=True)
             self._live.stop()
         made = {
-            job.wildcards.get("study")
-            for job in self._finished
-            if job.name in ("tables", "figures")
+            job.wildcards.get("study") for job in self._finished if job.name.endswith("_of_study")
         }
         for folder in (RESULTS / name for name in self._plan.studies if name in made):
             print(f"\n{(folder / 'summary.txt').read_text(encoding='utf-8')}", end="")

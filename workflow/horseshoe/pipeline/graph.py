@@ -22,6 +22,8 @@ class Graph:
         self.runs: dict[str, list[Run]] = defaultdict(list)  # by folder: one for each use
         for run in (run for study in plan.studies.values() for run in study.every_run):
             self.runs[run.folder].append(run)
+        self.orphans = {folder for folder, uses in self.runs.items() if self._is_orphan(uses[0])}
+        self._waiting = {f for f in self.runs if f not in plan.records or f in self.orphans}
         # The runs that one job trains. It is the job of the first.
         self.group_of = {folder: group for group in self._groups(forced) for folder in group}
         scorings = {name: spec.results("score").name for name, spec in plan.experiments.items()}
@@ -34,23 +36,41 @@ class Graph:
     def links(self, rule: str, wildcards: Any) -> tuple[Links, bool]:
         """The job's links, and whether it is finished. A KeyError if the plan has no such job."""
         if rule == "dataset":
-            names = [grammar.name for grammar in self.plan.datasets[wildcards.dataset].grammars]
+            spec = self.plan.datasets[wildcards.dataset]
+            if not spec.name.endswith(spec.results.name):
+                raise KeyError(spec.name)  # of kept runs: today's code could not make it again
+            names = [grammar.name for grammar in spec.grammars]
             return {"grammar": names}, (DATASETS / wildcards.dataset / DESCRIPTION).exists()
-        if rule == "tables":
+        if rule == "tables_of_study":
             folders = [run.folder for run in self.plan.studies[wildcards.study].every_run]
             datasets = list(dict.fromkeys(map(self.plan.dataset_of, folders)))
             return {"run": folders, "dataset": datasets}, False
-        if rule in ("figures", "summary_page"):
+        if rule in ("figures_of_study", "summary_page"):
             return {}, False
         folder = run_folder(wildcards)
         links = {"leader": self.group_of[folder][:1], "dataset": [self.plan.dataset_of(folder)]}
+        if rule == "score":
+            return links | {"partner": self._partners(folder)}, folder not in self.unscored
+        if self.runs[folder][0].earlier_code:
+            raise KeyError(folder)
         if rule == "train":
             links["parent"] = self._parents(self.group_of[folder])
-        elif rule == "score":
-            probes = self.plan.experiment_of(folder).probes.get(self.runs[folder][0].seed, [])
-            links["partner"] = [probe.partner for probe in probes if probe.partner]
-            return links, folder not in self.unscored
-        return links, folder in self.plan.records
+            links["dataset"] += map(self.plan.dataset_of, links["parent"])  # for a replay
+        return links, folder not in self._waiting
+
+    def _is_orphan(self, run: Run) -> bool:
+        """Whether it is a finished fork whose parent is gone, or has been trained again since."""
+        origin = self.plan.records.get(run.folder, {}).get("fork")
+        if not origin or not isinstance(run, Continuation) or run.earlier_code:
+            return False
+        parent = self.plan.records.get(run.parent)
+        return parent is None or (
+            bool(parent) and parent["finished_at"] != origin["parent_finished_at"]
+        )
+
+    def _partners(self, folder: str) -> list[str]:
+        probes = self.plan.experiment_of(folder).probes.get(self.runs[folder][0].seed, [])
+        return [probe.partner for probe in probes if probe.partner]
 
     def _parents(self, group: list[str]) -> list[str]:
         """Of a group of forks. One that waits for a replay also waits for the fork that does it."""
@@ -71,7 +91,7 @@ class Graph:
             for start in range(0, len(folders), size):
                 group = folders[start : start + size]
                 # A finished run must neither wait for an unfinished one nor lead it.
-                waiting = [f for f in group if f not in self.plan.records or forced(f)]
+                waiting = [f for f in group if f in self._waiting or forced(f)]
                 if waiting or not all(runs.is_whole(Path(folder)) for folder in group):
                     yield from ([folder] for folder in group if folder not in waiting)
                     group = waiting
@@ -82,7 +102,7 @@ class Graph:
             p for run in self.runs[folder] for p in (*run.tests.values(), *run.probes.values())
         ]
         return (
-            folder in self.plan.records
+            self._waiting.isdisjoint([folder, *self._partners(folder)])
             and read_stamp(Path(folder, runs.PREDICTIONS)) == self._scoring[folder]
             and all(Path(path).exists() for path in further)
         )

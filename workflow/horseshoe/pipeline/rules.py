@@ -119,12 +119,12 @@ class Pipeline:
             else path.parents[1] / "predictions.parquet"
         )
 
-    @cached_property
-    def command(self) -> str:
+    def command(self, arguments: str) -> str:
+        """The shell line that calls a function of stages.py, with all its output in the log."""
         methods = self._workflow.deployment_settings.deployment_method
         python = "python" if any(method.name == "CONDA" for method in methods) else sys.executable
         command = shlex.join([python, "-P", str(PACKAGE / "launch.py")])
-        return command.replace("{", "{{").replace("}", "}}")
+        return f"{command.replace('{', '{{').replace('}', '}}')} {arguments} >{{log:q}} 2>&1"
 
 
 def _make_plan(workflow: Any, config: dict[str, Any]) -> Plan:

@@ -25,7 +25,8 @@ from horseshoe.plan.specs import FAILURES, GROUP
 from horseshoe.training import runs
 
 OUR_RULES = {
-    *("grammar", "dataset", "train", "collect_seed", "score", "tables", "figures", "summary_page")
+    *("grammar", "dataset", "train", "collect_seed", "score"),
+    *("tables_of_study", "figures_of_study", "summary_page"),
 }
 TRIGGERS = ("code_changed", "input_changed", "params_changed", "software_stack_changed")
 MANY_RUNS = 500
@@ -48,11 +49,13 @@ class Session:
         self._forced_files = set(map(str, dag.forcefiles))
         retrained = {str(p.parent) for p in map(Path, self._forced_files) if p.name in runs.TRAINED}
         self.graph = Graph(self.plan, retrained.__contains__)
+        self._forced_files |= {f"{folder}/{runs.RECORD}" for folder in self.graph.orphans}
+        dag.forcefiles.update(self._forced_files)
         dag.forcefiles.update(path for path in self.graph.stale if Path(path).exists())
         for name in TRIGGERS:
             trigger = getattr(workflow.persistence, name)
             setattr(workflow.persistence, name, partial(_for_other_rules, trigger))
-        Job.output_mintime = property(_oldest_output)  # type: ignore[method-assign, assignment]
+        Job.output_mintime = property(_oldest_output)
         # These wrap the hooks, since a Snakefile's own `onstart` would replace ours.
         workflow._onstart = partial(self._start, workflow._onstart)
         workflow._onsuccess = partial(self._end, workflow._onsuccess, True)
@@ -80,12 +83,15 @@ class Session:
             self._touched[run_folder(job.wildcards)] = False
         for job in (job for job in jobs if job.name == "train"):
             group = self.graph.group_of[run_folder(job.wildcards)]
-            self._touched |= dict.fromkeys(group, job in again)
+            self._touched |= {
+                folder: job in again or folder in self.graph.orphans for folder in group
+            }
             Path(group[0], GROUP).unlink(missing_ok=True)
             if len(group) > 1:
                 seeds = (str(self.graph.runs[folder][0].seed) for folder in group)
                 write_text(Path(group[0], GROUP), " ".join(seeds))
-        for job in (job for job in again if job.name == "score"):
+        after_training = dag.bfs(dag.depending, *(job for job in jobs if job.name == "train"))
+        for job in (job for job in again.union(after_training) if job.name == "score"):
             shutil.rmtree(Path(run_folder(job.wildcards), runs.PROBES), ignore_errors=True)
         for folder, retrain in self._touched.items():
             runs.protect(Path(folder), retrain)

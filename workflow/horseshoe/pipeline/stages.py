@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_text
@@ -88,7 +89,7 @@ def tables(name: str) -> None:
     from horseshoe.plan.specs import RESULTS, read_study
     from horseshoe.plan.stamps import read_stamp, tables_stamp, write_stamp
 
-    study, records = read_study(name), []
+    study, records = read_study(name), list[dict[str, Any]]()
     for run in study.every_run:
         records.append({})
         with suppress(HorseshoeError):  # the tables name a damaged record

@@ -6,8 +6,8 @@ from typing import Any
 
 from horseshoe.analysis.settings import Condition
 from horseshoe.data.pair_settings import PairSettings
-from horseshoe.errors import HorseshoeError
-from horseshoe.plan.conditions import SECTIONS, Resolved
+from horseshoe.errors import HorseshoeError, suggest
+from horseshoe.plan.conditions import OVERRULED_BY, SECTIONS, Resolved
 from horseshoe.plan.config import Config, Definition, Sections
 from horseshoe.plan.costs import step_count
 from horseshoe.plan.forks import check_branches
@@ -55,7 +55,18 @@ def check_study(definition: Definition, conditions: list[Resolved]) -> None:
                 f"condition '{each.condition.name}' fixes the data, the weights, the order and any "
                 f"dropout, so its {len(each.seeds)} seeds are one run. Free one, or set `seeds: 1`."
             )
+    _check_sets(definition, conditions)
     _check_distinct(conditions)
+
+
+def _check_sets(definition: Definition, conditions: list[Resolved]) -> None:
+    """An evaluation set is a split, or a part of one whose label only the dataset knows."""
+    splits = {"train", "validation", "ood", "test", "near-miss"}
+    for recipe in (each.recipe for each in conditions):
+        splits |= {*recipe.files, *getattr(recipe, "tests", ())}
+    for name in filter(None, [definition.focus, *(claim.eval_set for claim in definition.claims)]):
+        if not any(name == split or name.startswith(f"{split}-") for split in splits):
+            raise HorseshoeError(f"no evaluation set is called '{name}'. {suggest(name, splits)}")
 
 
 def _check_distinct(conditions: list[Resolved]) -> None:
@@ -92,7 +103,16 @@ def ineffective(recipe: Recipe, settings: RunSettings) -> dict[str, str]:
     return reasons | settings.ineffective(searched=translated)
 
 
-def study_warnings(definition: Definition, conditions: list[Resolved]) -> Iterator[str]:
+def study_warnings(
+    config: Config, definition: Definition, conditions: list[Resolved]
+) -> Iterator[str]:
+    for key, other in OVERRULED_BY.items():
+        if (
+            getattr(config.training, other)
+            and key in definition.training
+            and not definition.training.get(other)
+        ):
+            yield f"its training.{key} wins over the config's {other}, unless it sets that too."
     reasons = [ineffective(each.recipe, each.settings) for each in conditions]
     for key in sorted(_given(definition).intersection(*reasons)):
         first = conditions[0]

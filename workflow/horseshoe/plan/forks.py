@@ -39,6 +39,8 @@ def _check_branch(parent: Resolved, branch: Branch, steps: list[int]) -> None:
                 "Make it a condition."
             )
     ours, theirs = branch.recipe, parent.recipe
+    if ours.seed is None and theirs.seed is not None:
+        raise HorseshoeError(f"{where}: data.seed: give a number, as its parents share a dataset.")
     if scoring_of(ours) != scoring_of(theirs):
         raise HorseshoeError(f"{where}: its data is scored otherwise than its parent's.")
     if isinstance(ours, DataSettings) and isinstance(theirs, DataSettings) and ours != theirs:

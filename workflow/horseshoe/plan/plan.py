@@ -113,7 +113,7 @@ class Plan:
 
     def _study(self, name: str, definition: Definition, conditions: list[Resolved]) -> Study:
         checks.check_study(definition, conditions)
-        found = checks.study_warnings(definition, conditions)
+        found = checks.study_warnings(self.config, definition, conditions)
         self.warnings |= dict.fromkeys(f"study '{name}': {text}" for text in found)
         parents: list[Run] = []
         forks: list[Continuation] = []

@@ -9,8 +9,14 @@ from typing import Any
 from filelock import FileLock
 
 from horseshoe.data.parquet import read_parquet
+from horseshoe.errors import HorseshoeError
 from horseshoe.training import runs
-from horseshoe.training.checkpoint import Progress, read_checkpoint
+from horseshoe.training.checkpoint import (
+    Progress,
+    checkpoint_steps,
+    read_checkpoint,
+    remove_checkpoints,
+)
 from horseshoe.training.job import Trainer
 from horseshoe.training.problem import Problem
 from horseshoe.training.settings import Fork
@@ -27,6 +33,10 @@ class ForkTrainer(Trainer):
     def run(self) -> None:
         waiting = sorted(seed for seed in self.seeds if not runs.is_finished(self._folder(seed)))
         parents = {seed: Path(self.fork.parents[seed]) for seed in waiting}
+        for folder in parents.values():
+            record = runs.read_record(folder)
+            if record["diverged_at"] is None and self.fork.step > record["steps"]:
+                raise self._too_late(record["steps"])
         with ExitStack() as held:
             for folder in parents.values():  # another fork may be replaying it
                 held.enter_context(FileLock(folder / f"{REPLAY}.lock"))
@@ -47,7 +57,17 @@ class ForkTrainer(Trainer):
     def _problem(self) -> Problem:
         parent = read_weights(weights_path(Path(self.fork.parents[self.seeds[0]])))
         stream = (self.fork.step, self.fork.copy_number) if self.fork.copy_number else ()
-        return Problem(self.dataset, self.settings, parent, stream)
+        problem = Problem(self.dataset, self.settings, parent, stream)
+        if self.fork.step >= problem.schedule.steps:
+            raise self._too_late(problem.schedule.steps)
+        return problem
+
+    def _too_late(self, steps: int) -> HorseshoeError:
+        """The plan can only estimate the steps of a run that is set in epochs."""
+        return HorseshoeError(
+            f"forks.steps: {self.fork.step:,} leaves nothing to train in a run of {steps:,} steps. "
+            "Take an earlier step."
+        )
 
     def _first_step(self) -> int:
         return self.fork.step
@@ -60,7 +80,12 @@ class ForkTrainer(Trainer):
 
     def _facts(self, progress: Progress) -> dict[str, Any]:
         place = {"step": self.fork.step, "copy": self.fork.copy_number}
-        return {"fork": place | {"replay_differs": progress.replay_differs}}
+        parent = runs.read_record(Path(self.fork.parents[progress.seed]))
+        origin = {
+            "parent_finished_at": parent["finished_at"],
+            "replay_differs": progress.replay_differs,
+        }
+        return {"fork": place | origin}
 
 
 @dataclass(kw_only=True)
@@ -75,6 +100,9 @@ class Replayer(Trainer):
         self._lacking = [
             s for s in self.state_steps if not all(runs.state_path(f, s).exists() for f in folders)
         ]
+        for folder in map(self._folder, self.seeds):  # of a replay that was meant to go further
+            earlier = [step for step in checkpoint_steps(folder) if step <= min(self._lacking)]
+            remove_checkpoints(folder, but=earlier)
         training = self.settings.training.model_copy(
             update={"keep_steps": [], "tensorboard": False}
         )
@@ -88,7 +116,7 @@ class Replayer(Trainer):
         return self.parents[seed] / REPLAY
 
     def _last_step(self, problem: Problem) -> int:
-        return max(self._lacking)
+        return min(max(self._lacking), problem.schedule.steps)
 
     def _start(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
         """The latest state that all have, before any that is lacking."""

@@ -182,6 +182,11 @@ class Trainer:
 
     def _finish(self, problem: Problem, progress: Progress, state: State) -> None:
         folder = self._folder(progress.seed)
+        if runs.is_finished(folder / runs.REPLACED) or (folder / runs.PREDICTIONS).exists():
+            own = {weights_path(folder, step) for step in self.settings.training.keep_steps}
+            own |= {runs.state_path(folder, step) for step in self.state_steps}
+            for path in set(folder.glob("[sw]*-[0-9]*.safetensors")) - own:
+                path.unlink()  # a state or kept weights of the run that this one replaces
         finish_run(folder, progress, state, problem, self._facts(progress))
         remove_checkpoints(folder, but=[])
         (folder / runs.HEARTBEAT).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
-from horseshoe.data.pair_files import rows_digest
+from horseshoe.data.pair_files import read_pairs, rows_digest
 from horseshoe.data.pair_settings import PairSettings
 from horseshoe.data.task import load_task
 from horseshoe.data.task_settings import DataSettings
@@ -23,11 +23,12 @@ FORMAT_1_NAMES = {("seq2seq", True): "translator", ("classify", False): "accepto
 
 task_named = cache(load_task)
 file_hash = cache(lambda path: rows_digest(Path(path)))
+file_rows = cache(lambda path: len(read_pairs(Path(path), sentences=True)))
 
 
 def forget_files() -> None:
     """Each plan reads users' files afresh, and then only once."""
-    for cached in (task_named, file_hash, _byte_hashes):
+    for cached in (task_named, file_hash, file_rows, _byte_hashes):
         cached.cache_clear()
 
 

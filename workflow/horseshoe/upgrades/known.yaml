@@ -1,5 +1,6 @@
 # A release that changes results on purpose says so here: see docs/upgrades.md.
-changes: []
+changes:
+  - {number: 1, stage: score, where: {data.task: [tense]}, why: tense has the strict measure too}
 
 # For each stage, from the hash of a source to the results that it gives. `horseshoe record` adds these.
 sources:
