@@ -55,6 +55,14 @@ define:
   commitment: {seeds: 10, forks: {steps: [20000, 100000, 200000, 280000]}}
   rescue: {seeds: 10, forks: {steps: [20000, 150000, 280000]}}
   sources: {seeds: 20}
+  # Neighbouring work needs fewer seeds: Ahuja et al. trained five.
+  objectives: {seeds: 20}
+  architectures: {seeds: 20}
+  depth: {seeds: 20}
+  dose: {seeds: 20}
+  german-question: {seeds: 20}
+  agreement: {seeds: 20}
+  dyck: {seeds: 20}
 
   translation:
     seeds: 6

@@ -1,6 +1,3 @@
-ruleorder: collect_seed > train
-
-
 rule train:
     """Trains a seed, and with `training.seeds_per_job` the rest of its group. A fork has parents."""
     input:
@@ -26,17 +23,9 @@ rule train:
 
 
 rule collect_seed:
-    """Declares the files of a seed that its group's leader trained.
-
-    A leader would be its own input here, so Snakemake gives it to `train`.
-    """
+    """Stands in for `train` where the first seed of a group has trained this one too."""
     input:
-        jobs.inputs(
-            "collect_seed",
-            "{leader}/weights.safetensors",
-            "{leader}/curves.parquet",
-            "{leader}/run.json",
-        ),
+        jobs.inputs("collect_seed", "{leader}/run.json"),
     output:
         weights="results/runs/{experiment}/seed-{seed}/weights.safetensors",
         curves="results/runs/{experiment}/seed-{seed}/curves.parquet",

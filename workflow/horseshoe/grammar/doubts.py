@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extractOne
 
-from horseshoe.grammar.notation import NATIVE, Reading
+from horseshoe.grammar.notation import NATIVE, NotationReading
 from horseshoe.grammar.notations.draft import NUMBER, Bare, Draft, Symbol
 from horseshoe.grammar.rules import Grammar
 
 MAX_COMPARISONS = 20_000_000  # of a word's spelling with a symbol's
 
 
-def doubtful_words(reading: Reading) -> list[str]:
+def doubtful_words(reading: NotationReading) -> list[str]:
     # Only our notation can quote a word, and so mark it as meant.
     cure = " If it is a word, put it in quotes." if reading.notation == NATIVE else ""
     return [doubt + cure for doubt in (*_like_symbols(reading), *_like_weights(reading))]
 
 
-def _like_symbols(reading: Reading) -> Iterator[str]:
+def _like_symbols(reading: NotationReading) -> Iterator[str]:
     """Bare words that are spelt nearly as a symbol, or capitalised as one and standing by one."""
     grammar = reading.grammar
     symbols = list(grammar.by_left)
@@ -53,7 +53,7 @@ def _has_symbols(draft: Draft, grammar: Grammar) -> bool:
     )
 
 
-def _like_weights(reading: Reading) -> Iterator[str]:
+def _like_weights(reading: NotationReading) -> Iterator[str]:
     """A number at the end of every rule, and nowhere else."""
     places = [
         [isinstance(token, Bare) and bool(NUMBER.fullmatch(token.text)) for token in draft.target]

@@ -18,7 +18,7 @@ NATIVE = "horseshoe's notation"
 _FEATURE_STRUCTURE = re.compile(r"[\w/-]+\[(?:\w+ *=|[-+][A-Za-z])")
 
 
-class Reading(NamedTuple):
+class NotationReading(NamedTuple):
     """A grammar as it was written, which may have faults that bar its use."""
 
     grammar: Grammar
@@ -39,7 +39,7 @@ def read_notation(text: str, name: str) -> Grammar:
     return read_checked(text, name).grammar
 
 
-def read_checked(text: str, name: str) -> Reading:
+def read_checked(text: str, name: str) -> NotationReading:
     reading = read_unchecked(text, name)
     if faults := fatal_faults(reading.grammar):
         raise HorseshoeError("\n".join(first_faults(faults)))
@@ -52,7 +52,7 @@ def first_faults(faults: list[str]) -> list[str]:
     return faults
 
 
-def read_unchecked(text: str, name: str) -> Reading:
+def read_unchecked(text: str, name: str) -> NotationReading:
     """Refuses only what cannot be read as rules."""
     lines, start, features = _rule_lines(text, name)
     if not lines:
@@ -78,7 +78,7 @@ def read_unchecked(text: str, name: str) -> Reading:
     grammar = Grammar(start.text if start else drafts[0].left, build_rules(drafts), name)
     if start and start.text not in grammar.by_left:
         raise start.fault(f"the start symbol {start.text} has no rules. Name one that has.")
-    return Reading(grammar, notation, drafts, warnings)
+    return NotationReading(grammar, notation, drafts, warnings)
 
 
 def _rule_lines(text: str, name: str) -> tuple[list[Line], Line | None, Features]:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ class Requests:
     def __init__(self, workflow: Any, session: Session | None) -> None:
         self.profiles = Profiles(workflow)
         self._session = session
+        methods = workflow.deployment_settings.deployment_method
+        self.uses_conda = any(method.name == "CONDA" for method in methods)
         self.on_cluster = not session or self.profiles.executor not in (None, "local", "dryrun")
         self.train, self.score = TrainingRequest(self, "train"), ScoringRequest(self, "score")
         if session:
@@ -68,7 +71,7 @@ class Requests:
             )
 
 
-class Request(ABC):
+class RuleRequest(ABC):
     """Of one rule. Snakemake passes each method the arguments that it names."""
 
     def __init__(self, requests: Requests, rule: str) -> None:
@@ -89,7 +92,12 @@ class Request(ABC):
         """SLURM must not be asked both by `gres` and by `gpu`."""
         return 0 if self._has_gres(wildcards) else self.on_gpu(wildcards)
 
-    def environment(self, wildcards: Any) -> str:
+    @property
+    def environment(self) -> str | Callable[[Any], str]:
+        """Snakemake would ask a function for every job, even with conda switched off."""
+        return self._environment if self._requests.uses_conda else _environment_file("cpu")
+
+    def _environment(self, wildcards: Any) -> str:
         # Local scoring takes a card if the run was trained on one.
         here = not self._requests.on_cluster
         cuda = here and self._spec(wildcards).settings.training.device == "cuda"
@@ -99,7 +107,7 @@ class Request(ABC):
         return "gpu" in str(self._asked(wildcards).get("gres"))
 
 
-class TrainingRequest(Request):
+class TrainingRequest(RuleRequest):
     def on_gpu(self, wildcards: Any) -> int:
         return int(takes_gpu(self._spec(wildcards).settings.training, self.is_granted(wildcards)))
 
@@ -125,7 +133,7 @@ class TrainingRequest(Request):
         return bool(self.on_gpu(wildcards) and cost.compile_seconds(seeds))
 
 
-class ScoringRequest(Request):
+class ScoringRequest(RuleRequest):
     def on_gpu(self, wildcards: Any) -> int:
         device = self._spec(wildcards).settings.training.device
         return int(device != "cpu" and self.is_granted(wildcards))

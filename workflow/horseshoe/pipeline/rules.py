@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable
 from functools import cached_property
+from inspect import signature
 from itertools import product
 from pathlib import Path
 from string import Formatter
@@ -31,7 +32,6 @@ class Pipeline:
     """Only Snakemake's main process has a plan. A job on a cluster's node reads its spec."""
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self._workflow = workflow
         self._session = None
         if workflow.is_main_process:
             gc.set_threshold(100_000)  # a large graph otherwise spends a quarter of its time here
@@ -85,6 +85,7 @@ class Pipeline:
             # A finished job need not run again because an input of it was deleted.
             return [path for path in paths if not finished or Path(path).exists()]
 
+        files.__signature__ = signature(files)  # type: ignore[attr-defined]  # asked for each job
         return files
 
     @property
@@ -121,8 +122,7 @@ class Pipeline:
 
     def command(self, arguments: str) -> str:
         """The shell line that calls a function of stages.py, with all its output in the log."""
-        methods = self._workflow.deployment_settings.deployment_method
-        python = "python" if any(method.name == "CONDA" for method in methods) else sys.executable
+        python = "python" if self.resources.uses_conda else sys.executable
         command = shlex.join([python, "-P", str(PACKAGE / "launch.py")])
         return f"{command.replace('{', '{{').replace('}', '}}')} {arguments} >{{log:q}} 2>&1"
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from snakemake.jobs import Job
+from snakemake.output_index import OutputIndex
 from snakemake.settings.enums import Quietness
 
 from horseshoe.files import write_text
@@ -30,7 +31,7 @@ OUR_RULES = {
 }
 TRIGGERS = ("code_changed", "input_changed", "params_changed", "software_stack_changed")
 MANY_RUNS = 500
-OLDEST_OUTPUT: Any = Job.output_mintime
+OLDEST_OUTPUT, MATCH_PRODUCERS = Job.output_mintime, OutputIndex.match_producers
 
 
 class Session:
@@ -56,6 +57,7 @@ class Session:
             trigger = getattr(workflow.persistence, name)
             setattr(workflow.persistence, name, partial(_for_other_rules, trigger))
         Job.output_mintime = property(_oldest_output)
+        OutputIndex.match_producers = lambda index, path: self._producers(index, path)
         # These wrap the hooks, since a Snakefile's own `onstart` would replace ours.
         workflow._onstart = partial(self._start, workflow._onstart)
         workflow._onsuccess = partial(self._end, workflow._onsuccess, True)
@@ -66,6 +68,14 @@ class Session:
         if self._quiet and workflow.output_settings.dryrun and len(self.graph.runs) > MANY_RUNS:
             # Snakemake then stops after its table, and does not format each job only to hide it.
             workflow.output_settings.quiet = {Quietness.RULES, Quietness.PROGRESS}
+
+    def _producers(self, index: Any, path: str) -> set[Any]:
+        """`train` and `collect_seed` declare the same files, and a run's group decides which."""
+        folder, _, name = path.rpartition("/")
+        if name in runs.TRAINED and (group := self.graph.group_of.get(folder)):
+            rule = self._workflow.get_rule("train" if folder == group[0] else "collect_seed")
+            return {rule} if rule in self._workflow.dag.rules else set()
+        return MATCH_PRODUCERS(index, path)
 
     def _start(self, users_hook: Callable[[Any], None], log: Any) -> None:
         plan, dag = self.plan, self._workflow.dag

@@ -55,6 +55,11 @@ def train(name: str, seed: str, gpus: str, log: str) -> None:
     spec = ExperimentSpec.read(name)
     same = spec.user_code == spec.settings.user_code()
     _expect_unchanged(name, same and name.endswith(spec.results_hash()))
+    for file in spec.tests.values():  # so that a fault in one is told before the training
+        from horseshoe.data.test_sets import read_test
+
+        for warning in read_test(DATASETS / spec.dataset.name, Path(file))[1]:
+            print(f"Warning: {warning}")
     job = (spec.settings, DATASETS / spec.dataset.name, RUNS / name, seeds, int(gpus), log)
     (ForkTrainer(*job, fork=spec.fork) if spec.fork else Trainer(*job, spec.state_steps)).run()
 

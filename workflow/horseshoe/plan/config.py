@@ -148,10 +148,11 @@ class Forks(Settings):
 
     @model_validator(mode="after")
     def _nothing_twice(self) -> Self:
-        for key, items in {
+        listed: dict[str, list[Any]] = {
             "steps": self.steps,
             "branches": [b.name for b in self.branches],
-        }.items():
+        }
+        for key, items in listed.items():
             if len(set(items)) < len(items):
                 raise ValueError(f"{key}: one is listed twice. Remove or rename it.")
         return self

@@ -94,7 +94,7 @@ class DatasetSpec(Spec):
     @property
     def results(self) -> Results:
         source = "data" if self.data else "pairs"
-        return results_of(f"dataset/{source}", {source: self.recipe.model_dump(mode="json")})
+        return results_of(f"dataset/{source}", {source: self.recipe})
 
 
 class ExperimentSpec(Spec):
@@ -120,7 +120,7 @@ class ExperimentSpec(Spec):
 
     def results(self, stage: str) -> Results:
         """Of `train`, `fork` or `score`."""
-        values = self.settings.model_dump(mode="json") | self.dataset.model_dump(mode="json")
+        values = vars(self.settings) | vars(self.dataset)
         objective = self.settings.training.objective
         return results_of(f"train/{objective}" if stage == "train" else stage, values)
 

@@ -55,7 +55,7 @@ def known() -> Known:
 
 
 def results_of(stage: str, settings: dict[str, Any]) -> Results:
-    """What the present code gives at `stage` for these settings, nested as in a config."""
+    """What the present code gives at `stage` for these settings, by section of a config."""
     source = source_hash(*MODULES[stage])
     recorded = known().sources.get(stage, {}).get(source)
     changes = [change for change in known().changes if change.affects(stage, settings)]
@@ -67,5 +67,7 @@ def results_of(stage: str, settings: dict[str, Any]) -> Results:
 
 def _look_up(settings: Any, key: str) -> Any:
     for part in key.split("."):
-        settings = settings.get(part) if isinstance(settings, dict) else None
+        settings = (
+            settings.get(part) if isinstance(settings, dict) else getattr(settings, part, None)
+        )
     return settings

@@ -46,7 +46,7 @@ class Outcome(NamedTuple):
 
 def check_references() -> tuple[dict[str, Outcome], list[str]]:
     """Each reference's outcome, and a line for each that differs from its record without cause."""
-    recorded, outcomes, faults = read_json(VALUES), {}, []
+    recorded, outcomes, faults = read_json(VALUES), dict[str, Outcome](), []
     for outcome in _outcomes():
         first = outcomes.setdefault(outcome.name, outcome)  # each engine gives one
         old = Outcome(outcome.name, **recorded.get(outcome.name, _stored(first)))
@@ -109,7 +109,7 @@ def _dataset(name: str, sections: dict[str, Any]) -> tuple[Recipe, Outcome]:
         pd.concat({split: read_split(folder, split) for split in facts["splits"]})
     )
     settings = dataset_hashes(recipe, [load_grammar(each).fingerprint for each in grammars])[0]
-    changes = _changes(stage, {source: recipe.model_dump(mode="json")})
+    changes = _changes(stage, {source: recipe})
     return recipe, Outcome(str(folder), stage, settings, changes, hashes)
 
 
@@ -120,9 +120,7 @@ def _run(
         f"train/{settings.training.objective}",
         run_hashes(settings, recipe, [dataset.settings]),
     )
-    nested = settings.model_dump(mode="json") | {
-        dataset.stage.partition("/")[2]: recipe.model_dump(mode="json")
-    }
+    nested = vars(settings) | {dataset.stage.partition("/")[2]: recipe}
     changes = dataset.changes + _changes(stage, nested)
     for backend in ["plain"] if settings.why_plain() else ["auto", "torch", "plain"]:
         training = settings.training.model_copy(update={"backend": backend})
