@@ -8,7 +8,7 @@ run: setup
 	$(BIN)/snakemake --cores 8
 
 test: setup
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 test-slurm: setup
 	tests/workflow/cluster.sh $(BIN)/pytest -q -m slurm

@@ -11,6 +11,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 
+def pytest_collection_modifyitems(items):
+    """The workflow's files take longest, so they start first."""
+    items.sort(key=lambda item: item.path.parent.name != "workflow")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch  # after the threads are set, above

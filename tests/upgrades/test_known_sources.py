@@ -43,7 +43,7 @@ def test_a_harmless_edit_can_be_recorded_and_an_edit_to_the_model_cannot(tmp_pat
     code = tmp_path / "horseshoe"
     shutil.copytree(PACKAGE, code)
     text = REFERENCES.read_text()
-    first_dataset, settings = text.partition("  diversity:")[0], text[text.index("files:") :]
+    first_dataset, settings = text.partition("  diversity:")[0], text[text.index("\nfiles:") :]
     short = first_dataset + settings.partition("\nruns:")[0] + "\n" + ONE_RUN
     (code / "upgrades" / REFERENCES.name).write_text(short)
 

@@ -2,11 +2,13 @@
 
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from horseshoe import workflow_file
 from horseshoe.cli.printing import print_table
 from horseshoe.errors import HorseshoeError
 
@@ -153,7 +155,7 @@ def clean(
     plans = [_plan(None), *(_plan([path]) for path in configfile or [])]
     for preset in sorted(Path("workflow/presets").glob("*.y*ml")):
         try:
-            plans.append(_plan([preset]))
+            plans += _preset_plans(preset)
         except HorseshoeError as error:
             advice = f"{preset} does not load, so its runs are unknown. Mend it or move it away."
             if delete:
@@ -176,6 +178,22 @@ def clean(
         print(f"Deleted {len(folders)} folders, {total / 1e6:,.1f} MB.")
     else:
         print(f"{len(folders)} folders, {total / 1e6:,.1f} MB. Add --delete to delete them.")
+
+
+def _preset_plans(preset: Path) -> "list[Plan]":
+    """A sound preset may have studies that do not suit the project's config, and so no runs."""
+    from horseshoe.plan.config import read_configs
+    from horseshoe.plan.plan import Plan
+
+    with suppress(HorseshoeError):
+        return [_plan([preset])]
+    shipped = Path(workflow_file()).parents[2] / "config.yaml"
+    Plan(read_configs([shipped, preset]), preset.name)  # raises if the fault is the preset's own
+    values, plans = read_configs([Path("config.yaml"), preset]), []
+    for name in values.get("studies", []):
+        with suppress(HorseshoeError):
+            plans.append(Plan(values | {"studies": [name]}))
+    return plans
 
 
 def _is_scored(run: "Run") -> bool:

@@ -128,6 +128,8 @@ class Plan:
         scoring, changed = scoring_of(conditions[0].recipe), any(fork.changed for fork in forks)
         figures = [*default_figures(scoring), *definition.figures]
         figures += fork_and_probe_figures(bool(forks), changed, definition.probes)
+        if definition.forks and definition.forks.copies == 1:
+            figures.remove("between_parents")  # which compares copies
         study = Study(
             name=name,
             score=scoring,
