@@ -21,7 +21,7 @@ class Events:
         self._written = 0
 
     def catch_up(self, curves: list[dict[str, Any]]) -> None:
-        scalars = {}
+        scalars: dict[tuple[str, int], float] = {}
         for point in curves[self._written :]:
             step = point["step"]
             scalars |= {(f"{key}/{point['eval_set']}", step): point[key] for key in OF_A_SET}
