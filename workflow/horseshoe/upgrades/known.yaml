@@ -4,12 +4,12 @@ changes:
 
 # For each stage, from the hash of a source to the results that it gives. `horseshoe record` adds these.
 sources:
-  dataset/data: {"35db54": "35db54", "91cca6": "35db54", "e74cfd": "35db54"}
-  dataset/pairs: {"01b29a": "01b29a", "2568e7": "01b29a", "19e135": "01b29a"}
-  train/language-model: {"1dcf60": "1dcf60", "e72de6": "1dcf60", "0850d1": "1dcf60", "b42462": "1dcf60"}
-  train/seq2seq: {"0b38db": "0b38db", "4532fa": "0b38db", "ad965e": "0b38db", "17f74a": "0b38db"}
-  train/classify: {"24ab19": "24ab19", "a0d5cc": "24ab19", "a51ca1": "24ab19", "f87e8b": "24ab19"}
-  score: {"1dcf60": "1dcf60", "6bee3f": "1dcf60", "e6fc65": "1dcf60", "22cf1d": "1dcf60"}
-  train/prefix: {"aae9e9": "aae9e9", "5ae538": "aae9e9", "2e9f01": "aae9e9"}
-  train/target-only: {"155408": "155408", "6396b4": "155408", "275b0b": "155408"}
-  fork: {"d741a8": "d741a8", "deaaba": "d741a8"}
+  dataset/data: {"35db54": "35db54", "fab820": "35db54"}
+  dataset/pairs: {"01b29a": "01b29a", "c82c5c": "01b29a"}
+  train/language-model: {"1dcf60": "1dcf60", "2274b6": "1dcf60"}
+  train/seq2seq: {"0b38db": "0b38db", "a66b6f": "0b38db"}
+  train/classify: {"24ab19": "24ab19", "8e863d": "24ab19"}
+  score: {"1dcf60": "1dcf60", "5bc57a": "1dcf60"}
+  fork: {"0f6ea3": "0f6ea3"}
+  train/prefix: {"2a3159": "2a3159"}
+  train/target-only: {"977aa3": "977aa3"}
