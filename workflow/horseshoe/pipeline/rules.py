@@ -1,6 +1,5 @@
 """The object `jobs`, which the rules and a user's Snakefile ask about the plan."""
 
-import gc
 import re
 import shlex
 import sys
@@ -34,7 +33,6 @@ class Pipeline:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self._session = None
         if workflow.is_main_process:
-            gc.set_threshold(100_000)  # a large graph otherwise spends a quarter of its time here
             try:
                 self._session = Session(workflow, _make_plan(workflow, config))
             except HorseshoeError as error:

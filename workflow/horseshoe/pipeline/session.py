@@ -6,6 +6,8 @@ they are switched off for our rules alone, and the graph says which of our files
 `ancient` will not do: a stale job behind an ancient input of a job that runs is never looked at.
 """
 
+import atexit
+import gc
 import math
 import shutil
 import sys
@@ -45,6 +47,9 @@ class Session:
 
     def _prepare(self, prepare_dag: Callable[..., None], **options: Any) -> None:
         """Runs once the Snakefile and the command line are read, and before the graph is built."""
+        # The graph is no garbage, and looking for some in it would take a third of the time.
+        gc.disable()
+        atexit.register(gc.freeze)
         prepare_dag(**options)
         workflow, dag = self._workflow, self._workflow.dag
         self._forced_files = set(map(str, dag.forcefiles))
@@ -58,6 +63,8 @@ class Session:
             setattr(workflow.persistence, name, partial(_for_other_rules, trigger))
         Job.output_mintime = property(_oldest_output)
         OutputIndex.match_producers = lambda index, path: self._producers(index, path)
+        if {rule.name for rule in workflow.rules if rule.output} == OUR_RULES | {"further_file"}:
+            dag.check_directory_outputs = lambda: None  # it is slow, and ours never nest
         # These wrap the hooks, since a Snakefile's own `onstart` would replace ours.
         workflow._onstart = partial(self._start, workflow._onstart)
         workflow._onsuccess = partial(self._end, workflow._onsuccess, True)
@@ -78,6 +85,8 @@ class Session:
         return MATCH_PRODUCERS(index, path)
 
     def _start(self, users_hook: Callable[[Any], None], log: Any) -> None:
+        gc.freeze()
+        gc.enable()
         plan, dag = self.plan, self._workflow.dag
         shutil.rmtree(FAILURES, ignore_errors=True)
         plan.write_specs()
