@@ -259,7 +259,8 @@ def test_the_figures_of_forks_plot_the_tables():
     write_study(study, Path("results/s"))
     tables = load_tables("results/s")
     fan = figures.fork_curves(tables)
-    assert [axis.get_title() for axis in fan.axes[:2]] == ["unchanged\nSeed 0", "unchanged\nSeed 1"]
+    assert [axis.get_title() for axis in fan.axes[:2]] == ["Seed 0", "Seed 1"]
+    assert [text.get_text() for text in fan.axes[1].texts] == ["unchanged"]
     curves = [each.get_xydata().tolist() for each in fan.axes[0].lines if len(each.get_xdata()) > 1]
     assert [(curve[0][0], curve[-1][1]) for curve in curves] == [
         *((10, 0), (10, 1), (20, 0), (20, 0), (0, 0))

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import matplotlib as mpl
@@ -18,7 +18,7 @@ from horseshoe.analysis.measures import mark_stable, measure_curve
 from horseshoe.analysis.settings import ALL_FIGURES, Condition, Study, default_figures
 from horseshoe.analysis.tables import study_table
 from horseshoe.figures.smoother import smooth
-from horseshoe.figures.study import FIGURES, draw_figures
+from horseshoe.figures.study import FIGURES, STYLE, draw_figures
 
 RELEASED = Path(__file__).parents[1] / "release" / "project" / "results"
 MIX = "data.shares.decl/right-branching"
@@ -109,6 +109,40 @@ def test_one_factor_is_on_the_axis_and_a_second_makes_panels_with_one_scale():
         runs = tables["runs"][tables["runs"]["model.layers"] == depth].sort_values([MIX, "seed"])
         assert list(marks(axis)[:, 1]) == list(runs.total_variation)
         assert list(marks(axis)[:, 0].round()) == list(np.repeat([0, 1, 2], 6))
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "prefix"),
+    [("Mix", "", "Mix: "), ("Share of right-branching rows", "Share of right-branching rows", "")],
+)
+def test_a_grid_names_levels_on_its_margins_and_not_on_each_panel(name, heading, prefix):
+    tables = constructed(seeds=1, layers=(4, 2), labels={MIX: name})
+    with mpl.rc_context(STYLE):
+        plot, curves = figures.curves(tables), tables["curves"]
+    assert plot.figure.get_suptitle() == heading
+    above = [prefix + level for level in ("0%", "10%", "99%")]
+    assert [axis.get_title() for axis in plot.axes] == [*above, "", "", ""]
+    beside = {n: text.get_text() for n, axis in enumerate(plot.axes) for text in axis.texts}
+    assert beside == {2: "Layers: 2", 5: "Layers: 4"}
+    for axis, (depth, mix) in zip(plot.axes, product((2, 4), (0, 10, 99)), strict=True):
+        rows = curves[(curves["model.layers"] == depth) & (curves[MIX] == mix)]
+        assert list(axis.lines[0].get_ydata()) == list(rows.accuracy)
+
+
+def test_panels_that_fill_no_grid_keep_whole_titles():
+    tables = constructed(seeds=1, layers=(2, 4), labels={MIX: "Mix"})
+    tables["runs"] = tables["runs"].query("condition != 'layers-2_mix-10'")
+    axes = figures.curves(tables).axes
+    shown = [(2, 0), (2, 99), (4, 0), (4, 10), (4, 99)]
+    assert [axis.get_title() for axis in axes] == [f"Layers: {n}\nMix: {m}%" for n, m in shown]
+
+
+def test_titles_on_the_callers_axis_do_not_overlap():
+    figure = Figure((12, 4), layout="constrained")
+    plot = figures.curves(constructed(seeds=1, layers=(2, 4)), figure.subplots(1, 2)[1])
+    figure.draw_without_rendering()
+    boxes = [axis.title.get_window_extent() for axis in plot.axes[:3]]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
 
 
 def test_a_level_has_one_colour_everywhere_and_numbers_get_lighter_in_order():

@@ -6,6 +6,7 @@ import matplotlib as mpl
 
 from horseshoe.analysis.labels import base_label, condition_label, factor_label, level_label
 from horseshoe.analysis.settings import Condition, Study
+from horseshoe.figures.titles import SEPARATOR
 
 BASE = ""  # the factor whose levels are the study's named conditions
 MARKERS = "osD^vP"
@@ -14,7 +15,7 @@ LIGHTEST = 0.88  # of the colour map; its very end is too pale on white
 
 class Factors:
     """The main factor is the numeric one with most levels, or else the one with most levels. Each
-    combination of the others is a group, which gets a panel."""
+    combination of the others is a group, which gets a panel. A title has a line for each factor."""
 
     def __init__(self, study: Study, present: set[str], main: str | None = None) -> None:
         self.study = study
@@ -32,14 +33,18 @@ class Factors:
 
         self.places: dict[str, int] = {}  # each condition's level of the main factor
         self.labels: dict[str, str] = {}  # each condition in full
+        self.titles: dict[str, str] = {}  # the same, for its panel
         self.level_labels: dict[int, str] = {}
         groups: dict[tuple[int, ...], tuple[str, list[str]]] = {}
         for each in sorted((c for c in conditions if c.name in present), key=position):
             *group, place = position(each)
-            title = ", ".join(self._phrase(each, key) for key in others)
+            title = "\n".join(self._phrase(each, key) for key in others)
             groups.setdefault(tuple(group), (title, []))[1].append(each.name)
             self.places[each.name] = place
             self.labels[each.name] = condition_label(study, each)
+            self.titles[each.name] = self.labels[each.name]
+            if len(conditions) > 1 and each.name not in study.labels:
+                self.titles[each.name] = f"{title}\n{self._phrase(each, main)}".lstrip()
             own = None if others else study.labels.get(each.name)
             self.level_labels[place] = own or self._level(each, main)
         self.groups = list(groups.values())
@@ -62,7 +67,7 @@ class Factors:
 
     def _phrase(self, condition: Condition, key: str) -> str:
         level = self._level(condition, key)
-        return level if key == BASE else f"{factor_label(self.study, key)}: {level}"
+        return level if key == BASE else factor_label(self.study, key) + SEPARATOR + level
 
 
 def _value(condition: Condition, key: str) -> Any:

@@ -58,7 +58,7 @@ def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
             panel.plot(step, height, "o", color=colours[step], mec=ink(), mew=thick(0.4), zorder=5)
         percent_axis(panel, f"{plot.set_name(focus)} accuracy")
         step_axis(panel)
-        condition = plot.factors.labels[name] if len(copies) > 1 else ""
+        condition = plot.factors.titles[name] if len(copies) > 1 else ""
         named = _branch_label(plot, branch) if len(fans) > len(copies) else ""
         plot.title(panel, condition, named, f"Seed {seed}")
     rest = f" Only the first {len(shown)} seeds are drawn." if len(shown) < len(seeds) else ""
@@ -116,7 +116,9 @@ def branches(tables: Tables, axis: Axes | None = None) -> Plot:
         return plot.blank(NO_COPIES)
     everything = pd.concat(forks.values())
     names = list(everything.branch.unique())
-    for panel, (name, means) in zip(plot.panels(len(steps), tall=1.1), steps.items(), strict=False):
+    for panel, (name, means) in zip(
+        plot.condition_panels(list(steps), tall=1.1), steps.items(), strict=False
+    ):
         width = _fork_axis([panel], everything.fork_step) / len(names)
         for number, offset in enumerate(_lanes(len(names), width)):
             branch, colour = names[number], f"C{number}"
@@ -132,7 +134,7 @@ def branches(tables: Tables, axis: Axes | None = None) -> Plot:
         panel.axhline(parents.parent_accuracy.mean(), color=ink(0.5), ls="--", lw=thick(0.6))
         plot.record("parent", parents, "parent_accuracy")
         percent_axis(panel, f"Final {plot.set_name(plot.study.focus)} accuracy")
-        plot.title(panel, plot.factors.labels[name] if len(steps) > 1 else "")
+        plot.title(panel, plot.factors.titles[name] if len(steps) > 1 else "")
     plot.key["parents' mean"] = line(color=ink(0.5), ls="--", lw=thick(0.6))
     return plot.finish(
         f"Final {plot.set_name(plot.study.focus)} accuracy by the step from which a branch's "

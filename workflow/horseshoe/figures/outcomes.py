@@ -60,7 +60,7 @@ def horseshoe(tables: Tables, axis: Axes | None = None) -> Plot:
                 )
             plot.record("run", runs, "final_accuracy", "total_variation", "learned", *baselines)
         runs = pd.concat([plot.runs[:0], *members]).dropna(subset="total_variation")
-        widths += _trend(plot, panel, runs[runs.learned], title)
+        widths += _trend(plot, panel, runs[runs.learned], title.replace("\n", ", "))
         shown.append(runs)
         percent_axis(panel, f"Final {plot.set_name(focus)} accuracy", "x")
         panel.set_ylabel(TOTAL_VARIATION)
@@ -71,7 +71,8 @@ def horseshoe(tables: Tables, axis: Axes | None = None) -> Plot:
         limit = everyone.total_variation[everyone.stable].max()
     for panel, runs, (title, _) in zip(axes, shown, groups, strict=False):
         _mark_regions(panel, everyone, limit)
-        plot.title(_margins(panel, runs), title)
+        _margins(panel, runs)
+        plot.title(panel, title)
     trend = "There are too few runs, or they end too close together, for a trend line."
     if widths:
         trend = (
@@ -228,8 +229,8 @@ def _mark_regions(axis: Axes, runs: pd.DataFrame, stable_limit: float) -> None:
         )
 
 
-def _margins(axis: Axes, runs: pd.DataFrame) -> Axes:
-    """Histograms above and beside the panel. Gives the upper one, which takes the title."""
+def _margins(axis: Axes, runs: pd.DataFrame) -> None:
+    """Histograms above and beside the panel. The upper one comes first, and takes the title."""
     above = axis.inset_axes((0, 1.02, 1, MARGIN), sharex=axis)
     beside = axis.inset_axes((1.02, 0, MARGIN * 0.8, 1), sharey=axis)
     style: dict[str, Any] = {"fill": True, "color": ink(0.3), "lw": 0}
@@ -238,4 +239,3 @@ def _margins(axis: Axes, runs: pd.DataFrame) -> Axes:
     beside.stairs(*counts, orientation="horizontal", **style)
     above.set_axis_off()
     beside.set_axis_off()
-    return above

@@ -111,7 +111,9 @@ def acceptance_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
     }
     plot.key |= {label: line(color=f"C{n}") for n, label in enumerate(classes.values())}
     plot.key["training lengths"] = patch(ink(0.08))
-    for panel, (name, rows) in zip(plot.panels(len(groups)), groups.items(), strict=False):
+    for panel, (name, rows) in zip(
+        plot.condition_panels(list(groups)), groups.items(), strict=False
+    ):
         for eval_set, part in rows[rows.eval_set.isin(["validation", "test"])].groupby("eval_set"):
             for n, column in enumerate(classes):
                 plot.seed_lines(panel, part, "length", column, color=f"C{n}", alpha=0.35)
@@ -130,7 +132,7 @@ def acceptance_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
         panel.axvspan(trained.min(), trained.max(), color=ink(0.08), lw=0, zorder=0)
         panel.set_xlabel(LENGTH)
         percent_axis(panel, "Accuracy")
-        plot.title(panel, plot.factors.labels[name])
+        plot.title(panel, plot.factors.titles[name])
     return plot.finish(
         f"Accuracy by length and class, on validation and test pairs. {THIN_AND_THICK} The "
         f"shortcut baselines are averaged over {SMOOTHED_LENGTHS} lengths."

@@ -14,18 +14,22 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 
 from horseshoe.analysis.labels import set_label
 from horseshoe.analysis.latex import escape
 from horseshoe.analysis.tables import Tables, study_of
 from horseshoe.errors import HorseshoeError
 from horseshoe.figures.factors import Factors
+from horseshoe.figures.titles import arrange
 
 MOST_PANELS = 24
 MOST_COLUMNS = 4
+MOST_LEVELS = 7  # that stand side by side, where that gives each factor a side of the grid
 MOST_NOTES = 3
 GUTTER = 0.2  # inches between a journal's two columns
 LETTER_WIDTH = 0.55 / 72  # of an average letter, in inches for each point of font size
@@ -49,6 +53,7 @@ class Plot:
         self.key_title = ""
         self._host, self._hidden = axis, 0
         self._layers: list[pd.DataFrame] = []
+        self._titles: dict[Axes, list[str]] = {}
 
     def rows(self, table: str, eval_set: str | None = None) -> dict[str, pd.DataFrame]:
         """A table's rows for each shown condition that has any, in the factors' order."""
@@ -98,9 +103,17 @@ class Plot:
         self.columns, self._shared_y = columns, sharey in (True, "row")
         return self.axes
 
+    def condition_panels(self, conditions: list[str], tall: float = 1) -> list[Axes]:
+        """A panel for each. Where they fill a grid, a column is a level of the main factor."""
+        places = [self.factors.places[name] for name in conditions]
+        levels = sorted(set(places))
+        is_grid = 1 < len(levels) < len(places) and places == levels * (len(places) // len(levels))
+        columns = len(levels) if is_grid and len(levels) <= MOST_LEVELS else 0
+        return self.panels(len(conditions), columns, tall)
+
     def title(self, axis: Axes, *parts: str) -> None:
-        letters = self.letters(0.8 / self.columns)
-        axis.set_title("\n".join(fill(part, letters) for part in parts if part))
+        """`finish` places each line: over the panel, over its column or beside its row."""
+        self._titles[axis] = "\n".join(parts).split("\n")
 
     def colour(self, condition: str) -> Any:
         return self.factors.style(self.factors.places[condition])["color"]
@@ -165,6 +178,7 @@ class Plot:
             {c: "Int64" for c in ("seed", "step") if c in data and data[c].dtype == float}
         )
         self.caption = " ".join([caption, *self._remarks()])
+        margin = self._draw_titles()
         for n, axis in enumerate(self.axes):
             if self._shared_y and n % self.columns:
                 axis.set_ylabel("")
@@ -173,7 +187,7 @@ class Plot:
             for panel in [axis, *axis.child_axes]:
                 for text in [panel.title, panel.xaxis.label, panel.yaxis.label, *panel.texts]:
                     text.set_text(plain(text.get_text()))
-        self._draw_key()
+        self._draw_key(margin)
         return self
 
     def _remarks(self) -> list[str]:
@@ -189,7 +203,36 @@ class Plot:
             notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more warnings are in notes.csv."]
         return remarks + notes
 
-    def _draw_key(self) -> None:
+    def _draw_titles(self) -> float:
+        """Returns the inches that the rows' titles take up."""
+        first = self.axes[0]
+        size = FontProperties(size=mpl.rcParams["axes.titlesize"]).get_size_in_points()
+        scale = mpl.rcParams["font.size"] / size
+        share = 0.8 / self.columns if self._host is None else first.get_position().width
+        titles = arrange(
+            [self._titles.get(axis, []) for axis in self.axes],
+            self.columns,
+            across=self.letters(share * scale),
+            up=int(self._letters_up(first) * scale),
+            heading=self._host is None,
+        )
+        if titles.heading:
+            self.figure.suptitle(plain(fill(titles.heading, self.letters(0.9))), fontsize=size)
+        for axis, text in zip(self.axes, titles.above, strict=True):
+            if text:
+                top: Any = (axis.child_axes or [axis])[0]  # over any margin's histogram
+                top.set_title(text)
+        for row, text in enumerate(titles.beside):
+            if text:
+                last = self.axes[row * self.columns :][: self.columns][-1]
+                style: dict[str, Any] = {"rotation": -90, "ha": "center", "va": "bottom"}
+                style |= {"rotation_mode": "anchor", "fontsize": size}
+                place = (_right_edge(last), 0.5)
+                last.annotate(text, place, (4, 0), "axes fraction", "offset points", **style)
+        lines = max(len(text.splitlines()) for text in titles.beside)
+        return lines * KEY_LINE * size
+
+    def _draw_key(self, margin: float) -> None:
         if not self.key:
             return
         room = self.letters(1)
@@ -202,17 +245,17 @@ class Plot:
 
         lines = next(filter(fits, range(1, len(labels) + 1)))
         entries = list(self.key.values()), list(map(plain, labels))
-        options = {"ncols": ceil(len(labels) / lines), "title": plain(self.key_title) or None}
+        options: dict[str, Any] = {"ncols": ceil(len(labels) / lines)}
+        options["title"] = plain(self.key_title) or None
         if self._host is None:
             self.figure.legend(*entries, loc="outside lower center", **options)
             height = (lines + 1 + bool(self.key_title)) * KEY_LINE * mpl.rcParams["font.size"]
             self.figure.set_figheight(self.figure.get_figheight() + height)
         else:
             beside: Any = self.axes[self.columns - 1]
-            offset = 1.2 if beside.child_axes else 1  # clear of a margin's histogram
-            beside.legend(
-                *entries, loc="upper left", bbox_to_anchor=(offset, 1), **options | {"ncols": 1}
-            )
+            shifted = beside.transAxes + ScaledTranslation(margin, 0, self.figure.dpi_scale_trans)
+            options |= {"bbox_to_anchor": (_right_edge(beside), 1), "bbox_transform": shifted}
+            beside.legend(*entries, loc="upper left", **options | {"ncols": 1})
 
     def letters(self, share: float) -> int:
         """How many letters fit across this share of the figure."""
@@ -272,6 +315,11 @@ def from_zero(axes: list[Axes], headroom: float = 1.06) -> None:
 def jitter(count: int, reach: float = 0.3) -> np.ndarray:
     """Offsets that keep equal values apart."""
     return np.linspace(-reach, reach, count + 2)[1:-1]
+
+
+def _right_edge(axis: Axes) -> float:
+    """As a share of the panel's width, and clear of any margin's histogram."""
+    return 1.2 if axis.child_axes else 1
 
 
 def _keyed(rows: pd.DataFrame) -> pd.DataFrame:

@@ -71,7 +71,8 @@ def draw_figures(tables: Tables, names: list[str], folder: Path, style: Path | N
         for name in names:
             plot = _draw(name, tables)
             if any(note.startswith("PARTIAL") for note in notes):  # lest it pass for the result
-                plot.figure.suptitle("PARTIAL", color="firebrick", weight="bold")
+                heading = f"PARTIAL\n{plot.figure.get_suptitle()}".strip()
+                plot.figure.suptitle(heading, color="firebrick", weight="bold")
             _save(plot, folder, name)
 
 

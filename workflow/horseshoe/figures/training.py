@@ -14,7 +14,7 @@ def curves(tables: Tables, axis: Axes | None = None) -> Plot:
     sets = {name: plot.rows("curves", name) for name in plot.splits()}
     shown = [(name, condition) for name, groups in sets.items() for condition in groups]
     validation = plot.rows("curves", "validation") if "validation" not in sets else {}
-    axes = plot.panels(len(shown), tall=0.9)
+    axes = plot.condition_panels([condition for _, condition in shown], tall=0.9)
     label = "Accuracy" if len(sets) > 1 else f"{plot.set_name(plot.study.focus)} accuracy"
     for panel, (name, condition) in zip(axes, shown, strict=False):
         if condition in validation:
@@ -27,7 +27,7 @@ def curves(tables: Tables, axis: Axes | None = None) -> Plot:
         step_axis(panel)
         if len(shown) > 1:
             title = plot.set_name(name) if len(sets) > 1 else ""
-            plot.title(panel, title, plot.factors.labels[condition])
+            plot.title(panel, title, plot.factors.titles[condition])
     return plot.finish(f"{label} over training. Each coloured line is a run.")
 
 
@@ -46,9 +46,8 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
         percent_axis(panel, f"{plot.set_name(focus)} accuracy")
         step_axis(panel)
         name = str(run.run) if "run" in run else f"seed {run.seed}"
-        if len(points) > 1:
-            name = f"{plot.factors.labels[run.condition]}, {name}"
-        plot.title(panel, f"{word}: {run.total_variation:.3f}", name)
+        condition = plot.factors.titles[run.condition] if len(points) > 1 else ""
+        plot.title(panel, f"{word}: {run.total_variation:.3f}", condition, name)
     return plot.finish(
         "The runs with the least, the median and the most total variation, as titled."
     )
@@ -65,7 +64,7 @@ def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
     ]
     groups = plot.factors.groups
     several = len(groups) > 1
-    axes = plot.panels(len(groups) * len(shown), 4 if several else 2, 0.8, sharey=several and "col")
+    axes = plot.panels(len(groups) * len(shown), 4 if several else 2, 0.9, sharey=several and "col")
     plot.key_levels(marks=False)
     for panel, ((title, names), each) in zip(axes, product(groups, shown), strict=False):
         eval_set, column, label = each
@@ -100,7 +99,7 @@ def learning(tables: Tables, axis: Axes | None = None) -> Plot:
         right.set_ylabel("Loss (nats)")
         for panel in (left, right):
             step_axis(panel)
-            plot.title(panel, plot.factors.labels[name])
+            plot.title(panel, plot.factors.titles[name])
     if groups:
         from_zero(axes[1::2])
     return plot.finish("Accuracy and loss over training. Each coloured line is a run.")

@@ -43,7 +43,7 @@ def breakdown(tables: Tables, axis: Axes | None = None) -> Plot:
         panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         panel.margins(x=0.35)
-        plot.title(panel, plot.factors.labels[name] if len(groups) > 1 else "")
+        plot.title(panel, plot.factors.titles[name] if len(groups) > 1 else "")
         plot.record("rows", rows.drop(columns="seed"), *LABELS, "rows")
     return plot.finish("The training rows by marker, construction and subtype.")
 
@@ -87,7 +87,9 @@ def distance(tables: Tables, axis: Axes | None = None) -> Plot:
     plot = Plot(tables, axis)
     groups, runs = plot.rows("templates"), plot.rows("runs", "ood")
     plot.key |= {"template": line(color=ink(), marker="o", ls=""), "run": line(color=ink(0.3))}
-    for panel, (name, rows) in zip(plot.panels(len(groups)), groups.items(), strict=False):
+    for panel, (name, rows) in zip(
+        plot.condition_panels(list(groups)), groups.items(), strict=False
+    ):
         by_run = rows.groupby(["condition", "seed", "distance"], as_index=False).accuracy.mean()
         plot.seed_lines(panel, by_run, "distance", "accuracy", color=ink(), alpha=0.25, zorder=1)
         means = rows.groupby(["condition", "template"], as_index=False)[
@@ -102,7 +104,7 @@ def distance(tables: Tables, axis: Axes | None = None) -> Plot:
         )
         plot.record("template", means, "template", "distance", "accuracy")
         rho = pd.to_numeric(runs[name].distance_correlation).mean()
-        plot.title(panel, plot.factors.labels[name], f"Mean rank correlation: {rho:.2f}")
+        plot.title(panel, plot.factors.titles[name], f"Mean rank correlation: {rho:.2f}")
         percent_axis(panel, "OOD accuracy")
         panel.set_xlabel("Tree edit distance to training")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
