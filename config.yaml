@@ -1,6 +1,7 @@
-# Every key is in docs/config.md. A preset from workflow/presets is laid over this file.
+# A preset from workflow/presets is laid over this file. The manual is in docs/ of horseshoe's
+# repository, and config.md there has every key.
 
-studies: [composition] # built-in names (docs/studies.md), or your own under `define`
+studies: [composition] # built-in names (studies.md), or your own under `define`
 seeds: 8 # a count, or a list such as [0, 1, 7]
 
 define:

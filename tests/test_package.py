@@ -28,6 +28,7 @@ def test_the_public_api_is_documented():
     page = (ROOT / "docs" / "api.md").read_text()
     for name in horseshoe.__all__:
         assert callable(getattr(horseshoe, name)) and f"`{name}" in page
+    assert callable(horseshoe.__getattr__("figures").horseshoe)
     with pytest.raises(AttributeError):
         horseshoe.no_such_name  # noqa: B018
 

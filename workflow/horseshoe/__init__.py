@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "HorseshoeError": "errors",
@@ -30,6 +30,8 @@ def workflow_file() -> str:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "figures":
+        return import_module("horseshoe.figures")
     if name not in _HOMES:
         raise AttributeError(f"module 'horseshoe' has no attribute '{name}'")
     return getattr(import_module(f"horseshoe.{_HOMES[name]}"), name)

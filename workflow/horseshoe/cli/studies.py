@@ -103,10 +103,10 @@ def estimate(configfile: ConfigFiles = None) -> None:
                 name,
                 len(distinct),
                 len(waiting),
-                f"{sum(cost.disk_mb for cost in costs) / 1000:,.2f}",
-                f"{sum(cost.cpu_seconds for cost in costs) / 3600:,.1f}",
-                f"{gpu_seconds / 3600:,.1f}",
-                f"{sum(cost.scoring_seconds for cost in costs) / 3600:,.1f}",
+                _rounded(sum(cost.disk_mb for cost in costs) / 1000, 2),
+                _rounded(sum(cost.cpu_seconds for cost in costs) / 3600, 1),
+                _rounded(gpu_seconds / 3600, 1),
+                _rounded(sum(cost.scoring_seconds for cost in costs) / 3600, 1),
             ]
         )
     header = ["runs", "to train", "disk (GB)", "core-hours", "or GPU-hours", "scoring (core-hours)"]
@@ -178,6 +178,11 @@ def clean(
         print(f"Deleted {len(folders)} folders, {total / 1e6:,.1f} MB.")
     else:
         print(f"{len(folders)} folders, {total / 1e6:,.1f} MB. Add --delete to delete them.")
+
+
+def _rounded(value: float, places: int) -> str:
+    """A small study's cost keeps its first digit, and does not read as nothing."""
+    return f"{value:,.{places}f}" if value >= 10**-places else f"{value:.1g}"
 
 
 def _preset_plans(preset: Path) -> "list[Plan]":
