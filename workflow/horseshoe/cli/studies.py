@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from horseshoe import workflow_file
 from horseshoe.cli.printing import print_table
 from horseshoe.errors import HorseshoeError
 
@@ -192,8 +191,7 @@ def _preset_plans(preset: Path) -> "list[Plan]":
 
     with suppress(HorseshoeError):
         return [_plan([preset])]
-    shipped = Path(workflow_file()).parents[2] / "config.yaml"
-    Plan(read_configs([shipped, preset]), preset.name)  # raises if the fault is the preset's own
+    Plan(read_configs([preset]), preset.name)  # raises if the fault is the preset's own
     values, plans = read_configs([Path("config.yaml"), preset]), []
     for name in values.get("studies", []):
         with suppress(HorseshoeError):
