@@ -86,6 +86,8 @@ class Console:
             pause = max(1.0, IDLE_FACTOR * (time.monotonic() - now))
             # Going by the pace so far needs no knowledge of the cores, the queue or their speed.
             done = 1 - sum(status.work_left for status in found.values()) / work if work else 1
+            if not done and not any(status.counts["under way"] for status in found.values()):
+                began = now  # The wait for the data, or in a queue, is no part of that pace.
             left = (
                 f", about {duration((now - began) * (1 - done) / done)} left"
                 if 0 < done < 1
