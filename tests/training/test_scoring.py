@@ -47,6 +47,7 @@ def test_predictions_match_greedy_decoding(make_job, tmp_path, objective):
     write_dataset(tmp_path / "mixed", {"mixed": mixed}, facts)
     model, rows = scored(work, "mixed", tmp_path / "mixed")
     assert 0 < rows.exact_match.sum() < len(rows)
+    room = 2 * rows.source[rows.output.notna()].str.split().str.len().max()
     for row in rows.itertuples():
         chances, target = model.next_words(row.source), row.target.split()
         answer = next(word for word in chances if word in AUXILIARIES)
@@ -58,6 +59,8 @@ def test_predictions_match_greedy_decoding(make_job, tmp_path, objective):
         assert row.correct_in_vocabulary == (next(iter(chances)) == target[0])
         output = model.translate(row.source, beams=1).split()
         assert row.exact_match == (output == target)
+        assert pd.isna(row.output) == (row.rival == target[0])
+        assert pd.isna(row.output) or row.output.split() == output[:room]
         same_classes = list(map(classes.get, output)) == list(map(classes.get, target))
         assert row.strict == (same_classes and output[0] == target[0])
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 CODE = "workflow/horseshoe"
-FIGURES = {"figures_of_study": 5, "summary_page": 1}
+FIGURES = {"figures_of_study": 7, "summary_page": 1}
 ANALYSIS = {"tables_of_study": 1} | FIGURES
 SCORING = {"score": 2} | ANALYSIS
 TRAINING = {"train": 1, "collect_seed": 1} | SCORING
@@ -91,7 +91,7 @@ def test_comments_layout_and_job_settings_rerun_nothing(project):
     project.edit(f"{CODE}/grammar/builtin/question.scfg", "Det ->", "# A remark.\nDet   ->")
     project.edit(f"{CODE}/data/tasks/question.yaml", "marker: quest", "marker: quest  # a remark")
     project.edit(f"{CODE}/grammar/builtin/tense.scfg", "| her", "| her | his")
-    project.edit("workflow/rules/training.smk", '" train ', '"  train ')
+    project.edit("workflow/rules/training.smk", '"train ', '"train  ')
     jobs = {"seeds_per_job": 1, "checkpoint_minutes": 1, "learning_rate": "1e-3"}
     assert project.shrink(training=jobs, resources={"max_minutes": 9}).pending() == {}
 

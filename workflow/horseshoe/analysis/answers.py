@@ -1,5 +1,6 @@
 """Which rule a model's answers follow, overall and template by template."""
 
+from collections import Counter
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -7,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.analysis import statistics
-from horseshoe.analysis.columns import FOLLOWS
+from horseshoe.analysis.columns import DELETES, FOLLOWS
 from horseshoe.analysis.conditions import summarise_conditions
 from horseshoe.analysis.distance import least_distance
 from horseshoe.analysis.measurer import Dataset, Measurer, Measures, Predictions
 from horseshoe.analysis.measures import HIERARCHICAL, NO_OUTCOME
 from horseshoe.analysis.settings import Run, Study
+from horseshoe.data.fronting import DELETED, Written, describe, fronting
 from horseshoe.data.rows import right_answers
 from horseshoe.data.store import read_split
 
@@ -21,6 +23,7 @@ OTHER_ACCURACIES = {  # a column of the predictions, where they have it, and its
     "exact_match": "exact_match",
     "strict": "strict_accuracy",
 }
+OUTPUT_COLUMNS = ["eval_set", *Written._fields, "share"]
 MOST = 0.5  # a run that is hardly ever right ends on the rival that has more of its answers
 
 
@@ -51,12 +54,15 @@ class AnswerMeasurer(Measurer):
             by_accuracy = lone and (name == "ood" or rivals["linear"].differs.all())
             blanks_count = has_task and name not in dataset.test_files
             correct = answers.correct.to_numpy(bool)
+            written = _written(answers, dataset, name)
             for part, among in dataset.parts(name).items():
                 columns = measures[part]
                 if dataset.facts["rivals"]:
                     columns["hierarchical_answers"] = correct[among].mean()
                 columns |= _shares(rivals, correct, among, blanks_count)
                 columns |= {column: values[among].mean() for column, values in flags.items()}
+                if kinds := Counter(kind for row, kind in written.items() if among[row]):
+                    self._add_outputs(columns, run, part, kinds)
                 followed = {
                     key: min(columns[FOLLOWS + key], rival.followed[among & rival.differs].mean())
                     for key, rival in rivals.items()
@@ -75,6 +81,16 @@ class AnswerMeasurer(Measurer):
             measures["ood"]["distance_correlation"] = trend
             self.keep("templates", run, templates)
 
+    def _add_outputs(
+        self, columns: dict[str, Any], run: Run, eval_set: str, kinds: Counter[Written]
+    ) -> None:
+        shares = {kind: count / kinds.total() for kind, count in sorted(kinds.items())}
+        for deleted in DELETED:
+            columns[DELETES + deleted] = sum(s for k, s in shares.items() if k.deleted == deleted)
+        if eval_set == self.study.focus:
+            rows = [(eval_set, *kind, share) for kind, share in shares.items()]
+            self.keep("outputs", run, pd.DataFrame(rows, columns=OUTPUT_COLUMNS))
+
     def tables(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         return super().tables(runs) | {"conditions": summarise_conditions(runs)}
 
@@ -85,6 +101,21 @@ def _flags(answers: pd.DataFrame) -> dict[str, np.ndarray]:
         name: answers[column].to_numpy(bool)
         for column, name in OTHER_ACCURACIES.items()
         if column in answers and answers[column].notna().all()
+    }
+
+
+def _written(answers: pd.DataFrame, dataset: Dataset, name: str) -> dict[int, Written]:
+    """What each decoded question fronts and deletes, by its place among the set's rows."""
+    if "output" not in answers:
+        return {}
+    places, choices = np.flatnonzero(answers.output.notna()), set(dataset.facts["choices"])
+    rows, outputs = dataset.rows(name).iloc[places], answers.output.iloc[places]
+    return {
+        place: describe(row, output, choices)
+        for place, source, target, output in zip(
+            places, rows.source, rows.target, outputs, strict=True
+        )
+        if (row := fronting(source, target, choices))
     }
 
 

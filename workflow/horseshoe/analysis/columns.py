@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
+from horseshoe.data.fronting import DELETED
+
 FOLLOWS = "follows_"  # and a rival's name: the share of answers that are that rival's
+DELETES = "deletes_"  # and which auxiliary: the share of written questions that lack it
 
 
 class Column(NamedTuple):
@@ -70,6 +73,7 @@ COLUMNS = {
     **_columns("seed evaluations parameters seconds", Column(high=math.inf)),
     **_columns("hierarchical_answers linear_answers neither_answers", Column(scores=ANSWERED)),
     **_columns("vocabulary_accuracy exact_match strict_accuracy", Column(scores=ANSWERED)),
+    **{DELETES + which: Column(scores=ANSWERED) for which in DELETED},
     "distance_correlation": Column(low=-1, scores=ANSWERED),
     **_columns("valid valid_not_gold bleu right_length", Column(scores=("valid",))),
     **_columns("token_differences levenshtein", Column(high=math.inf, scores=("valid",))),

@@ -11,10 +11,19 @@ from horseshoe.settings import Settings
 
 TABLES = [  # all that analysing a study can give
     *("study", "curves", "runs", "conditions", "comparisons", "claims", "notes", "provenance"),
-    *("breakdown", "templates", "by_length", "lengths", "bootstrap"),
+    *("breakdown", "templates", "outputs", "by_length", "lengths", "bootstrap"),
     *("forks", "fork_parents", "fork_steps", "fork_curves", "probes", "predictors", "basins"),
 ]
-Extra = Literal["accuracy_by_set", "breakdown", "examples", "dynamics", "diversity", "distance"]
+Extra = Literal[
+    "accuracy_by_set",
+    "horseshoe_by_set",
+    "outputs",
+    "breakdown",
+    "examples",
+    "dynamics",
+    "diversity",
+    "distance",
+]
 PROBE_FIGURES = ("attention", "heads", "interpolation")  # named as their probes are
 ALL_FIGURES = {
     *get_args(Extra),

@@ -116,8 +116,8 @@ def analyse(study: Study, partial: str = "") -> Tables:
         tables["comparisons"] = compare_conditions(shown[shown.eval_set == study.focus])
     for measurer in measurers:
         tables |= measurer.tables(runs)
-    keyed = {"curves", "conditions", "breakdown", "templates", "by_length", *forks, *probes}
-    for name in tables.keys() & keyed:
+    keyed = {"curves", "conditions", "breakdown", "templates", "outputs", "by_length"}
+    for name in tables.keys() & {*keyed, *forks, *probes}:
         tables[name] = _with_grid_keys(study, tables[name])
     return tables | {"runs": runs}
 

@@ -44,47 +44,18 @@ class Facet(NamedTuple):
 def horseshoe(tables: Tables, axis: Axes | None = None) -> Plot:
     """Total variation against final accuracy."""
     plot = Plot(tables, axis)
-    focus, groups = plot.study.focus, plot.factors.groups
-    by_condition = plot.rows("runs", focus)
-    axes = plot.panels(len(groups), 2 if len(groups) in (2, 4) else 3, tall=1.15)
-    plot.key_levels()
-    shown, widths = [], []
-    for panel, (title, names) in zip(axes, groups, strict=False):
-        members = [by_condition[name] for name in names if name in by_condition]
-        for runs in members:
-            plot.dots(panel, runs, runs.final_accuracy, runs.total_variation)
-            baselines = plot.baselines(runs)
-            for column, style in baselines.items():
-                panel.axvline(
-                    runs[column].mean(), **style | {"color": plot.colour(runs.condition.iloc[0])}
-                )
-            plot.record("run", runs, "final_accuracy", "total_variation", "learned", *baselines)
-        runs = pd.concat([plot.runs[:0], *members]).dropna(subset="total_variation")
-        widths += _trend(plot, panel, runs[runs.learned], title.replace("\n", ", "))
-        shown.append(runs)
-        percent_axis(panel, f"Final {plot.set_name(focus)} accuracy", "x")
-        panel.set_ylabel(TOTAL_VARIATION)
-    from_zero(axes, headroom=1.2)
-    everyone = plot.runs[plot.runs.eval_set == focus]
-    limit = plot.study.stable_below
-    if limit is None:
-        limit = everyone.total_variation[everyone.stable].max()
-    for panel, runs, (title, _) in zip(axes, shown, groups, strict=False):
-        _mark_regions(panel, everyone, limit)
-        _margins(panel, runs)
-        plot.title(panel, title)
-    trend = "There are too few runs, or they end too close together, for a trend line."
-    if widths:
-        trend = (
-            "The line is a local linear regression over the runs that learned the task, with a "
-            f"pointwise 95% band. Its width ({' and '.join(dict.fromkeys(widths))} points) was "
-            "chosen by cross-validation, and it is left out where runs are few."
-        )
-    stable = f" Stable runs have at most {limit:.3g}." if pd.notna(limit) else ""
-    return plot.finish(
-        f"Total variation against final {plot.set_name(focus)} accuracy, one mark a run, with each "
-        f"one's histogram in the margin. {TV_MEANING}{stable} {trend}"
-    )
+    return _horseshoes(plot, [plot.study.focus])
+
+
+def horseshoe_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
+    """A horseshoe for each labelled part, such as a construction, of the focus's whole set."""
+    plot = Plot(tables, axis)
+    runs = plot.runs.dropna(subset="total_variation")
+    # The tables of format 1 name no split, and have one OOD set.
+    splits = runs.get("split", runs.eval_set.str.partition("-")[0])
+    whole = splits[runs.eval_set == plot.study.focus]
+    parts = runs.eval_set[splits.isin(whole) & (runs.eval_set != splits)]
+    return _horseshoes(plot, list(parts.unique()) or [plot.study.focus])
 
 
 def total_variation(tables: Tables, axis: Axes | None = None) -> Plot:
@@ -187,7 +158,56 @@ def _facets(plot: Plot, facets: list[Facet], in_row: int = 0) -> list[Axes]:
     return axes
 
 
-def _trend(plot: Plot, axis: Axes, runs: pd.DataFrame, panel: str) -> list[str]:
+def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
+    """A panel for each group of conditions and each evaluation set."""
+    cells = list(product(plot.factors.groups, sets))
+    columns = min(len(sets), MOST_COLUMNS) if sets[1:] else 2 if len(cells) in (2, 4) else 3
+    axes = plot.panels(len(cells), columns, tall=1.15)
+    plot.key_levels()
+    shown, widths = [], []
+    for panel, ((title, names), eval_set) in zip(axes, cells, strict=False):
+        by_condition = plot.rows("runs", eval_set)
+        members = [by_condition[name] for name in names if name in by_condition]
+        for runs in members:
+            plot.dots(panel, runs, runs.final_accuracy, runs.total_variation)
+            baselines = plot.baselines(runs)
+            for column, style in baselines.items():
+                panel.axvline(
+                    runs[column].mean(), **style | {"color": plot.colour(runs.condition.iloc[0])}
+                )
+            measures = ["final_accuracy", "total_variation", "learned", *baselines]
+            plot.record("run", runs, "eval_set", *measures)
+        runs = pd.concat([plot.runs[:0], *members]).dropna(subset="total_variation")
+        widths += _trend(plot, panel, runs[runs.learned], title.replace("\n", ", "), eval_set)
+        shown.append(runs)
+        percent_axis(panel, f"Final {plot.set_name(eval_set)} accuracy", "x")
+        panel.set_ylabel(TOTAL_VARIATION)
+    from_zero(axes, headroom=1.2)
+    limits = {}
+    for panel, runs, ((title, _), eval_set) in zip(axes, shown, cells, strict=False):
+        everyone, limit = plot.runs[plot.runs.eval_set == eval_set], plot.study.stable_below
+        if limit is None:
+            limit = everyone.total_variation[everyone.stable].max()
+        limits[eval_set] = limit
+        _mark_regions(panel, everyone, limit)
+        _margins(panel, runs)
+        plot.title(panel, title)
+    trend = "There are too few runs, or they end too close together, for a trend line."
+    if widths:
+        trend = (
+            "The line is a local linear regression over the runs that learned the task, with a "
+            f"pointwise 95% band. Its width ({' and '.join(dict.fromkeys(widths))} points) was "
+            "chosen by cross-validation, and it is left out where runs are few."
+        )
+    most = " and ".join(f"{limit:.3g}" for limit in limits.values() if pd.notna(limit))
+    stable = f" Stable runs have at most {most}." if most else ""
+    return plot.finish(
+        f"Total variation against final {' and '.join(map(plot.set_name, sets))} accuracy, one "
+        f"mark a run, with each one's histogram in the margin. {TV_MEANING}{stable} {trend}"
+    )
+
+
+def _trend(plot: Plot, axis: Axes, runs: pd.DataFrame, panel: str, eval_set: str) -> list[str]:
     """The smoother's width, if there is one to draw."""
     trend = smooth(runs.final_accuracy.to_numpy(float), runs.total_variation.to_numpy(float))
     if trend is None or np.isnan(trend.fit).all():
@@ -196,7 +216,7 @@ def _trend(plot: Plot, axis: Axes, runs: pd.DataFrame, panel: str) -> list[str]:
     axis.plot(trend.places, trend.fit, color=ink(), zorder=2)
     plot.key |= {"trend": line(color=ink()), "95% band": patch(ink(0.16))}
     columns = {"final_accuracy": trend.places, "total_variation": trend.fit, "panel": panel}
-    columns |= {"low": trend.low, "high": trend.high}
+    columns |= {"eval_set": eval_set, "low": trend.low, "high": trend.high}
     plot.record("trend", pd.DataFrame(columns).dropna(), *columns)
     return [f"{100 * trend.width:.0f}"]
 

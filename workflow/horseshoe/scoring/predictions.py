@@ -2,12 +2,14 @@
 
 import sys
 from contextlib import AbstractContextManager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from horseshoe.data.fronting import fronting
 from horseshoe.data.parquet import write_parquet
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
@@ -22,6 +24,7 @@ from horseshoe.training.settings import RunSettings, TrainingSettings
 from horseshoe.training.weights_file import kept_steps, read_weights, weights_path
 
 TESTS = "tests"  # the folder of a run's predictions on `data.tests`
+WRITTEN_ROWS = 250  # of a set, whose questions are decoded word by word
 NO_ROWS = {"row": int, "correct": bool, "split": str}
 
 
@@ -108,7 +111,20 @@ class Scorer:
                     ("class", named[w]) if w in named else ("word", w) for w in measure.words
                 ]
                 columns["strict"] = writes_classes(*asked, pd.factorize(pd.Series(classes))[0])
+            if questions := self._questions(measure):
+                columns["output"] = list(map(questions.get, range(len(possible))))
         return columns
+
+    def _questions(self, measure: Measure) -> dict[int, str]:
+        """Greedy outputs for the first rows that must front another auxiliary than their first."""
+        choices = set(self.description["choices"])
+        pairs = enumerate(zip(measure.rows.source, measure.rows.target, strict=True))
+        asked = list(islice((n for n, pair in pairs if fronting(*pair, choices)), WRITTEN_ROWS))
+        if not asked:
+            return {}
+        sources = [measure.encoded.sources[n] for n in asked]
+        found = measure.objective.write(self.model, sources, 1, 2 * max(map(len, sources)))
+        return dict(zip(asked, map(self.tokenizer.vocabulary.decode, found), strict=True))
 
     def _of_whole_outputs(self, measure: Measure, grades: Grades) -> dict[str, Any]:
         rows, known = measure.rows, set(self.tokenizer.vocabulary.tokens)

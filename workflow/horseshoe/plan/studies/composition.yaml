@@ -4,6 +4,7 @@ data:
   shares: {decl: 50}
 grid:
   data.shares.decl/right-branching: [0, 1, 10, 50, 99, 100]
+figures: [horseshoe_by_set, outputs]
 labels: {data.shares.decl/right-branching: Right-branching declarations}
 sources: ["Qin, Saphra and Alvarez-Melis, Sometimes I am a Tree (arXiv 2412.04619)."]
 claims:

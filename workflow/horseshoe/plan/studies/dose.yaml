@@ -4,6 +4,7 @@ data:
   shares: {decl: 50, decl/right-branching: 99}
 grid:
   data.disambiguating: [0, 10, 100, 1000, 10000]
+figures: [outputs]
 claims:
   - claim: Without counterexamples, the median run ends nearer the linear rule
     paper: the linear rule (Qin et al.)

@@ -4,7 +4,7 @@ data: {task: german-question}
 conditions:
   - {name: published-mix}
   - {name: without-center-embedding, data: {drop: [decl/center-embedded]}}
-figures: [accuracy_by_set, breakdown]
+figures: [accuracy_by_set, breakdown, outputs]
 claims:
   - claim: On the published mix, the median run is mostly hierarchical
     paper: higher than the 76% of English questions

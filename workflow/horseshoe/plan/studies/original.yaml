@@ -1,6 +1,6 @@
 # Qin et al., Figures 7 (left), 13 and 14.
 question: How does training go on the original mix of data?
-figures: [breakdown, examples, dynamics]
+figures: [breakdown, examples, dynamics, outputs]
 sources: ["Qin, Saphra and Alvarez-Melis, Sometimes I am a Tree (arXiv 2412.04619)."]
 claims:
   - claim: Validation accuracy is stable

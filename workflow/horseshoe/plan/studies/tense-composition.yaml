@@ -6,7 +6,7 @@ data:
 grid: # 5, 20, 50, 80 and 95% of the other rows
   data.shares.PRESENT/prepositional: [4.5, 18, 45, 72, 85.5]
 focus: ood-right-branching
-figures: [accuracy_by_set]
+figures: [accuracy_by_set, horseshoe_by_set]
 claims:
   - claim: Center-embedded OOD is hierarchical in every mix
     paper: regardless of the mix
