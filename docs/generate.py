@@ -29,11 +29,12 @@ from horseshoe.settings import read_yaml
 DOCS = Path(__file__).parent
 KEPT = DOCS / "replication"
 STUDIES = Path(horseshoe.__file__).parent / "plan" / "studies"
+KEPT_TABLES = {"runs", "outputs", "forks", "fork_steps", "predictors", "basins"}
 VERDICTS = ["supported", "contradicted", "inconclusive", "withdrawn"]
 FIGURES = {  # the main ones of each study, in the page's order; any other shows its horseshoe
     "original": ["dynamics"],
     "ablation": ["accuracy"],
-    "composition": ["horseshoe"],
+    "composition": ["horseshoe", "horseshoe_by_set", "outputs"],
     "diversity": ["diversity"],
     "memorisation": ["distance"],
     "question-subtypes": ["accuracy_by_set"],
@@ -42,6 +43,16 @@ FIGURES = {  # the main ones of each study, in the page's order; any other shows
     "past-copying": [],
     "translation": ["translation_by_length"],
     "acceptor": ["acceptance", "scaling"],
+    "objectives": ["accuracy"],
+    "architectures": ["accuracy"],
+    "depth": ["accuracy"],
+    "dose": ["accuracy", "outputs"],
+    "german-question": ["accuracy"],
+    "agreement": ["accuracy"],
+    "dyck": ["curves"],
+    "commitment": ["fork_curves", "between_parents", "attention"],
+    "rescue": ["branches"],
+    "sources": ["accuracy"],
 }
 
 
@@ -79,7 +90,8 @@ def replication_page() -> str:
         about, runs = read_yaml(KEPT / name / "about.yaml"), pd.read_csv(KEPT / name / "runs.csv")
         earlier = STUDIES / f"edition-{about['edition']}" / f"{name}.yaml"
         definition = read_yaml(earlier if earlier.exists() else STUDIES / f"{name}.yaml")
-        claims = _verdicts([Claim(**each) for each in definition["claims"]], runs, about)
+        forks = pd.read_csv(path) if (path := KEPT / name / "forks.csv").exists() else None
+        claims = _verdicts([Claim(**each) for each in definition["claims"]], runs, forks, about)
         counts = Counter(claims.verdict)
         totals += counts
         tally.append([f"[{name}](#{name})", *(str(counts[each]) for each in VERDICTS)])
@@ -104,8 +116,9 @@ def collect(results: Path) -> None:
     study, provenance = study_of(tables), tables["provenance"]
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    runs = tables["runs"].drop(columns="folder")
-    runs.to_csv(folder / "runs.csv", index=False, float_format="%.6g")
+    for name in tables.keys() & KEPT_TABLES:
+        table = tables[name].drop(columns="folder", errors="ignore")
+        table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
     about = {
         "edition": json.loads(provenance.value[provenance.key == "data"].iloc[0]).get("edition"),
         "score": study.score,
@@ -118,10 +131,12 @@ def collect(results: Path) -> None:
         image.quantize(method=Image.Quantize.FASTOCTREE).save(folder / f"{figure}.png")  # smaller
 
 
-def _verdicts(claims: list[Claim], runs: pd.DataFrame, about: dict) -> pd.DataFrame:
+def _verdicts(
+    claims: list[Claim], runs: pd.DataFrame, forks: pd.DataFrame | None, about: dict
+) -> pd.DataFrame:
     """A verdict that used a run of a `withdrawn` condition is withdrawn."""
     runs = runs[runs.condition.isin(about["highlighted"])]
-    table = judge_claims(claims, runs, about["focus"], about["score"] in ANSWERED)
+    table = judge_claims(claims, runs, about["focus"], about["score"] in ANSWERED, forks)
     if "withdrawn" in about:
         without = runs.copy()
         measures = list(runs.select_dtypes(float))
