@@ -35,6 +35,7 @@ FIGURES = {  # the main ones of each study, in the page's order; any other shows
     "original": ["dynamics"],
     "ablation": ["accuracy"],
     "composition": ["horseshoe", "horseshoe_by_set", "outputs"],
+    "ladder": ["accuracy"],
     "diversity": ["diversity"],
     "memorisation": ["distance"],
     "question-subtypes": ["accuracy_by_set"],
@@ -100,7 +101,7 @@ def replication_page() -> str:
         images = sorted(KEPT.glob(f"{name}/*.png"))
         sections += [
             f"## {name}",
-            f"{definition['question']} Scale: {_scale(runs)}.",
+            f"{definition['question']} Scale: {_scale(runs, about['edition'])}.",
             _table(list(brief), brief.to_numpy().tolist()),
             *(f"![{image.stem}](replication/{name}/{image.name})" for image in images),
         ]
@@ -147,12 +148,13 @@ def _verdicts(
     return table
 
 
-def _scale(runs: pd.DataFrame) -> str:
+def _scale(runs: pd.DataFrame, edition: int | None) -> str:
     runs = runs[runs.eval_set == "validation"]
     seeds = _span(list(map(str, runs.groupby("condition").size())))
     sizes = _span([f"{count / 1000:,.0f}K" for count in runs.parameters])
     steps = _span([f"{count:,.0f}" for count in runs.last_step.dropna()])
     scale = f"{len(runs)} runs ({seeds} seeds a condition), {sizes} parameters, {steps} steps"
+    scale += ", on `data.edition: 1`" if edition == 1 else ""
     unlearned = int((~runs.learned).sum())
     return scale + (f"; {unlearned} never learned the task" if unlearned else "")
 

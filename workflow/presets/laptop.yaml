@@ -21,6 +21,7 @@ studies:
   - commitment
   - rescue
   - sources
+  - ladder
 seeds: 10
 
 define:

@@ -21,6 +21,7 @@ studies:
   - commitment
   - rescue
   - sources
+  - ladder
 seeds: 50
 data: {train_rows: 100000, validation_rows: 1000, ood_rows: 10000}
 model:
@@ -55,6 +56,7 @@ define:
   commitment: {seeds: 10, forks: {steps: [20000, 100000, 200000, 280000]}}
   rescue: {seeds: 10, forks: {steps: [20000, 150000, 280000]}}
   sources: {seeds: 20}
+  ladder: {seeds: 10}
   # Neighbouring work needs fewer seeds: Ahuja et al. trained five.
   objectives: {seeds: 20}
   architectures: {seeds: 20}

@@ -21,6 +21,7 @@ studies:
   - commitment
   - rescue
   - sources
+  - ladder
 seeds: 2
 data: {train_rows: 2000, validation_rows: 40, ood_rows: 100}
 model: {layers: 1, width: 16, heads: 2, feed_forward: 32}
@@ -38,6 +39,7 @@ define:
     grid: {data.shares.PRESENT/prepositional: [4.5, 85.5]}
   tense-subtypes:
     grid: {data.shares.PRESENT/center-embedded/object-type: [10, 90]}
+  ladder: {grid: {training.steps: [20, 40], data.shares.decl/right-branching: [0]}}
   depth: {grid: {model.layers: [2, 6, 10]}}
   dose: {grid: {data.disambiguating: [0, 100]}}
   commitment:
