@@ -22,14 +22,35 @@ studies:
   - rescue
   - sources
   - ladder
-seeds: 10
+
+# Seed counts come from the spread of the tuning runs. A median's test gains most at 8, 13, 16, 18
+# and 23 seeds, and a share can be shown to be under 10% only from 29 runs.
+seeds: 13
 
 define:
+  # Paper 1's questions get a tenth of its steps, and as many evaluations as it has.
+  original:
+    seeds: 30
+    training: &longer {steps: 30000}
+    evaluation: &often {every: 200}
+  ablation: {seeds: 16, training: *longer, evaluation: *often}
   composition:
-    seeds: 16
+    seeds: 23
+    training: *longer
+    evaluation: *often
     grid: {data.shares.decl/right-branching: [0, 1, 10, 50, 99, 100]}
+  diversity: {seeds: 10, training: *longer, evaluation: *often}
+  memorisation: {seeds: 30, training: *longer, evaluation: *often}
+  question-subtypes: {training: *longer, evaluation: *often}
+  ladder: {seeds: 8, evaluation: *often}
+  tense-composition: {seeds: 18}
+  tense-subtypes: {seeds: 30}
+  past-copying: {seeds: 16}
   translation: {seeds: 6, training: {seeds_per_job: 1}}
   acceptor:
     seeds: 6
     training: {seeds_per_job: 1}
     highlight: ["*_layers-3_width-64"] # the largest
+  dyck: {seeds: 8}
+  rescue: {seeds: 8}
+  sources: {seeds: 16}
