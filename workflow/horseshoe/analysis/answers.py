@@ -111,7 +111,7 @@ def _written(answers: pd.DataFrame, dataset: Dataset, name: str) -> dict[int, Wr
     places, choices = np.flatnonzero(answers.output.notna()), set(dataset.facts["choices"])
     rows, outputs = dataset.rows(name).iloc[places], answers.output.iloc[places]
     return {
-        place: describe(row, output, choices)
+        int(place): describe(row, output, choices)
         for place, source, target, output in zip(
             places, rows.source, rows.target, outputs, strict=True
         )
