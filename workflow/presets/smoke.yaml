@@ -39,7 +39,10 @@ define:
     grid: {data.shares.PRESENT/prepositional: [4.5, 85.5]}
   tense-subtypes:
     grid: {data.shares.PRESENT/center-embedded/object-type: [10, 90]}
-  ladder: {grid: {training.steps: [20, 40], data.shares.decl/right-branching: [0]}}
+  ladder:
+    grid: {training.steps: [20, 40], data.shares.decl/right-branching: [0]}
+    claims: # the built-in ones name their rungs
+      - {claim: Longer training raises OOD accuracy, statistic: mean, of: [steps-40*], minus: [steps-20*], above: 0}
   depth: {grid: {model.layers: [2, 6, 10]}}
   dose: {grid: {data.disambiguating: [0, 100]}}
   commitment:
