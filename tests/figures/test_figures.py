@@ -75,6 +75,15 @@ def test_the_horseshoe_shows_every_run_and_names_all_else():
     assert trend.final_accuracy[trend.total_variation.idxmax()] == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.parametrize("letters", range(1, 7))
+def test_the_key_fits_the_figure_however_wide_its_letters(letters):
+    tables = constructed(labels={f"{MIX}={mix}": f"{mix}{'W' * letters}" for mix in (0, 10, 99)})
+    with mpl.rc_context(STYLE):
+        figure = figures.horseshoe(tables).figure
+        (legend,) = figure.legends
+        assert legend.get_window_extent().width <= figure.bbox.width
+
+
 def test_few_runs_get_no_trend():
     plot = figures.horseshoe(constructed(seeds=3))
     assert not plot.axes[0].lines and "trend" not in key(plot) and "too few runs" in plot.caption
@@ -95,7 +104,7 @@ def test_the_trend_follows_an_arch_and_not_its_noise():
 def test_the_trend_is_not_drawn_across_a_gap():
     x = np.r_[np.linspace(0, 0.05, 8), np.linspace(0.95, 1, 8)]
     fit = smooth(x, np.full(16, 0.1)).fit
-    assert np.isnan(fit[50]) and fit[[0, -1]] == pytest.approx(0.1)
+    assert np.isnan(fit[6:95]).all() and fit[[0, 4, 96, -1]] == pytest.approx(0.1)
 
 
 def test_one_factor_is_on_the_axis_and_a_second_makes_panels_with_one_scale():

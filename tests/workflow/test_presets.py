@@ -7,8 +7,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from horseshoe import load_model, load_tables
 from horseshoe.pipeline import stages
@@ -43,6 +45,8 @@ def test_the_smoke_preset_runs_a_study(smoke_folder, monkeypatch, run_stages, st
     }:
         stages.figures(f"results/{study}/figures/{name}.png")
         assert len(pd.read_csv(f"results/{study}/figures/{name}.csv")), name
+        pixels = np.array(Image.open(f"results/{study}/figures/{name}.png").convert("L"))
+        assert min(pixels[[0, -1]].min(), pixels[:, [0, -1]].min()) == 255, f"{name} is cut off"
     if study == "acceptor":
         assert {"near-miss", "near-miss-short", "test"} <= set(tables["runs"].eval_set)
         assert (tables["runs"].query("eval_set == 'near-miss'").count_check == 0.5).all()

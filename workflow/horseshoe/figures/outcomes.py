@@ -161,7 +161,8 @@ def _facets(plot: Plot, facets: list[Facet], in_row: int = 0) -> list[Axes]:
 def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
     """A panel for each group of conditions and each evaluation set."""
     cells = list(product(plot.factors.groups, sets))
-    columns = min(len(sets), MOST_COLUMNS) if sets[1:] else 2 if len(cells) in (2, 4) else 3
+    # A fourth column would leave no room for the rules' names.
+    columns = 2 if len(sets if sets[1:] else cells) in (2, 4) else 3
     axes = plot.panels(len(cells), columns, tall=1.15)
     plot.key_levels()
     shown, widths = [], []

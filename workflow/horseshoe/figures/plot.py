@@ -33,7 +33,7 @@ MOST_LEVELS = 7  # that stand side by side, where that gives each factor a side 
 MOST_NOTES = 3
 GUTTER = 0.2  # inches between a journal's two columns
 LETTER_WIDTH = 0.55 / 72  # of an average letter, in inches for each point of font size
-KEY_LINE = 1.5 / 72  # the height of a line of the key, likewise
+LINE_HEIGHT = 1.5 / 72  # likewise
 KEY_MARK = 5  # the width of an entry's mark and spacing, in letters
 BASELINE_DASHES = {"count_check": "--", "unigrams": ":", "bigrams": "-."}
 
@@ -184,6 +184,7 @@ class Plot:
                 axis.set_ylabel("")
                 axis.tick_params(labelleft=False)
             axis.set_ylabel(fill(axis.get_ylabel(), self._letters_up(axis)))
+            axis.set_xlabel(fill(axis.get_xlabel(), self.letters(0.9 / self.columns)))
             for panel in [axis, *axis.child_axes]:
                 for text in [panel.title, panel.xaxis.label, panel.yaxis.label, *panel.texts]:
                     text.set_text(plain(text.get_text()))
@@ -230,32 +231,29 @@ class Plot:
                 place = (_right_edge(last), 0.5)
                 last.annotate(text, place, (4, 0), "axes fraction", "offset points", **style)
         lines = max(len(text.splitlines()) for text in titles.beside)
-        return lines * KEY_LINE * size
+        return lines * LINE_HEIGHT * size
 
     def _draw_key(self, margin: float) -> None:
         if not self.key:
             return
-        room = self.letters(1)
-        labels = [fill(label, room - KEY_MARK) for label in self.key]
-        widths = np.array([min(len(label) + KEY_MARK, room) for label in labels])
-
-        def fits(lines: int) -> bool:
-            columns = np.array_split(widths, ceil(len(labels) / lines))
-            return sum(column.max() for column in columns) <= room
-
-        lines = next(filter(fits, range(1, len(labels) + 1)))
-        entries = list(self.key.values()), list(map(plain, labels))
-        options: dict[str, Any] = {"ncols": ceil(len(labels) / lines)}
-        options["title"] = plain(self.key_title) or None
-        if self._host is None:
-            self.figure.legend(*entries, loc="outside lower center", **options)
-            height = (lines + 1 + bool(self.key_title)) * KEY_LINE * mpl.rcParams["font.size"]
-            self.figure.set_figheight(self.figure.get_figheight() + height)
-        else:
+        labels = [plain(fill(label, self.letters(1) - KEY_MARK)) for label in self.key]
+        entries, title = (list(self.key.values()), labels), plain(self.key_title) or None
+        if self._host is not None:
             beside: Any = self.axes[self.columns - 1]
             shifted = beside.transAxes + ScaledTranslation(margin, 0, self.figure.dpi_scale_trans)
-            options |= {"bbox_to_anchor": (_right_edge(beside), 1), "bbox_transform": shifted}
-            beside.legend(*entries, loc="upper left", **options | {"ncols": 1})
+            place = {"bbox_to_anchor": (_right_edge(beside), 1), "bbox_transform": shifted}
+            beside.legend(*entries, title=title, loc="upper left", **place)
+            return
+        for lines in range(1, len(labels) + 1):  # the fewest that fit the width
+            columns = ceil(len(labels) / lines)
+            key = self.figure.legend(
+                *entries, title=title, ncols=columns, loc="outside lower center"
+            )
+            if columns == 1 or key.get_window_extent().width <= self.figure.bbox.width:
+                break
+            key.remove()
+        height = key.get_window_extent().height / self.figure.dpi
+        self.figure.set_figheight(self.figure.get_figheight() + height)
 
     def letters(self, share: float) -> int:
         """How many letters fit across this share of the figure."""

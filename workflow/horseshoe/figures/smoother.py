@@ -42,7 +42,10 @@ def smooth(x: np.ndarray, y: np.ndarray) -> Trend | None:
     squares = (y - np.interp(x, places, fit)) ** 2 * len(x) / (len(x) - FITTED)
     # A few runs can lie near the line by luck, so their scatter counts as at least that of all.
     reach = BAND * np.sqrt(np.maximum(weights**2 @ squares, (weights**2).sum(1) * squares.mean()))
-    near = (np.abs(places[:, None] - x) <= min(width, LEAST_SPAN)).sum(1) >= FEWEST_NEAR
+    offsets = x - places[:, None]  # [places, runs]
+    close = np.abs(offsets) <= min(width, LEAST_SPAN)
+    flanked = (close & (offsets <= 0)).any(1) & (close & (offsets >= 0)).any(1)
+    near = flanked & (close.sum(1) >= FEWEST_NEAR)
     curves = (np.where(near, each.clip(0), np.nan) for each in (fit, fit - reach, fit + reach))
     return Trend(float(width), places, *curves)
 
