@@ -42,10 +42,9 @@ def smooth(x: np.ndarray, y: np.ndarray) -> Trend | None:
     squares = (y - np.interp(x, places, fit)) ** 2 * len(x) / (len(x) - FITTED)
     # A few runs can lie near the line by luck, so their scatter counts as at least that of all.
     reach = BAND * np.sqrt(np.maximum(weights**2 @ squares, (weights**2).sum(1) * squares.mean()))
-    offsets = x - places[:, None]  # [places, runs]
-    close = np.abs(offsets) <= min(width, LEAST_SPAN)
-    flanked = (close & (offsets <= 0)).any(1) & (close & (offsets >= 0)).any(1)
-    near = flanked & (close.sum(1) >= FEWEST_NEAR)
+    offsets, radius = x - places[:, None], min(width, LEAST_SPAN)  # [places, runs]
+    gaps = sum(np.where(side >= 0, side, np.inf).min(1) for side in (offsets, -offsets))
+    near = ((np.abs(offsets) <= radius).sum(1) >= FEWEST_NEAR) & (gaps <= 2 * radius)
     curves = (np.where(near, each.clip(0), np.nan) for each in (fit, fit - reach, fit + reach))
     return Trend(float(width), places, *curves)
 
