@@ -143,3 +143,13 @@ def test_tensorboard_events_are_written_in_training_and_read_back(experiment, ru
     read = load_tables("read")["curves"]
     assert list(read.step) == list(ours.step) == [0, 4, 0, 4]
     assert list(read.accuracy) == pytest.approx(list(ours.accuracy))
+
+
+def test_runs_that_two_studies_share_take_their_time_once(experiment):
+    def time_left(*studies):
+        changes = {"studies": studies, "seeds": 3, "training": {"steps": 10**6}}
+        values = merge(CONFIG, changes) | {"define": {name: {} for name in studies}}
+        Path("more.yaml").write_text(yaml.safe_dump(values))
+        return command("status", "--configfile", "more.yaml").splitlines()[-1]
+
+    assert "to go" in time_left("s") and time_left("s", "twin") == time_left("s")

@@ -66,8 +66,9 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
         for name, each in found.items()
     ]
     print_table(["study", *STATES, "device time to go"], rows)
-    at_once = max(1, len({log for each in found.values() for log in each.jobs}))
-    if left := sum(each.seconds_left for each in found.values()):
+    whole = status_of([run for study in studies for run in study.every_run], spec_of)
+    at_once = max(1, len(whole.jobs))
+    if left := whole.seconds_left:
         print(f"About {duration(left / at_once)} to go, with {at_once} training at a time.")
     failures = [path.read_text(encoding="utf-8") for path in sorted(FAILURES.glob("[!.]*"))]
     for name, each in found.items():
@@ -76,7 +77,7 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
         print(f"Failed: {failure}")
     if len(failures) > MOST_FAILURES:
         print(f"{len(failures) - MOST_FAILURES} more have failed; their logs are in results/logs.")
-    return any(each.counts["under way"] or each.counts["left"] for each in found.values())
+    return bool(whole.counts["under way"] or whole.counts["left"])
 
 
 @app.command()

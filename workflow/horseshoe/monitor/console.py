@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from horseshoe.analysis.settings import Run
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_text
 from horseshoe.monitor.status import Status, duration, status_of
@@ -63,7 +64,7 @@ class Console:
         self._stopped.set()
         self._thread.join()
         if self._live:
-            self._live.update(self._table(self._look(), ""), refresh=True)
+            self._live.update(self._table(""), refresh=True)
             self._live.stop()
         made = {
             job.wildcards.get("study") for job in self._finished if job.name.endswith("_of_study")
@@ -80,13 +81,13 @@ class Console:
 
     def _watch(self) -> None:
         began, lines, pause = time.monotonic(), 0, 0.0
-        work = sum(status.work_left for status in self._look().values())
+        every_run = [run for runs in self._runs.values() for run in runs]
+        work = self._look(every_run).work_left
         while not self._stopped.wait(pause):
-            now, found = time.monotonic(), self._look()
-            pause = max(1.0, IDLE_FACTOR * (time.monotonic() - now))
+            now, whole = time.monotonic(), self._look(every_run)
             # Going by the pace so far needs no knowledge of the cores, the queue or their speed.
-            done = 1 - sum(status.work_left for status in found.values()) / work if work else 1
-            if not done and not any(status.counts["under way"] for status in found.values()):
+            done = 1 - whole.work_left / work if work else 1
+            if not done and not whole.counts["under way"]:
                 began = now  # The wait for the data, or in a queue, is no part of that pace.
             left = (
                 f", about {duration((now - began) * (1 - done) / done)} left"
@@ -94,21 +95,21 @@ class Console:
                 else ""
             )
             if self._live:
-                self._live.update(self._table(found, left), refresh=True)
+                self._live.update(self._table(left), refresh=True)
             elif work and 0 < done < 1 and done * PLAIN_LINES >= lines:
                 lines = int(done * PLAIN_LINES) + 1
-                finished = sum(status.counts["done"] for status in found.values())
-                total = sum(map(len, self._runs.values()))
+                finished, total = whole.counts["done"], whole.counts.total()
                 self._say(f"{finished:,} of {total:,} runs done, {done:.0%} of the training{left}")
+            pause = max(1.0, IDLE_FACTOR * (time.monotonic() - now))
 
-    def _look(self) -> dict[str, Status]:
-        spec_of = self._plan.experiments.__getitem__
-        return {name: status_of(runs, spec_of) for name, runs in self._runs.items() if runs}
+    def _look(self, runs: list[Run]) -> Status:
+        return status_of(runs, self._plan.experiments.__getitem__)
 
-    def _table(self, found: dict[str, Status], left: str) -> rich.console.Group:
+    def _table(self, left: str) -> rich.console.Group:
         table = Table.grid(padding=(0, 2))
-        for name, status in found.items():
-            counts, total = status.counts, len(self._runs[name])
+        for name in filter(self._runs.get, self._runs):
+            counts = self._look(self._runs[name]).counts
+            total = counts.total()
             words = [f"{counts['done']:,} of {total:,} runs done"]
             words += [
                 f"{counts[state]:,} {state}" for state in ("under way", "failed") if counts[state]

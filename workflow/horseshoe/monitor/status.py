@@ -27,9 +27,10 @@ class Status:
 
 
 def status_of(planned: list[Run], spec_of: Callable[[str], ExperimentSpec]) -> Status:
+    """A run that several studies share counts once."""
     status = Status()
     by_experiment = defaultdict(list)
-    for run in planned:
+    for run in {run.folder: run for run in planned}.values():
         by_experiment[Path(run.folder).parent.name].append(run)
     for name, members in by_experiment.items():
         measured, shares_left = [], 0.0
