@@ -17,7 +17,9 @@ from horseshoe.analysis import statistics
 
 SEEDS = (3, 8, 16)
 TAIL = 0.05
-REPLICATION = Path(__file__).parents[2] / "docs" / "replication"
+# OOD measures of `composition` on edition 1, at 15,000 steps. They are kept apart from the
+# replication's runs, so that new results do not change the comparison.
+REAL_RUNS = Path(__file__).with_name("real_runs.csv")
 
 
 class Case(NamedTuple):
@@ -48,7 +50,7 @@ def pile(counts):
 
 @cache
 def real_runs():
-    return pd.read_csv(REPLICATION / "composition" / "runs.csv").query("eval_set == 'ood'")
+    return pd.read_csv(REAL_RUNS)
 
 
 @cache
