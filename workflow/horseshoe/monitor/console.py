@@ -25,6 +25,12 @@ MOST_NOTES = 20  # failures and warnings; `horseshoe status` has the rest
 # Our jobs' failures are told in our own words, and two of our rules find their files already there.
 EXPECTED = ("launch.py", "rule collect_seed were not", "rule further_file were not")
 IDLE_FACTOR = 50  # the display waits this many times as long as it took to look at the runs
+LEAST_DONE = 0.02  # of the training; before that, the pace is mostly the jobs' start-up
+
+
+def time_left(seconds: float, done: float) -> str:
+    """The end of a progress line, when the share `done` of the training took `seconds`."""
+    return f", about {duration(seconds * (1 - done) / done)} left" if LEAST_DONE <= done < 1 else ""
 
 
 class Console:
@@ -89,14 +95,10 @@ class Console:
             done = 1 - whole.work_left / work if work else 1
             if not done and not whole.counts["under way"]:
                 began = now  # The wait for the data, or in a queue, is no part of that pace.
-            left = (
-                f", about {duration((now - began) * (1 - done) / done)} left"
-                if 0 < done < 1
-                else ""
-            )
+            left = time_left(now - began, done)
             if self._live:
                 self._live.update(self._table(left), refresh=True)
-            elif work and 0 < done < 1 and done * PLAIN_LINES >= lines:
+            elif left and done * PLAIN_LINES >= lines:
                 lines = int(done * PLAIN_LINES) + 1
                 finished, total = whole.counts["done"], whole.counts.total()
                 self._say(f"{finished:,} of {total:,} runs done, {done:.0%} of the training{left}")
