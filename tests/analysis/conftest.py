@@ -6,6 +6,11 @@ from horseshoe.analysis.measures import mark_stable, measure_curve
 
 
 @pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def runs_of():
     """A runs table from constructed curves: a list of them for each condition."""
 

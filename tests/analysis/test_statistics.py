@@ -1,9 +1,6 @@
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
+import simulation
 from scipy import stats
 
 import horseshoe
@@ -11,8 +8,6 @@ from horseshoe.analysis import statistics
 from horseshoe.analysis.conditions import compare_conditions, summarise_conditions
 from horseshoe.analysis.distance import least_distance
 from horseshoe.analysis.measures import mark_stable
-
-simulation = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("simulation.py"))))
 
 
 def test_total_variation_divides_by_the_number_of_evaluations():

@@ -1,0 +1,57 @@
+"""What a study's figures show of its runs' answers."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from constructed import SPLITS, rows, store, study_of
+
+from horseshoe import figures
+from horseshoe.analysis.study import analyse
+from horseshoe.data.parquet import write_parquet
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+
+def test_figures_show_each_rival_on_each_set_and_give_several_no_place_by_accuracy():
+    tables = analyse(study_of(store(ood="b" * 20, far="cccc")))
+    shown = figures.answers(tables).data.dropna(subset="follows_last")
+    assert dict(zip(shown.eval_set, shown.follows_last, strict=True)) == {"ood": 0, "far": 1}
+    texts = [text.get_text() for text in figures.horseshoe(tables).axes[0].texts]
+    assert [text for text in texts if "rule" in text] == ["hierarchical rule →"]
+
+
+def test_written_questions_are_counted_by_what_they_front_and_delete():
+    asked = {"source": "he who can sing will go . q", "target": "will he who can sing go ?"}
+    splits = SPLITS | {"ood": rows(["deep"] * 4 + ["flat"] * 2, **asked)}
+    whole, both = "will he who can sing will go ?", "can he who sing go ?"
+    made = {0: [asked["target"], whole, whole, both, both, None], 1: [whole] * 4 + ["he", None]}
+    stored = [store(seed=seed, splits=splits, choices=["can", "will"]) for seed in made]
+    for run in stored:
+        path = Path(run.folder) / "predictions.parquet"
+        answers = pd.read_parquet(path)
+        answers.loc[answers.split == "ood", "output"] = made[run.seed]
+        write_parquet(path, answers)
+    tables = analyse(study_of(*stored))
+    runs = tables["runs"].query("seed == 0").set_index("eval_set")
+    columns = ["deletes_main", "deletes_first", "deletes_both", "deletes_neither"]
+    assert list(runs.loc["ood", columns]) == [0.2, 0, 0.4, 0.4]
+    assert list(runs.loc["ood-flat", columns]) == [0, 0, 1, 0]
+    assert runs.loc["validation", columns].isna().all()
+    plot = figures.outputs(tables)
+    heights = [[bar.get_height() for bar in axis.patches] for axis in plot.axes]
+    assert heights == [pytest.approx([0.1, 0, 0, 0.6, 0]), pytest.approx([0, 0, 0.2, 0, 0])]
+
+
+def test_each_construction_gets_a_horseshoe_of_its_own():
+    splits = SPLITS | {"ood": rows(["deep"] * 4 + ["flat"] * 2)}
+    run = store(splits=splits, ood="aaaabb")
+    path = Path(run.folder) / "curves.parquet"
+    parts = {"step": [0, 10] * 2, "eval_set": ["ood-deep"] * 2 + ["ood-flat"] * 2}
+    parts = pd.DataFrame(parts | {"accuracy": [0.5, 1, 0.2, 0]})
+    write_parquet(path, pd.concat([pd.read_parquet(path), parts]))
+    axes = figures.horseshoe_by_set(analyse(study_of(run))).axes
+    assert {axis.get_xlabel(): axis.collections[0].get_offsets().tolist() for axis in axes} == {
+        "Final OOD deep accuracy (%)": [[1, 0.25]],
+        "Final OOD flat accuracy (%)": [[0, 0.1]],
+    }
