@@ -1,0 +1,9 @@
+edition: 2
+score: first-word
+focus: ood
+highlighted:
+- language-model
+- target-only
+- prefix
+- seq2seq
+- classify
