@@ -47,10 +47,14 @@ define:
   tense-subtypes: {seeds: 30}
   past-copying: {seeds: 16}
   translation: {seeds: 6, training: {seeds_per_job: 1}}
-  acceptor:
-    seeds: 6
-    training: {seeds_per_job: 1}
-    highlight: ["*_layers-3_width-64"] # the largest
+  acceptor: # on the paper's number of pairs
+    seeds: 2
+    pairs: {train_rows: 224000}
+    model: {heads: 16}
+    training: {epochs: 2, batch_size: 128, warmup_steps: 300, seeds_per_job: 1}
+    grid: {model.layers: [1, 3], model.width: [32, 64, 128]}
+    highlight: ["*_layers-3_width-128"] # the largest
+    highlight_seeds: 6
   dyck: {seeds: 8}
   rescue: {seeds: 8}
   sources: {seeds: 16}
