@@ -1,0 +1,6 @@
+edition: 2
+score: minimal-pair
+focus: ood
+highlighted:
+- diversity-6
+- diversity-all

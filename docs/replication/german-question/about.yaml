@@ -1,0 +1,6 @@
+edition: 2
+score: first-word
+focus: ood
+highlighted:
+- published-mix
+- without-center-embedding
