@@ -30,7 +30,7 @@ DOCS = Path(__file__).parent
 KEPT = DOCS / "replication"
 STUDIES = Path(horseshoe.__file__).parent / "plan" / "studies"
 KEPT_TABLES = {"runs", "outputs", "forks", "fork_steps", "predictors", "basins"}
-VERDICTS = ["supported", "contradicted", "inconclusive", "withdrawn"]
+VERDICTS = ["supported", "contradicted", "inconclusive"]
 FIGURES = {  # the main ones of each study, in the page's order; any other shows its horseshoe
     "original": ["dynamics"],
     "ablation": ["accuracy"],
@@ -92,7 +92,13 @@ def replication_page() -> str:
         earlier = STUDIES / f"edition-{about['edition']}" / f"{name}.yaml"
         definition = read_yaml(earlier if earlier.exists() else STUDIES / f"{name}.yaml")
         forks = pd.read_csv(path) if (path := KEPT / name / "forks.csv").exists() else None
-        claims = _verdicts([Claim(**each) for each in definition["claims"]], runs, forks, about)
+        claims = judge_claims(
+            [Claim(**each) for each in definition["claims"]],
+            runs[runs.condition.isin(about["highlighted"])],
+            about["focus"],
+            about["score"] in ANSWERED,
+            forks,
+        )
         counts = Counter(claims.verdict)
         totals += counts
         tally.append([f"[{name}](#{name})", *(str(counts[each]) for each in VERDICTS)])
@@ -130,22 +136,6 @@ def collect(results: Path) -> None:
     for figure in FIGURES.get(results.name, ["horseshoe"]):
         image = Image.open(results / "figures" / f"{figure}.png").convert("RGB")
         image.quantize(method=Image.Quantize.FASTOCTREE).save(folder / f"{figure}.png")  # smaller
-
-
-def _verdicts(
-    claims: list[Claim], runs: pd.DataFrame, forks: pd.DataFrame | None, about: dict
-) -> pd.DataFrame:
-    """A verdict that used a run of a `withdrawn` condition is withdrawn."""
-    runs = runs[runs.condition.isin(about["highlighted"])]
-    table = judge_claims(claims, runs, about["focus"], about["score"] in ANSWERED, forks)
-    if "withdrawn" in about:
-        without = runs.copy()
-        measures = list(runs.select_dtypes(float))
-        without.loc[runs.condition.isin(about["withdrawn"]), measures] = None
-        rests = judge_claims(claims, without, about["focus"]).runs < table.runs
-        table.loc[rests, ["value", "low", "high", "seeds_needed", "note"]] = None
-        table.loc[rests, "verdict"] = "withdrawn"
-    return table
 
 
 def _scale(runs: pd.DataFrame, edition: int | None) -> str:

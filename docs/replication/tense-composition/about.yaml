@@ -1,11 +1,9 @@
-edition: 1
+edition: 2
 score: first-word
 focus: ood-right-branching
 highlighted:
-- right-branching-1
-- right-branching-10
-- right-branching-50
-- right-branching-90
-- right-branching-99
-withdrawn:
-- right-branching-99
+- prepositional-4.5
+- prepositional-18
+- prepositional-45
+- prepositional-72
+- prepositional-85.5
