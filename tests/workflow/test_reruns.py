@@ -224,6 +224,28 @@ def test_a_users_rules_get_any_stages_file_and_the_usual_triggers(project):
     assert project.shrink().pending("mine")["mine"] == 1
 
 
+MANY_JOBS = """
+import threading
+
+rule many:
+    input: expand("tiny/{n}", n=range(20))
+
+rule tiny:
+    output: touch("tiny/{n}")
+
+onsuccess:
+    print("timers:", sum(isinstance(each, threading.Timer) for each in threading.enumerate()))
+"""
+
+
+def test_finished_jobs_leave_no_timers_and_a_rate_limit_still_lets_every_job_run(project):
+    with (project.folder / "Snakefile").open("a") as file:
+        file.write(MANY_JOBS)
+    output = project.snakemake("many", "--max-jobs-per-timespan", "8/1s")
+    assert len(list(project.folder.glob("tiny/*"))) == 20
+    assert int(re.search(r"timers: (\d+)", output)[1]) <= 2  # one may be just ending
+
+
 def test_a_failed_job_blocks_nothing_and_shows_in_status_and_partial_figures(project):
     conditions = [{"name": "fine"}, {"name": "lost", "training": {"device": "cuda", "steps": 9}}]
     study = {"conditions": conditions, "grid": {"data.shares.decl/right-branching": [0]}}

@@ -11,6 +11,7 @@ import gc
 import math
 import shutil
 import sys
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -87,6 +88,7 @@ class Session:
     def _start(self, users_hook: Callable[[Any], None], log: Any) -> None:
         gc.freeze()
         gc.enable()
+        _keep_one_timer(self._workflow.scheduler)
         plan, dag = self.plan, self._workflow.dag
         shutil.rmtree(FAILURES, ignore_errors=True)
         plan.write_specs()
@@ -126,6 +128,23 @@ class Session:
             (folder / GROUP).unlink(missing_ok=True)
         self._console.stop(succeeded)
         users_hook(log)
+
+
+def _keep_one_timer(scheduler: Any) -> None:
+    """Snakemake sets a timer at every wake, so each finished job would add a thread for good."""
+    waiting = threading.Lock()
+
+    def wake() -> None:
+        waiting.release()
+        scheduler._open_jobs.release()
+
+    def wake_after(seconds: float) -> None:
+        if waiting.acquire(blocking=False):
+            timer = threading.Timer(seconds, wake)
+            timer.daemon = True
+            timer.start()
+
+    scheduler._schedule_reevalutation = wake_after  # Snakemake's spelling
 
 
 def _for_other_rules(trigger: Callable[..., Any], job: Any, file: Any = None) -> Any:
