@@ -22,6 +22,7 @@ from horseshoe.analysis.settings import (
 )
 from horseshoe.analysis.statistics import Confidence
 from horseshoe.analysis.study import analyse, write_study
+from horseshoe.analysis.summary import brief_forks
 from horseshoe.data.parquet import write_parquet
 from horseshoe.data.store import write_dataset
 from horseshoe.figures.study import draw_study
@@ -133,7 +134,9 @@ def test_copies_that_agree_and_later_part_have_not_settled():
     run = parent(0, 1)
     ends = {0: (1, 1), 10: (1, 0), 20: (1, 1)}
     forks = [copy_of(run, step, n, end) for step in ends for n, end in enumerate(ends[step])]
-    assert set(analyse(study_of([run], forks))["fork_steps"].agree_from) == {20}
+    tables = analyse(study_of([run], forks))
+    assert set(tables["fork_steps"].agree_from) == {20}
+    assert list(brief_forks(tables)["Copies agree"]) == ["yes", "no", "yes"]
     assert analyse(study_of([run], forks[:4]))["fork_steps"].agree_from.isna().all()
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from horseshoe.analysis.columns import ANSWERED, BASELINES, FOLLOWS
 from horseshoe.analysis.labels import condition_label, set_label
+from horseshoe.analysis.measures import AGREEMENT
 from horseshoe.analysis.tables import Tables, study_of
 
 MOST_ROWS = 20
@@ -68,14 +69,14 @@ def brief_forks(tables: Tables) -> pd.DataFrame:
         "" if pd.isna(share) else f"{share:.2f} ({low:.2f} to {high:.2f})"
         for share, low, high in zip(steps.between_parents, steps.low, steps.high, strict=True)
     ]
-    settled = steps.fork_step.ge(steps.agree_from).fillna(False).map({True: "yes", False: "no"})
+    agree = steps.copy_spread.le(AGREEMENT).map({True: "yes", False: "no"})
     columns = {
         "Condition": steps.condition.map(labels),
         "Branch": steps.branch,
         "Fork step": steps.fork_step,
         "Mean": steps.copy_accuracy.map("{:.3f}".format),
         "Variance between parents": between,
-        "Copies agree": settled.where(steps.copy_spread.notna(), ""),
+        "Copies agree": agree.where(steps.copy_spread.notna(), ""),
     }
     return pd.DataFrame(columns).iloc[:, 1 if steps.condition.nunique() == 1 else 0 :]
 
