@@ -39,10 +39,12 @@ def predictions(split, answers):
     ).assign(split=split)
 
 
-def store(condition="x", seed=0, rivals=RIVALS, splits=SPLITS, record=None, choices=(), **answers):
+def store(
+    condition="x", seed=0, rivals=RIVALS, splits=SPLITS, record=None, choices=(), dose=0, **answers
+):
     """A run whose answers on each split are the given letters: a is right, b and c are rivals'."""
     facts = {
-        "recipe": {"task": None},
+        "recipe": {"task": None, "disambiguating": dose},
         "score": "first-word",
         "ood": ["ood", "far"],
         "rivals": rivals,

@@ -102,6 +102,13 @@ def test_a_construction_that_validation_lacks_gets_a_note():
     assert "validation has no row of rare" in note
 
 
+def test_disambiguating_rows_need_no_validation_rows():
+    train = pd.concat([SPLITS["train"], rows(["deep"])], ignore_index=True)
+    splits = SPLITS | {"train": train, "validation": rows(["plain"] * 5, "a", "a")}
+    (note,) = analyse(study_of(store(splits=splits, dose=1)))["notes"].note
+    assert "validation has no row of rare, so" in note
+
+
 def test_the_strict_measure_stands_beside_ours():
     run = store()
     path = Path(run.folder) / "predictions.parquet"

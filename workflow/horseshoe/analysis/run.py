@@ -82,7 +82,13 @@ def unvalidated_labels(dataset: Dataset) -> list[str]:
     """The labels of scored training rows that no validation row has."""
     if not dataset.facts["labels"]:
         return []
-    train = read_split(dataset.folder, "train", [*dataset.facts["labels"], "scored"])
+    if dataset.facts["recipe"].get("disambiguating"):  # validation is meant to lack such rows
+        from horseshoe.data.test_sets import dose_rows
+
+        train = read_split(dataset.folder, "train")
+        train = train.drop(dose_rows(train, dataset.facts).index)
+    else:
+        train = read_split(dataset.folder, "train", [*dataset.facts["labels"], "scored"])
     train, validation = train[train.scored >= 0], dataset.rows("validation")
     columns = [
         column for column in dataset.facts["labels"] if column in train and column in validation

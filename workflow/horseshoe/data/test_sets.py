@@ -155,14 +155,18 @@ def _outside_grammar(
     return rows
 
 
+def dose_rows(train: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
+    """The training rows on which some rival gives another answer."""
+    scored = train[train.scored >= 0]
+    rivals = scored[list(facts["rivals"].values())]
+    return scored[rivals.ne(right_answers(scored, facts["score"]), axis=0).any(axis=1)]
+
+
 def _without_dose(
     path: Path, rows: pd.DataFrame, train: pd.DataFrame, facts: dict[str, Any], warnings: list[str]
 ) -> pd.DataFrame:
     """A test file has no say in the training rows, so it gives way to the disambiguating ones."""
-    scored = train[train.scored >= 0]
-    rivals = scored[list(facts["rivals"].values())]
-    dose = scored[rivals.ne(right_answers(scored, facts["score"]), axis=0).any(axis=1)]
-    trained = inputs(rows).isin(inputs(dose))
+    trained = inputs(rows).isin(inputs(dose_rows(train, facts)))
     if trained.any():
         warnings.append(
             f"{path}: {trained.sum():,} rows are left out, since they are among the disambiguating "

@@ -9,7 +9,7 @@ sources:
   train/language-model: {"1dcf60": "1dcf60", "2274b6": "1dcf60"}
   train/seq2seq: {"0b38db": "0b38db", "a66b6f": "0b38db"}
   train/classify: {"24ab19": "24ab19", "8e863d": "24ab19"}
-  score: {"1dcf60": "1dcf60", "daf18f": "1dcf60"}
+  score: {"1dcf60": "1dcf60", "daf18f": "1dcf60", "53f19d": "1dcf60"}
   fork: {"0f6ea3": "0f6ea3"}
   train/prefix: {"2a3159": "2a3159"}
   train/target-only: {"977aa3": "977aa3"}
