@@ -51,7 +51,7 @@ FIGURES = {  # the main ones of each study, in the page's order; any other shows
     "german-question": ["accuracy"],
     "agreement": ["accuracy"],
     "dyck": ["curves"],
-    "commitment": ["fork_curves", "between_parents", "attention"],
+    "commitment": ["fork_curves", "between_parents", "heads"],
     "rescue": ["branches"],
     "sources": ["accuracy"],
 }

@@ -1,0 +1,5 @@
+edition: 2
+score: first-word
+focus: ood
+highlighted:
+- rescue

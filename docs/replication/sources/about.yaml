@@ -1,0 +1,8 @@
+edition: 2
+score: first-word
+focus: ood
+highlighted:
+- all
+- weights
+- order
+- dropout
