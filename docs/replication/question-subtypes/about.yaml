@@ -1,4 +1,4 @@
-edition: 1
+edition: 2
 score: first-word
 focus: ood
 highlighted:
