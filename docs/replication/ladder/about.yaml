@@ -1,0 +1,10 @@
+edition: 2
+score: first-word
+focus: ood
+highlighted:
+- steps-15000_right-branching-0
+- steps-15000_right-branching-99
+- steps-30000_right-branching-0
+- steps-30000_right-branching-99
+- steps-300000_right-branching-0
+- steps-300000_right-branching-99
