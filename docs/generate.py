@@ -89,8 +89,7 @@ def replication_page() -> str:
     tally, sections, totals = [], [], Counter()
     for name in (name for name in names if (KEPT / name).exists()):
         about, runs = read_yaml(KEPT / name / "about.yaml"), pd.read_csv(KEPT / name / "runs.csv")
-        earlier = STUDIES / f"edition-{about['edition']}" / f"{name}.yaml"
-        definition = read_yaml(earlier if earlier.exists() else STUDIES / f"{name}.yaml")
+        definition = read_yaml(STUDIES / f"{name}.yaml")
         forks = pd.read_csv(path) if (path := KEPT / name / "forks.csv").exists() else None
         claims = judge_claims(
             [Claim(**each) for each in definition["claims"]],
@@ -107,7 +106,7 @@ def replication_page() -> str:
         images = sorted(KEPT.glob(f"{name}/*.png"))
         sections += [
             f"## {name}",
-            f"{definition['question']} Scale: {_scale(runs, about['edition'])}.",
+            f"{definition['question']} Scale: {_scale(runs)}.",
             _table(list(brief), brief.to_numpy().tolist()),
             *(f"![{image.stem}](replication/{name}/{image.name})" for image in images),
         ]
@@ -120,14 +119,13 @@ def replication_page() -> str:
 
 def collect(results: Path) -> None:
     tables, folder = horseshoe.load_tables(results), KEPT / results.name
-    study, provenance = study_of(tables), tables["provenance"]
+    study = study_of(tables)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     for name in tables.keys() & KEPT_TABLES:
         table = tables[name].drop(columns="folder", errors="ignore")
         table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
     about = {
-        "edition": json.loads(provenance.value[provenance.key == "data"].iloc[0]).get("edition"),
         "score": study.score,
         "focus": study.focus,
         "highlighted": [each.name for each in study.conditions if each.highlighted],
@@ -138,13 +136,12 @@ def collect(results: Path) -> None:
         image.quantize(method=Image.Quantize.FASTOCTREE).save(folder / f"{figure}.png")  # smaller
 
 
-def _scale(runs: pd.DataFrame, edition: int | None) -> str:
+def _scale(runs: pd.DataFrame) -> str:
     runs = runs[runs.eval_set == "validation"]
     seeds = _span(list(map(str, runs.groupby("condition").size())))
     sizes = _span([f"{count / 1000:,.0f}K" for count in runs.parameters])
     steps = _span([f"{count:,.0f}" for count in runs.last_step.dropna()])
     scale = f"{len(runs)} runs ({seeds} seeds a condition), {sizes} parameters, {steps} steps"
-    scale += ", on `data.edition: 1`" if edition == 1 else ""
     unlearned = int((~runs.learned).sum())
     return scale + (f"; {unlearned} never learned the task" if unlearned else "")
 

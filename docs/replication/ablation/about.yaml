@@ -1,4 +1,3 @@
-edition: 2
 score: first-word
 focus: ood
 highlighted:

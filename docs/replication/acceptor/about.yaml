@@ -1,4 +1,3 @@
-edition: null
 score: label
 focus: test
 highlighted:

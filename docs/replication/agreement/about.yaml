@@ -1,4 +1,3 @@
-edition: 2
 score: minimal-pair
 focus: ood
 highlighted:

@@ -1,4 +1,3 @@
-edition: 1
 score: first-word
 focus: ood-right-branching
 highlighted:

@@ -1,4 +1,3 @@
-edition: null
 score: valid
 focus: validation
 highlighted:
