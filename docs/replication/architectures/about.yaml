@@ -1,0 +1,6 @@
+score: first-word
+focus: ood
+highlighted:
+- transformer
+- gru
+- lstm
