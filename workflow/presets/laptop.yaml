@@ -1,5 +1,5 @@
 # Every study on a CPU, with the language model of config.yaml: see docs/replication.md.
-# All of them cost about 24 core-hours. `horseshoe estimate --configfile` this file gives each one's.
+# All of them cost about 26 core-hours. `horseshoe estimate --configfile` this file gives each one's.
 studies:
   - original
   - ablation

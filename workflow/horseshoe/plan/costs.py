@@ -13,7 +13,7 @@ from horseshoe.upgrades.identity import Recipe, file_rows, scoring_of
 ENGLISH_TOKENS = 24  # in a row of the built-in tasks
 VOCABULARY = 100
 SCORED_PREFIX = 0.6  # the share of a row that comes before its scored word
-PLAIN_STEP_SECONDS = 5e-3  # what the plain engine adds to a step on a CPU
+PLAIN_STEP_SECONDS = 15e-3  # what the plain engine adds to a step on a CPU, as for a small GRU
 GPU_STEP_SECONDS = 1e-3  # however small the model, a GPU step is assumed to take this long
 GPU_START_SECONDS = 20  # assumed for CUDA's start, the capture of graphs and the self-check
 COMPILER_CPUS, COMPILER_MB = 4, 4000  # for Inductor's workers
