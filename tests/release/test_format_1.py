@@ -1,11 +1,8 @@
-"""What the first release stored opens, answers as before, resumes, and is not trained again."""
+"""What commit 38c3208 stored opens, answers as before, resumes, and is not trained again."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -26,22 +23,6 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "lab")
 
 
-def run(program, *arguments):
-    done = subprocess.run(
-        [Path(sys.executable).parent / program, *arguments],
-        env=os.environ | {"PYTHONPATH": str(HERE.parents[1] / "workflow")},
-        text=True,
-        capture_output=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
-
-
-def stored():
-    paths = [*Path("results").glob("runs/*/*/[!.]*"), *Path("results").glob("datasets/*/[!.]*")]
-    return {path: path.read_bytes() for path in paths}
-
-
 @pytest.mark.parametrize("study", STUDIES)
 def test_models_answer_as_before(study):
     runs = load_tables(HERE / "project" / "results" / study)["runs"]
@@ -52,7 +33,7 @@ def test_models_answer_as_before(study):
         assert getattr(model, method)(*arguments) == expected
 
 
-def test_the_old_snakefile_and_profile_train_nothing_and_give_the_old_numbers(project):
+def test_the_old_snakefile_and_profile_train_nothing_and_give_the_old_numbers(project, run, stored):
     before = stored()
     old = {study: load_tables(f"results/{study}")["runs"] for study in STUDIES}
     assert run("horseshoe", "status").splitlines()[1].split()[:5] == ["own", "2", "0", "0", "0"]
@@ -77,7 +58,7 @@ def test_scoring_old_weights_gives_the_old_predictions(project, run_stages, stud
     pd.testing.assert_frame_equal(pd.read_parquet(path)[old.columns], old)
 
 
-def test_a_cut_off_run_on_the_old_data_is_named_and_resumes_to_the_same_end(project):
+def test_a_cut_off_run_on_the_old_data_is_named_and_resumes_to_the_same_end(project, run):
     cut = ["--cores", "1", "results/cut/runs.parquet", "--config", "studies=[cut]"]
     assert "data: {edition: 1}" in run("snakemake", "-n", *cut)
     assert "edition" not in run("snakemake", *cut, "data={edition: 1}")
