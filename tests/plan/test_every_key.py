@@ -112,6 +112,8 @@ STUDY_CHANGES = {
     "grid": {"model.layers": [1]},
     "highlight_seeds": 2,
     "focus": "validation",
+    "learned_above": 0.9,
+    "stability_from": 0,
     "figures": ["examples"],
     "labels": {"s": "Mine"},
     "sources": ["A paper"],
@@ -124,6 +126,7 @@ CONFIG_CHANGES = {
     "seeds": 2,
     "define": {"s": {"seeds": 2}},
     "stable_below": 0.1,
+    "stability_from": "1/4",
 }
 REFUSED_ALONE = {"source": "pairs", "highlight": ["other"]}
 HOW_JOBS_RUN = {"resources", "keep_finished_runs", *(f"training.{key}" for key in OPERATIONAL)}

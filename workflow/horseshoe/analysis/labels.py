@@ -1,9 +1,11 @@
 """Words for conditions, grid keys and evaluation sets. A study's own `labels` come first."""
 
 import re
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from horseshoe.analysis.settings import Condition, Study
+from horseshoe.errors import HorseshoeError, suggest
 
 FACTORS = {
     "data.diversity": "Templates in training",
@@ -33,8 +35,7 @@ def level_label(study: Study, key: str, value: Any) -> str:
         text = LEVELS.get(str(value), str(value))
     else:
         text = f"{value:,}" + ("%" if _is_share(key) else "")
-    written = "null" if value is None else str(value).lower() if isinstance(value, bool) else value
-    return study.labels.get(f"{key}={written}", text)
+    return study.labels.get(_level_key(key, value), text)
 
 
 def base_label(study: Study, base: str) -> str:
@@ -55,6 +56,31 @@ def set_label(study: Study, eval_set: str) -> str:
     """`ood-object-type` is "OOD object-type"."""
     default = re.sub(r"^ood(-|$)", "OOD ", eval_set).replace("_", " ").strip()
     return study.labels.get(eval_set, default)
+
+
+def rule_label(study: Study, rule: str) -> str:
+    """`rule` is `hierarchical`, or a rival's name."""
+    return study.labels.get(rule, rule)
+
+
+def check_labels(study: Study, keys: Iterable[str], sets: Collection[str]) -> None:
+    """Refuses a key of `labels` that names nothing in the study or among these sets."""
+    known = {"hierarchical", *sets, *(study.rivals or []), *(fork.branch for fork in study.forks)}
+    for each in study.conditions:
+        levels = (_level_key(key, value) for key, value in each.point.items())
+        known |= {each.name, each.base, *each.point, *levels}
+    for key in keys:
+        # Only a built dataset knows the names of a set's parts, such as `ood-object-type`.
+        if key not in known and not any(key.startswith(f"{name}-") for name in sets):
+            raise HorseshoeError(
+                f"labels: '{key}' is no condition, grid key, KEY=VALUE, set, branch or rule of this "
+                f"study. {suggest(key, known)}"
+            )
+
+
+def _level_key(key: str, value: Any) -> str:
+    written = "null" if value is None else str(value).lower() if isinstance(value, bool) else value
+    return f"{key}={written}"
 
 
 def _is_share(key: str) -> bool:

@@ -1,9 +1,11 @@
 """A study as analysis sees it: its runs, and the claims to test on them."""
 
 import math
-from typing import Any, Literal, Self, get_args
+from contextlib import suppress
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from horseshoe.analysis.columns import COLUMNS, FOLLOWS, OF_COPIES, SCORINGS, column_named
 from horseshoe.errors import HorseshoeError, suggest
@@ -30,6 +32,18 @@ ALL_FIGURES = {
     *(name for each in SCORINGS.values() for name in each.figures),
     *("fork_curves", "between_parents", "branches", *PROBE_FIGURES, "own_probes"),
 }
+STABILITY_FROM = 1 / 6  # Qin et al. plot total variation from step 50,000 of 300,000
+
+
+def _as_number(value: Any) -> Any:
+    """YAML reads `1/6` as text."""
+    with suppress(ValueError, ZeroDivisionError):
+        return float(Fraction(value)) if isinstance(value, str) else value
+    return value
+
+
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_number)]
+StartShare = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_as_number)]
 
 
 def default_figures(score: str) -> list[str]:
@@ -188,6 +202,8 @@ class Study(Settings):
     score: str = "first-word"
     focus: str = "ood"
     stable_below: float | None = None
+    stability_from: float = 0  # tables that do not state it measured whole curves
+    learned_above: float | None = None
     figures: list[str] = Field(default_factory=list)
     claims: list[Claim] = Field(default_factory=list)
     labels: dict[str, str] = Field(default_factory=dict)  # the user's words for names

@@ -59,11 +59,16 @@ def check_study(definition: Definition, conditions: list[Resolved]) -> None:
     _check_distinct(conditions)
 
 
-def _check_sets(definition: Definition, conditions: list[Resolved]) -> None:
-    """An evaluation set is a split, or a part of one whose label only the dataset knows."""
+def split_names(conditions: list[Resolved]) -> set[str]:
     splits = {"train", "validation", "ood", "test", "near-miss"}
     for recipe in (each.recipe for each in conditions):
         splits |= {*recipe.files, *getattr(recipe, "tests", ())}
+    return splits
+
+
+def _check_sets(definition: Definition, conditions: list[Resolved]) -> None:
+    """An evaluation set is a split, or a part of one whose label only the dataset knows."""
+    splits = split_names(conditions)
     for name in filter(None, [definition.focus, *(claim.eval_set for claim in definition.claims)]):
         if not any(name == split or name.startswith(f"{split}-") for split in splits):
             raise HorseshoeError(f"no evaluation set is called '{name}'. {suggest(name, splits)}")

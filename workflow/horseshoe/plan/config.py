@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from horseshoe.analysis.settings import Claim, Extra
+from horseshoe.analysis.settings import STABILITY_FROM, Claim, Extra, Share, StartShare
 from horseshoe.data.pair_settings import Name, PairSettings
 from horseshoe.data.task_settings import DataSettings
 from horseshoe.errors import HorseshoeError
@@ -182,10 +182,16 @@ class Definition(Variation):
     focus: str | None = None
     """The evaluation set of the horseshoe; if null, `ood`, or a translator's `validation`, or an
     acceptor's `test`."""
+    learned_above: Share | None = None
+    """The validation accuracy from which a run has learned its task. If null, it is
+    [the usual one](measures.md#whether-a-run-has-learned) for the dataset's score."""
+    stability_from: StartShare | None = None
+    """The study's own `stability_from`, in place of the config's."""
     figures: list[Extra] = Field(default_factory=list)
     """Figures besides the usual ones, where the source is `data`."""
     labels: dict[str, str] = Field(default_factory=dict)
-    """Words for figures and tables to use for a condition, a grid key, `KEY=VALUE` or a set."""
+    """Words for figures and tables to use for a condition, a grid key, `KEY=VALUE`, a set, a branch
+    or a rule: `hierarchical`, or a rival's name."""
     sources: list[str] = Field(default_factory=list)
     """Works that the report cites."""
     claims: list[Claim] = Field(default_factory=list)
@@ -214,6 +220,9 @@ class Config(Sections):
     """New studies, and changes to built-in ones, by name."""
     stable_below: float | None = Field(default=None, ge=0)
     """The most total variation that a stable run has; each study's lowest third if null."""
+    stability_from: StartShare = STABILITY_FROM
+    """Total variation uses the evaluations at or after this share of a run's last step, such as
+    `0.25` or `1/6`. With 0 it uses the whole curve."""
     keep_finished_runs: bool = False
     """Count runs that earlier code finished with the same settings. The tables mark them."""
     resources: Resources = Resources()

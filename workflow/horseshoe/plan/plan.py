@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from horseshoe.analysis.labels import check_labels
 from horseshoe.analysis.settings import (
     Condition,
     Continuation,
@@ -46,7 +47,7 @@ from horseshoe.upgrades.identity import (
     test_key,
 )
 
-AS_DEFINED = ("question", "claims", "labels", "sources", "probes")
+AS_DEFINED = ("question", "claims", "labels", "sources", "probes", "learned_above")
 
 
 class Experiment(NamedTuple):
@@ -130,11 +131,13 @@ class Plan:
         figures += fork_and_probe_figures(bool(forks), changed, definition.probes)
         if definition.forks and definition.forks.copies == 1:
             figures.remove("between_parents")  # which compares copies
+        start = definition.stability_from
         study = Study(
             name=name,
             score=scoring,
             focus=definition.focus or default_focus(scoring),
             stable_below=self.config.stable_below,
+            stability_from=self.config.stability_from if start is None else start,
             figures=list(dict.fromkeys(figures)),
             conditions=[each.condition for each in conditions],
             runs=self._probed(definition.probes, parents),
@@ -145,6 +148,9 @@ class Plan:
         for fork in study.forks:
             self._note_replay(fork)
         study.check_claims()
+        # A built-in study's labels may be for conditions that the config has replaced.
+        own_labels = self.config.define.get(name, {}).get("labels", {})
+        check_labels(study, own_labels, checks.split_names(conditions))
         return study
 
     def _experiment(
