@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from horseshoe.analysis.measures import mark_stable, measure_curve
+from horseshoe.analysis.measures import measure_curve
+from horseshoe.analysis.stability import mark_stable, total_variation
 
 
 @pytest.fixture
@@ -18,6 +19,7 @@ def runs_of():
         rows = [
             {"condition": name, "seed": seed, "eval_set": "ood", "learned": learned}
             | measure_curve(np.arange(len(curve)), np.array(curve, float))
+            | {"total_variation": total_variation(curve)}
             for name, group in curves.items()
             for seed, curve in enumerate(group)
         ]

@@ -70,11 +70,12 @@ def study_of(*runs, points=None, **more):
         Condition(name=name, base=name, point=(points or {}).get(name, {}), highlighted=True)
         for name in dict.fromkeys(run.condition for run in runs)
     ]
-    return Study(name="s", conditions=conditions, runs=list(runs), **more)
+    return Study(name="s", conditions=conditions, runs=list(runs), **{"stability_from": 0} | more)
 
 
 def released(name, score):
     shutil.copytree(RELEASED, "results", dirs_exist_ok=True)
     plan = json.loads(Path(f"results/.plan/studies/{name}.json").read_text())
     known = {key: plan[key] for key in ("name", "conditions", "runs")}
+    known |= {"stability_from": 0}  # as the release measured
     return Study(**known, score=score, focus=default_focus(score), figures=default_figures(score))

@@ -95,12 +95,21 @@ def test_a_claim_about_all_runs_is_not_settled_by_the_median(runs_of):
     table = judge_claims(claims_of("ablation"), runs, "ood")
     assert list(table.verdict[1:3]) == ["contradicted", "supported"]
     assert table.note[1] == "no runs of right-branching"
+    assert table.test[1].endswith("in questions-only is below 0.1")
+
+
+def test_a_claim_on_a_condition_that_the_study_lacks_is_refused():
+    conditions = [Condition(name=n, base=n, point={}, highlighted=True) for n in ("deep", "flat")]
+    claim = Claim(claim="x", of=["d*"], minus=["flat", "falt"], above=0)
+    with pytest.raises(HorseshoeError, match=r"called 'falt'\. Did you mean 'flat'"):
+        Study(name="s", conditions=conditions, claims=[claim]).check_conditions_named()
 
 
 def test_runs_without_a_value_are_counted_and_withhold_the_verdict(runs_of):
     runs = runs_of({"a": curves(1, 0, 10) + curves(0.5, 0, 10)})
     table = judge_claims([Claim(claim="early", measure="commit_step", below=5)], runs, "ood")
-    assert (table.verdict[0], table.note[0]) == ("inconclusive", "10 have no value")
+    assert table.verdict[0] == "inconclusive" and np.isnan(table.value[0])
+    assert table.note[0] == "10 have no value; too few runs are left, so it is withheld"
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from horseshoe import HorseshoeError, figures, load_tables
 from horseshoe.analysis.forks import between_parents
+from horseshoe.analysis.methods import methods
 from horseshoe.analysis.settings import (
     Claim,
     Condition,
@@ -24,7 +25,7 @@ from horseshoe.analysis.statistics import Confidence
 from horseshoe.analysis.study import analyse, write_study
 from horseshoe.analysis.summary import brief_forks
 from horseshoe.data.parquet import write_parquet
-from horseshoe.data.store import write_dataset
+from horseshoe.data.store import read_description, write_dataset
 from horseshoe.figures.study import draw_study
 from horseshoe.plan.plan import Plan
 from horseshoe.scoring.probes.probed import Reading
@@ -45,8 +46,9 @@ def project(tmp_path, monkeypatch):
     write_dataset(Path("results/datasets/d"), splits, facts | {"rivals": {"linear": "rival"}})
 
 
-def store(experiment, seed, end, **record):
-    folder, ends = Path(f"results/runs/{experiment}/seed-{seed}"), {"validation": 1, "ood": end}
+def store(experiment, seed, end, validation=1, **record):
+    folder = Path(f"results/runs/{experiment}/seed-{seed}")
+    ends = {"validation": validation, "ood": end}
     answers = [
         pd.DataFrame({"row": range(ROWS), "correct": np.arange(ROWS) < ROWS * share, "split": name})
         for name, share in ends.items()
@@ -179,8 +181,34 @@ def test_notes_name_differing_bits_replays_and_diverged_copies():
     tables = analyse(study_of([run], forks))
     assert list(tables["forks"].same_as_parent) == [True, pd.NA, False]
     assert list(tables["fork_steps"].copy_accuracy) == [1, 1]
-    for note, words in zip(tables["notes"].note, ["bits", "replay", "diverged"], strict=True):
+    assert list(tables["fork_steps"].gain.isna()) == [False, True]  # the replay is another run
+    told = ["bits", "replay", "did not learn", "diverged"]
+    for note, words in zip(tables["notes"].note, told, strict=True):
         assert note.startswith("1 of 3 copies") and words in note
+
+
+def test_copies_that_did_not_learn_are_counted_and_move_no_mean():
+    run = parent(0, 1)
+    forks = [copy_of(run, 10, 0, 1), copy_of(run, 10, 1, 1), copy_of(run, 10, 2, 0, validation=0.5)]
+    forks += [copy_of(run, 20, n, 0, validation=0.5) for n in range(3)]
+    tables = analyse(study_of([run], forks))
+    assert list(tables["forks"].outcome) == ["hierarchical"] * 2 + ["not-learned"] * 4
+    early, late = tables["fork_steps"].itertuples()
+    assert (early.copy_accuracy, early.copy_spread, early.not_learned) == (1, 0, 1)
+    assert np.isnan(late.copy_accuracy) and np.isnan(late.copy_spread) and late.not_learned == 3
+    assert list(brief_forks(tables).Mean) == ["1.000", "withheld"]
+
+
+def test_a_branch_with_other_held_out_rows_has_no_gain():
+    facts = read_description(Path("results/datasets/d"))
+    rows = pd.read_parquet("results/datasets/d/ood.parquet")
+    for name, ood in {"same": rows, "other": rows.assign(source="t")}.items():
+        splits = {"train": rows[:1], "validation": rows, "ood": ood}
+        write_dataset(Path("results/datasets", name), splits, facts)
+    run = parent(0, 0)
+    forks = [copy_of(run, 10, 0, 1, name, dataset=name) for name in ("same", "other")]
+    steps = analyse(study_of([run], forks))["fork_steps"]
+    assert list(steps.copy_accuracy) == [1, 1] and list(steps.gain.fillna(-9)) == [1, -9]
 
 
 def with_probes(run, **probes):
@@ -236,6 +264,18 @@ def test_only_validation_rows_predict_and_barriers_are_set_against_gaps():
     assert basins.correlation == pytest.approx(1)
 
 
+def test_a_run_that_did_not_learn_sets_no_correlation_or_barrier():
+    study = probed()
+    store("x", 6, 0, validation=0.5)  # its accuracy now goes against its attention
+    tables = analyse(study)
+    assert list(tables["predictors"].correlation) == pytest.approx([-1, 1, 1])
+    assert set(tables["predictors"].runs) == {6} and set(tables["predictors"].not_learned) == {1}
+    (basins,) = tables["basins"].itertuples()
+    assert (basins.same_pairs, basins.different_pairs, basins.not_learned) == (3, 2, 1)
+    store("x", 5, 0, validation=0.5)
+    assert analyse(study)["predictors"].correlation.isna().all()
+
+
 def test_a_declined_probe_is_a_note_and_fails_nothing():
     declined = [Reading("declined", note="a run diverged")]
     runs = [with_probes(parent(0, 1), attention=declined, heads=declined)]
@@ -287,6 +327,8 @@ def test_the_figures_of_probes_plot_the_tables():
     removed, subnetwork = figures.heads(tables).axes
     assert points(removed) == [(end, end / 2) for end in ends]
     assert points(subnetwork) == [(1 - end, 1) for end in ends[::-1]]
+    data = figures.heads(tables).data.query("panel == 'One head removed'")
+    assert list(data.layer) == ["decoder.0.attention"] * len(ends)
     losses, accuracies, barriers = figures.interpolation(tables).axes
     assert len(losses.lines) == 6 and list(accuracies.lines[0].get_ydata()) == [0.1, 0, 0]
     gaps, heights = barriers.lines[0].get_data()
@@ -299,7 +341,7 @@ def test_the_manuals_example_runs_from_config_to_tables(run_stages):
     config, claims = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", page, re.S))
     Path("mine.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0])
     study = config["define"]["mine"]
-    study |= claims
+    study |= claims | {"learned_above": 0}
     assert len(Plan(config | {"seeds": 1}).studies["mine"].forks) == 16
 
     study["forks"] |= {"steps": [10], "copies": 2}
@@ -313,3 +355,4 @@ def test_the_manuals_example_runs_from_config_to_tables(run_stages):
     assert set(tables["probes"].probe) == set(study["probes"])
     assert list(tables["basins"].branch) == ["unchanged", "slower"]
     assert list(tables["claims"].runs) == [1, 1]
+    assert "the branch slower had training.learning_rate = 0.0005." in methods(tables)

@@ -7,7 +7,7 @@ import horseshoe
 from horseshoe.analysis import statistics
 from horseshoe.analysis.conditions import compare_conditions, summarise_conditions
 from horseshoe.analysis.distance import least_distance
-from horseshoe.analysis.measures import mark_stable
+from horseshoe.analysis.stability import mark_stable
 
 
 def test_total_variation_divides_by_the_number_of_evaluations():
@@ -114,16 +114,28 @@ def test_conditions_show_two_modes_that_a_mean_would_hide(runs_of):
     ]
     middling = [[0, end] for end in generator.normal(0.5, 0.1, 30)]
     runs = runs_of({"split": split, "middling": middling})
-    table = summarise_conditions(runs).set_index("condition")
+    table = summarise_conditions(runs, "first-word").set_index("condition")
     assert list(table.loc["split", ["hierarchical", "linear", "uncommitted"]]) == [0.5, 0.5, 0]
     assert table.hierarchical_low["split"] == pytest.approx(0.3130, abs=1e-4)
     assert table.bimodality_p["split"] < 0.001 < 0.1 < table.bimodality_p["middling"]
     assert table.stable_bimodality_p["split"] < 0.001 and np.isnan(
         table.stable_bimodality_p["middling"]
     )
-    tests = compare_conditions(runs).set_index("measure")
-    assert tests.p["final_accuracy"] > 0.9 and tests.p["total_variation"] < 1e-9
+    tests = compare_conditions(runs, "first-word").set_index("measure")
+    assert tests.p["final_accuracy"] > 0.9 and tests.p["total_variation"] < 2e-4
     assert tests.first_higher["total_variation"] == 0
+
+
+def test_the_rank_test_is_exact_with_ties():
+    ones, halves = np.ones(8), np.repeat([1.0, 0.0], 4)
+    # The four zeros fall on one side in 2 x C(12, 8) of the C(16, 8) ways to part the runs.
+    assert statistics.rank_test(ones, halves) == pytest.approx((0.75, 2 * 495 / 12870))
+    assert statistics.rank_test(ones, ones) == (0.5, 1)
+    assert statistics.rank_test(np.zeros(1), np.ones(9)) == pytest.approx((0, 0.2))
+    # Beyond eight a side the permutations are sampled. Three zeros fall together by this chance.
+    exact = 2 * (30 * 29 * 28) / (60 * 59 * 58)
+    _, sampled = statistics.rank_test(np.ones(30), np.repeat([1.0, 0.0], [27, 3]))
+    assert sampled == pytest.approx(exact, abs=0.015)
 
 
 def test_tree_distance():

@@ -86,7 +86,8 @@ def test_a_translator_that_is_never_right_is_neither_linear_nor_learned():
         path = folder / f"{name}.parquet"
         write_parquet(path, pd.read_parquet(path).assign(**{column: value}))
     runs = analyse(study)["runs"]
-    assert runs.outcome.isna().all() and not (runs.committed | runs.learned).any()
+    assert list(runs.outcome.fillna("")) == ["", "not-learned"]
+    assert not (runs.committed | runs.learned | runs.stable).any()
 
 
 def test_a_run_has_learned_only_if_it_has_learned_every_construction():
@@ -151,14 +152,14 @@ def test_each_grid_key_is_a_column():
     assert (tables["runs"][["commit_step", "diverged_at", "last_step"]].dtypes == "Int64").all()
 
 
-def test_mixed_backends_and_unlike_evaluations_get_notes():
+def test_mixed_backends_and_processors_get_notes():
     plain = {"computed": [RECORD["computed"][0] | {"backend": "torch"}]}
     runs = [store(seed=0), store(seed=1, record=plain), store("y", record=plain)]
     (note,) = analyse(study_of(*runs))["notes"].note
     assert note.startswith("x: its runs used different backends (native, torch)")
-    path = Path(runs[2].folder, "curves.parquet")
-    write_parquet(path, pd.read_parquet(path).replace({"step": {10: 20}}))
-    assert "evaluated at different steps" in analyse(study_of(*runs))["notes"].note[0]
+    other = store("y", record={"computed": [RECORD["computed"][0] | {"hardware": "Other"}]})
+    (note,) = analyse(study_of(runs[0], other))["notes"].note
+    assert note.startswith("The runs used different processors (") and "Other" in note
 
 
 @pytest.mark.parametrize(("name", "score"), [("own", "first-word"), ("accept", "label")])
@@ -171,4 +172,8 @@ def test_diverged_runs_have_no_final_accuracy(name, score):
     draw_study(Path("results", name))
     tables = load_tables(f"results/{name}")
     assert tables["runs"].final_accuracy.isna().equals(tables["runs"].seed == 0)
-    assert tables["notes"].note[0].startswith(f"1 of {len(study.runs)} runs diverged")
+    assert tables["notes"].note[1].startswith(f"1 of {len(study.runs)} runs diverged")
+    assert (
+        tables["runs"].query("seed == 0 and eval_set == @study.focus").outcome.item()
+        == "not-learned"
+    )

@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 from constructed import SPLITS, rows, store, study_of
 
-from horseshoe import figures
+from horseshoe import HorseshoeError, figures
 from horseshoe.analysis.study import analyse
+from horseshoe.analysis.summary import brief_conditions
 from horseshoe.data.parquet import write_parquet
+from horseshoe.plan.plan import Plan
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -55,3 +57,32 @@ def test_each_construction_gets_a_horseshoe_of_its_own():
         "Final OOD deep accuracy (%)": [[1, 0.25]],
         "Final OOD flat accuracy (%)": [[0, 0.1]],
     }
+
+
+def test_the_rules_can_be_named():
+    labels = {"hierarchical": "NESTED", "first": "equal count"}
+    tables = analyse(study_of(store(rivals={"first": "rival"}), labels=labels))
+    texts = [text.get_text() for text in figures.horseshoe(tables).axes[0].texts]
+    assert texts[1:] == ["← equal count rule", "NESTED rule →"]
+    titles = [axis.get_title() for axis in figures.answers(tables).axes]
+    assert titles[0].startswith("Right rule: NESTED") and "Rival: equal count" in titles[1]
+    assert {"NESTED", "Equal count"} < set(brief_conditions(tables))
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [("hierachical", "hierarchical"), ("model.layers=3", "model.layers=2"), ("OOD", None)],
+)
+def test_a_label_that_matches_nothing_is_refused_before_any_job(key, meant):
+    def plan(*keys):
+        study = {"grid": {"model.layers": [2]}, "labels": dict.fromkeys(keys, "Text")}
+        return Plan({"studies": ["s"], "define": {"s": study}})
+
+    plan("hierarchical", "linear", "model.layers", "model.layers=2", "layers-2", "ood-object-type")
+    with pytest.raises(HorseshoeError, match=f"labels: '{key}' is no .*{meant or ''}"):
+        plan(key)
+
+
+def test_a_label_for_a_part_that_the_set_lacks_is_refused():
+    with pytest.raises(HorseshoeError, match="Did you mean 'ood-size-big'"):
+        analyse(study_of(store(), labels={"ood-size-bgi": "Big"}))

@@ -54,6 +54,7 @@ def test_released_runs_give_all_the_released_columns_and_measures(name, score):
     write_study(released(name, score), Path("results", name))
     new = load_tables(f"results/{name}")
     corrected = {"outcome", "committed", "commit_step", "learned", "folder", "distance_from_half"}
+    corrected |= {"stable", "final_accuracy", "lowest_accuracy"}
     for table, old in load_tables(RELEASED / name).items():
         assert set(old) <= set(new[table])
         if table in ("runs", "curves", "by_length", "bootstrap", "lengths", "breakdown"):

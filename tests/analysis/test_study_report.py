@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from constructed import RECORD, store, study_of
 
+from horseshoe.analysis.methods import methods
 from horseshoe.analysis.settings import Claim
-from horseshoe.analysis.study import write_study
+from horseshoe.analysis.study import analyse, write_study
 from horseshoe.figures.study import draw_study
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -55,3 +56,15 @@ def test_the_page_and_the_latex_tables_keep_users_text_as_text():
     ]
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
+
+
+def test_the_methods_state_only_what_is_true_of_the_runs():
+    settings = RECORD["settings"]
+    own = settings["model"] | {"type": "mine.py:Elman", "options": {"width": 8}}
+    training = settings["training"] | {"optimizer": "SGD", "optimizer_options": {"weight_decay": 1}}
+    run = store(record={"settings": settings | {"model": own, "training": training}})
+    text = methods(analyse(study_of(run, learned_above=0.9, stability_from=1 / 6)))
+    assert "the class mine.py:Elman (width = 8)" in text and "dropout" not in text
+    assert "SGD with weight_decay = 1" in text and "weight decay" not in text
+    assert "at least 90%: 1 of 1 did" in text and "leaving out the first 1/6 of training" in text
+    assert "dropout 0.1" in methods(analyse(study_of(store())))

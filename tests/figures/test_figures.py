@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from horseshoe import HorseshoeError, figures, load_tables
-from horseshoe.analysis.measures import mark_stable, measure_curve
+from horseshoe.analysis.measures import measure_curve
 from horseshoe.analysis.settings import ALL_FIGURES, Condition, Study, default_figures
+from horseshoe.analysis.stability import mark_stable, total_variation
 from horseshoe.analysis.tables import study_table
 from horseshoe.figures.smoother import smooth
 from horseshoe.figures.study import FIGURES, STYLE, draw_figures
@@ -35,6 +36,7 @@ def constructed(seeds=6, layers=(2,), **more):
             curve = np.array([end, end + 2 * end * (1 - end) * (0.5 - end > 0 or -1), end])
             keys = {"condition": name, "seed": seed, "eval_set": "ood", **point}
             shares = {"full_accuracy": end, "follows_first": (1 - end) / 4, "follows_last": 0.0}
+            shares["total_variation"] = total_variation(curve)
             runs.append(keys | measure_curve(np.arange(3), curve) | shares | {"learned": True})
             curves.append(pd.DataFrame(keys | {"step": np.arange(3), "accuracy": curve}))
     study = study_table(Study(name="s", conditions=conditions, **more))

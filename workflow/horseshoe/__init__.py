@@ -14,7 +14,7 @@ _HOMES = {
     "load_grammar": "grammar.handle",
     "load_model": "scoring.trained",
     "load_tables": "analysis.tables",
-    "total_variation": "analysis.measures",
+    "total_variation": "analysis.stability",
     "outcome": "analysis.measures",
     "commit_step": "analysis.measures",
     "tree_distance": "analysis.distance",

@@ -71,6 +71,7 @@ class AcceptanceMeasurer(Measurer):
         columns = ["parameters", "accuracy", "positive_accuracy", "negative_accuracy", *BASELINES]
         means = groups[[*columns, "breaking_length"]].mean()
         means = means.assign(spread=groups.accuracy.std(), runs=groups.size())
+        means["not_learned"] = groups.size() - groups.learned.sum()
         tables = {"conditions": means, "bootstrap": bootstrap}
         return super().tables(runs) | {
             n: t.reset_index() for n, t in tables.items() if t is not None

@@ -92,7 +92,7 @@ class AnswerMeasurer(Measurer):
             self.keep("outputs", run, pd.DataFrame(rows, columns=OUTPUT_COLUMNS))
 
     def tables(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        return super().tables(runs) | {"conditions": summarise_conditions(runs)}
+        return super().tables(runs) | {"conditions": summarise_conditions(runs, self.study.score)}
 
 
 def _flags(answers: pd.DataFrame) -> dict[str, np.ndarray]:

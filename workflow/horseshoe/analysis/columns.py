@@ -1,7 +1,7 @@
 """The columns of `runs` that a claim can name, and what each way of scoring a dataset implies."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from horseshoe.data.fronting import DELETED
 
@@ -14,6 +14,8 @@ class Column(NamedTuple):
     high: float = 1
     flag: bool = False  # true or false, and not a number
     scores: tuple[str, ...] = ()  # the scores whose datasets have it; all if empty
+    # A measure of the rule or its stability needs a run that has learned. A fact never does.
+    about: Literal["accuracy", "rule", "fact"] = "accuracy"
 
 
 class Scoring(NamedTuple):
@@ -65,19 +67,22 @@ OF_COPIES = {  # a parent has these for each branch and fork step, and they are 
 }
 COLUMNS = {
     **OF_COPIES,
-    **_columns("final_accuracy full_accuracy lowest_accuracy weakest_accuracy", Column()),
-    **_columns("total_variation late_variation", Column()),
-    "distance_from_half": Column(high=0.5),
-    **_columns("committed stable learned earlier_code", Column(flag=True)),
-    **_columns("commit_step chosen_step diverged_at last_step", Column(high=math.inf)),
-    **_columns("seed evaluations parameters seconds", Column(high=math.inf)),
+    **_columns("final_accuracy full_accuracy lowest_accuracy", Column()),
+    **_columns("total_variation late_variation", Column(about="rule")),
+    "distance_from_half": Column(high=0.5, about="rule"),
+    **_columns("committed stable", Column(flag=True, about="rule")),
+    "commit_step": Column(high=math.inf, about="rule"),
+    "weakest_accuracy": Column(about="fact"),
+    **_columns("learned earlier_code", Column(flag=True, about="fact")),
+    **_columns("chosen_step diverged_at last_step", Column(high=math.inf, about="fact")),
+    **_columns("seed evaluations parameters seconds", Column(high=math.inf, about="fact")),
     **_columns("hierarchical_answers linear_answers neither_answers", Column(scores=ANSWERED)),
     **_columns("vocabulary_accuracy exact_match strict_accuracy", Column(scores=ANSWERED)),
     **{DELETES + which: Column(scores=ANSWERED) for which in DELETED},
     "distance_correlation": Column(low=-1, scores=ANSWERED),
     **_columns("valid valid_not_gold bleu right_length", Column(scores=("valid",))),
     **_columns("token_differences levenshtein", Column(high=math.inf, scores=("valid",))),
-    "length_correlation": Column(low=-1, scores=("valid",)),
+    "length_correlation": Column(low=-1, scores=("valid",), about="rule"),
     **_columns("positive_accuracy negative_accuracy precision f1", Column(scores=("label",))),
     **dict.fromkeys(["accepted", *BASELINES], Column(scores=("label",))),
     "over_count_check": Column(low=-1, scores=("label",)),
@@ -90,4 +95,4 @@ def column_named(name: str) -> Column | None:
     """A rival's column or a grid key is known here by its form alone; the study checks the rest."""
     if name.startswith(FOLLOWS):
         return Column(scores=ANSWERED)
-    return Column(-math.inf, math.inf) if "." in name else COLUMNS.get(name)
+    return Column(-math.inf, math.inf, about="fact") if "." in name else COLUMNS.get(name)

@@ -8,56 +8,68 @@ from scipy import stats
 
 from horseshoe.analysis import statistics
 from horseshoe.analysis.columns import FOLLOWS
+from horseshoe.analysis.learning import counted, learners
 from horseshoe.analysis.statistics import FOR_TABLES, Estimate
 
+COMPARISON = ["measure", "first", "second", "first_runs", "second_runs", "first_higher", "p"]
 
-def summarise_conditions(runs: pd.DataFrame) -> pd.DataFrame:
-    """One row for each condition and evaluation set. A diverged run has no final accuracy, and a
-    set on which no rival differs has no outcomes."""
+
+def summarise_conditions(runs: pd.DataFrame, score: str) -> pd.DataFrame:
+    """One row for each condition and evaluation set. A statistic that is withheld is NaN, as are
+    the outcomes of a set on which no rival differs."""
     usual = {name: name for name in ("hierarchical", "linear", "uncommitted")}
     rivals = [column.removeprefix(FOLLOWS) for column in runs if column.startswith(FOLLOWS)]
     outcomes = usual | {name: f"ends_{name}" for name in rivals if name not in usual}
     rows = []
     for (condition, eval_set), group in runs.groupby(["condition", "eval_set"], sort=False):
-        ended = group[group.final_accuracy.notna()]
+        ended, learned = counted(group, "final_accuracy", score), learners(group)
         finals = ended.final_accuracy.to_numpy()
-        row: dict[str, Any] = {"condition": condition, "eval_set": eval_set, "runs": len(group)}
-        row |= {"learned": int(group.learned.sum()), "diverged": len(group) - len(ended)}
-        if len(ended):
-            row |= _columns("median", statistics.median(finals, confidence=FOR_TABLES))
-            row["mean"] = finals.mean()
-            named = ended.outcome.dropna().to_numpy()
-            absent = {name for name in rivals if ended[FOLLOWS + name].isna().all()}
-            if rivals and "linear" not in rivals:
-                absent.add("linear")
-            for outcome, column in outcomes.items():
-                share = Estimate()
-                if len(named) and outcome not in absent:
-                    share = statistics.share(named == outcome, confidence=FOR_TABLES)
-                row |= _columns(column, share)
-            row |= {
-                "median_total_variation": ended.total_variation.dropna().median(),
-                "median_commit_step": ended.commit_step.astype(float).dropna().median(),
-                "stable_runs": int(ended.stable.sum()),
-                "bimodality_p": statistics.bimodality_p(finals),
-                "stable_bimodality_p": statistics.bimodality_p(finals[ended.stable.to_numpy()]),
-                **ended.filter(regex=f"^({FOLLOWS}.*|neither_answers|strict_accuracy)$").mean(),
-            }
+        row: dict[str, Any] = {
+            "condition": condition,
+            "eval_set": eval_set,
+            "runs": len(group),
+            "learned": int(group.learned.sum()),
+            "not_learned": int((~group.learned).sum()),
+            "diverged": int(group.final_accuracy.isna().sum()),
+        }
+        median = statistics.median(finals, confidence=FOR_TABLES) if len(ended) else Estimate()
+        row |= _columns("median", median) | {"mean": ended.final_accuracy.mean()}
+        named = learned.outcome.dropna().to_numpy()
+        absent = {name for name in rivals if learned[FOLLOWS + name].isna().all()}
+        if rivals and "linear" not in rivals:
+            absent.add("linear")
+        for outcome, column in outcomes.items():
+            share = Estimate()
+            if len(named) and outcome not in absent:
+                share = statistics.share(named == outcome, confidence=FOR_TABLES)
+            row |= _columns(column, share)
+        stable = learned.final_accuracy[learned.stable].to_numpy()
+        variations = counted(group, "total_variation", score).total_variation
+        row |= {
+            "median_total_variation": variations.median(),
+            "median_commit_step": learned.commit_step.astype(float).dropna().median(),
+            "stable_runs": int(group.stable.sum()),
+            "bimodality_p": statistics.bimodality_p(finals),
+            "stable_bimodality_p": statistics.bimodality_p(stable),
+            **ended.filter(regex=f"^({FOLLOWS}.*|neither_answers|strict_accuracy)$").mean(),
+        }
         rows.append(row)
     return pd.DataFrame(rows)
 
 
-def compare_conditions(runs: pd.DataFrame) -> pd.DataFrame:
-    """Mann-Whitney tests between every two conditions, on one evaluation set."""
+def compare_conditions(runs: pd.DataFrame, score: str) -> pd.DataFrame:
+    """Rank tests between every two conditions, on one evaluation set."""
     rows = []
     for measure in ("final_accuracy", "total_variation"):
-        groups = runs.dropna(subset=measure).groupby("condition", sort=False)[measure]
-        for (first, ours), (second, theirs) in combinations(groups, 2):
-            test = stats.mannwhitneyu(ours, theirs)
-            higher = test.statistic / (len(ours) * len(theirs))
-            rows.append((measure, first, second, higher, test.pvalue))
-    table = pd.DataFrame(rows, columns=["measure", "first", "second", "first_higher", "p"])
-    table["p"] = table.p.astype(float).fillna(1.0)  # all runs tied
+        groups = {
+            condition: values.to_numpy(float)
+            for condition, group in runs.groupby("condition", sort=False)
+            if len(values := counted(group, measure, score)[measure])
+        }
+        for (first, ours), (second, theirs) in combinations(groups.items(), 2):
+            test = statistics.rank_test(ours, theirs)
+            rows.append((measure, first, second, len(ours), len(theirs), *test))
+    table = pd.DataFrame(rows, columns=COMPARISON).astype({"p": float})
     adjusted = table.groupby("measure").p.transform(stats.false_discovery_control)
     return table.assign(adjusted_p=adjusted)
 

@@ -1,5 +1,6 @@
 """When a run's end is decided: how copies from each fork step differ, within and between runs."""
 
+import json
 import math
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -9,12 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from horseshoe.analysis.columns import ANSWERED
+from horseshoe.analysis.learning import learners
 from horseshoe.analysis.measurer import Dataset, Measurer
 from horseshoe.analysis.measures import AGREEMENT
 from horseshoe.analysis.run import measure_run, read_record
 from horseshoe.analysis.settings import Claim, Continuation, Study
 from horseshoe.analysis.statistics import FOR_TABLES, Confidence, Estimate
 from horseshoe.analysis.tables import Tables
+from horseshoe.data.store import read_description
+from horseshoe.training.settings import OPERATIONAL, RunSettings
 from horseshoe.training.weights_file import read_weights, weights_path
 
 NO_VARIANCE = 1e-12
@@ -22,8 +27,8 @@ PLACE = ["condition", "branch", "fork_step"]
 MEASURES = ["final_accuracy", "full_accuracy", "outcome", "committed", "commit_step", "learned"]
 MEASURES += ["diverged_at", "seconds"]
 STEP_COLUMNS = [
-    *(*PLACE, "parents", "copies", "copy_accuracy", "gain", "copy_spread", "parents_agreeing"),
-    *("between_parents", "low", "high"),
+    *(*PLACE, "parents", "copies", "not_learned", "copy_accuracy", "gain", "copy_spread"),
+    *("parents_agreeing", "between_parents", "low", "high"),
 ]
 
 
@@ -33,22 +38,27 @@ def fork_tables(
     """The tables, and the notes. A continuation is measured just as its parent is."""
     dataset_at = lru_cache(8)(Dataset)
     measurer_of = cache(lambda score: measurer_type(score)(study))
+    has_same_rows = cache(_has_same_rows)
     rows, curves, notes = [], [], []
     for fork in study.forks:
-        if (record := read_record(fork)) is None:
+        if (record := read_record(fork.folder)) is None:
             notes.append(f"A copy is left out: its run.json is damaged. Delete {fork.folder}.")
             continue
         folder = Path(fork.parent).parents[2] / "datasets" / record["dataset"]
         dataset = dataset_at(folder, tuple(fork.test_files.items()))
         measures, curve = measure_run(fork, record, dataset, measurer_of(dataset.facts["score"]))
-        keys = fork_keys(fork)
+        keys, parent = fork_keys(fork), read_record(fork.parent)
         own = measures.get(study.focus, {"learned": False})
+        same_rows = parent is not None and has_same_rows(
+            folder, folder.with_name(parent["dataset"]), own.get("split", "")
+        )
         rows.append(
             keys
             | {"folder": fork.folder, "changed": fork.changed}
             | {name: own.get(name) for name in MEASURES}
             | {"same_as_parent": _ends_as_parent(fork)}
             | {"replay_differs": bool(record.get("fork", {}).get("replay_differs"))}
+            | {"same_rows": same_rows}
         )
         # The last point before the fork is kept, so that a copy's line starts on its parent's.
         curve = curve[curve.eval_set == study.focus]
@@ -57,15 +67,22 @@ def fork_tables(
     if not rows:
         return {}, notes
     parents = runs[runs.eval_set == study.focus].rename(
-        columns={"final_accuracy": "parent_accuracy"}
+        columns={"final_accuracy": "parent_accuracy", "learned": "parent_learned"}
     )
-    forks = pd.DataFrame(rows).merge(parents[["condition", "seed", "parent_accuracy"]], "left")
+    parents = parents[["condition", "seed", "parent_accuracy", "parent_learned"]]
+    forks = pd.DataFrame(rows).merge(parents, "left")
     forks = forks.astype(
         dict.fromkeys(["final_accuracy", "full_accuracy", "seconds"], float)
         | dict.fromkeys(["commit_step", "diverged_at"], "Int64")
         | {"outcome": "str", "committed": "boolean", "same_as_parent": "boolean"}
     )
-    tables = {"forks": forks, "fork_parents": by_parent(forks), "fork_steps": by_step(forks)}
+    forks["parent_learned"] = forks.parent_learned.eq(True)
+    by_parents = by_parent(forks, study.score)
+    tables = {
+        "forks": forks,
+        "fork_parents": by_parents,
+        "fork_steps": by_step(by_parents, study.score),
+    }
     return tables | {"fork_curves": pd.concat(curves, ignore_index=True)}, notes + _notes(forks)
 
 
@@ -74,23 +91,35 @@ def fork_keys(fork: Continuation) -> dict[str, Any]:
     return keys | {"branch": fork.branch, "copy": fork.copy_number}
 
 
-def by_parent(forks: pd.DataFrame) -> pd.DataFrame:
-    """A row for each parent, branch and fork step. `gain` is over the parent's own end."""
-    parents = forks.groupby([*PLACE, "seed"], sort=False, as_index=False).agg(
-        copies=("final_accuracy", "count"),
-        copy_accuracy=("final_accuracy", "mean"),
-        copy_spread=("final_accuracy", "std"),
+def by_parent(forks: pd.DataFrame, score: str) -> pd.DataFrame:
+    """A row for each parent, branch and fork step, over the copies that learned the task.
+
+    A translator's or an acceptor's copies all count. `gain` is over the parent's own end, where the
+    copies continue that very run and are scored on its rows.
+    """
+    all_count = score not in ANSWERED
+    accuracy = forks.final_accuracy.where(forks.learned | all_count)
+    comparable = forks.same_rows & ~forks.replay_differs & (forks.parent_learned | all_count)
+    copies = forks.assign(
+        accuracy=accuracy, gain=(accuracy - forks.parent_accuracy).where(comparable)
+    )
+    return copies.groupby([*PLACE, "seed"], sort=False, as_index=False).agg(
+        copies=("accuracy", "count"),
+        not_learned=("learned", lambda each: (~each).sum()),
+        copy_accuracy=("accuracy", "mean"),
+        copy_spread=("accuracy", "std"),
         parent_accuracy=("parent_accuracy", "first"),
         learned=("learned", lambda each: each.mean() >= 0.5),
+        gain=("gain", "mean"),
     )
-    return parents.assign(gain=parents.copy_accuracy - parents.parent_accuracy)
 
 
-def by_step(forks: pd.DataFrame) -> pd.DataFrame:
-    """A row for each condition, branch and fork step. Each parent counts once."""
-    rows, parents = [], by_parent(forks).query("copies > 0")
+def by_step(parents: pd.DataFrame, score: str) -> pd.DataFrame:
+    """A row for each condition, branch and fork step, from those of `by_parent`."""
+    rows = []
     for (condition, branch), branch_rows in parents.groupby(["condition", "branch"], sort=False):
-        for step, group in branch_rows.groupby("fork_step"):
+        for step, everyone in branch_rows.groupby("fork_step"):
+            group = learners(everyone) if score in ANSWERED else everyone[everyone.copies > 0]
             several = group[group.copies > 1]
             variances = several.copy_spread**2
             share = between_parents(
@@ -99,7 +128,7 @@ def by_step(forks: pd.DataFrame) -> pd.DataFrame:
                     for each in (several.copy_accuracy, variances, several.copies)
                 )
             )
-            counts = len(group), group.copies.max()
+            counts = len(group), everyone.copies.max(), everyone.not_learned.sum()
             means = group.copy_accuracy.mean(), group.gain.mean()
             agreement = math.sqrt(variances.mean()), (several.copy_spread <= AGREEMENT).mean()
             rows.append([condition, branch, step, *counts, *means, *agreement, *share])
@@ -143,19 +172,49 @@ def between_parents(
 
 
 def at_fork(
-    claim: Claim, runs: pd.DataFrame, forks: pd.DataFrame | None
+    claim: Claim, runs: pd.DataFrame, forks: pd.DataFrame | None, score: str
 ) -> tuple[Claim, pd.DataFrame]:
     """The claim with its step and branch spelt out, and the parents with their copies' measures."""
     if forks is None:
         return claim, runs[:0]
     ends = {"first": int(forks.fork_step.min()), "last": int(forks.fork_step.max())}
     step, branch = ends.get(str(claim.fork), claim.fork), claim.branch or forks.branch.iloc[0]
-    parents = by_parent(forks[(forks.fork_step == step) & (forks.branch == branch)])
+    parents = by_parent(forks[(forks.fork_step == step) & (forks.branch == branch)], score)
     # One more seed would bring all its continuations, so their time counts as its own.
     seconds = forks.groupby(["condition", "seed"]).seconds.sum().rename("fork_seconds")
     runs = runs.drop(columns="learned").merge(parents).join(seconds, ["condition", "seed"])
     claim = claim.model_copy(update={"fork": step, "branch": branch})
     return claim, runs.assign(seconds=runs.seconds + runs.fork_seconds)
+
+
+def branch_provenance(study: Study) -> list[tuple[str, str, str]]:
+    """For each branch of each condition, the settings in which it differs from its parent."""
+    rows = []
+    for fork in {(each.condition, each.branch): each for each in study.forks}.values():
+        own, parent = read_record(fork.folder), read_record(fork.parent)
+        if own and parent:
+            ours, theirs = _dotted_settings(own), _dotted_settings(parent)
+            changes = {key: value for key, value in ours.items() if value != theirs.get(key, value)}
+            branch = {"name": fork.branch, "changes": changes if fork.changed else {}}
+            rows.append((fork.condition, "branch", json.dumps(branch, ensure_ascii=False)))
+    return rows
+
+
+def _dotted_settings(record: dict[str, Any]) -> dict[str, Any]:
+    """All that a branch can change."""
+    training = RunSettings.stored(record["settings"]).training.model_dump(exclude=OPERATIONAL)
+    sections = {"data": record["recipe"], "training": training}
+    return {f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()}
+
+
+def _has_same_rows(first: Path, second: Path, split: str) -> bool:
+    """Whether two datasets score the same rows of a split. A file of `data.tests` is no split."""
+    if first == second or split not in read_description(first)["splits"]:
+        return True
+    if split not in read_description(second)["splits"]:
+        return False
+    ours, theirs = (Dataset(each).rows(split)[["source", "target"]] for each in (first, second))
+    return sorted(ours.to_numpy().tolist()) == sorted(theirs.to_numpy().tolist())
 
 
 def _ends_as_parent(fork: Continuation) -> bool | None:
@@ -173,8 +232,11 @@ def _notes(forks: pd.DataFrame) -> list[str]:
         "should end on their parent's bits, and do not. Other hardware, another backend or another "
         "grouping of seeds rounds differently, so they count as further copies": differing.sum(),
         "start from a replay that did not end on their parent's bits, so they are copies of a "
-        "slightly different run": replayed.sum(),
-        "diverged (NaN), and are left out": forks.diverged_at.notna().sum(),
-        "never learned the task": (~forks.learned & forks.diverged_at.isna()).sum(),
+        "slightly different run, and have no gain": replayed.sum(),
+        "are scored on other rows than their parent, so they have no gain": (
+            ~forks.same_rows
+        ).sum(),
+        "did not learn the task, and count in no statistic about rules": (~forks.learned).sum(),
+        "diverged (NaN), and have no final accuracy": forks.diverged_at.notna().sum(),
     }
     return [f"{count} of {len(forks)} copies {what}." for what, count in counts.items() if count]

@@ -73,8 +73,20 @@ def check_labels(study: Study, keys: Iterable[str], sets: Collection[str]) -> No
         # Only a built dataset knows the names of a set's parts, such as `ood-object-type`.
         if key not in known and not any(key.startswith(f"{name}-") for name in sets):
             raise HorseshoeError(
-                f"labels: '{key}' is no condition, grid key, KEY=VALUE, set, branch or rule of this "
-                f"study. {suggest(key, known)}"
+                f"labels: '{key}' is no condition, grid key, KEY=VALUE, set, branch or rule of "
+                f"this study. {suggest(key, known)}"
+            )
+
+
+def check_set_labels(study: Study, sets: Collection[str]) -> None:
+    """Refuses a label for a part of an OOD set, once the runs show that there is no such part."""
+    names = {name for each in study.conditions for name in (each.name, each.base)}
+    names |= {*sets, *(study.rivals or []), *(fork.branch for fork in study.forks)}
+    for key in study.labels:
+        if key.startswith("ood-") and key not in names:
+            raise HorseshoeError(
+                f"study '{study.name}': labels: no evaluation set is called '{key}'. "
+                + suggest(key, sets)
             )
 
 

@@ -1,7 +1,7 @@
 """What turns a run's predictions into columns. There is a measurer for each way of scoring."""
 
 from collections import defaultdict
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,14 @@ import pandas as pd
 
 from horseshoe.analysis.settings import Run, Study
 from horseshoe.data.parts import ood_parts
+from horseshoe.data.rows import right_answers
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
+from horseshoe.training.samples import ood_sample_sizes
 
 Measures = dict[str, dict[str, Any]]  # a run's columns, by evaluation set
 Predictions = dict[str, pd.DataFrame]  # by split or test set, in the order of its scored rows
+FEWEST_SAMPLED = 30  # of a label's rows, for its curve to stand for them all
 
 
 class Dataset:
@@ -25,6 +28,7 @@ class Dataset:
         self.facts = read_description(folder)
         self.warnings: list[str] = list(self.facts["warnings"])
         self.rows, self.parts = cache(self._rows), cache(self._parts)
+        self.undersampled = cache(self._undersampled)
 
     def _rows(self, name: str) -> pd.DataFrame:
         """The scored rows, which are those with predictions."""
@@ -43,6 +47,25 @@ class Dataset:
         if name in self.facts["ood"] or name in self.test_files:
             return ood_parts(rows, name, self.facts["ood"])
         return {name: np.ones(len(rows), bool)}
+
+    def _undersampled(self, ood_rows: int | None) -> list[str]:
+        """The labelled parts of which the curves' sample has too few rows."""
+        sizes = ood_sample_sizes(ood_rows, self.facts, partial(read_split, self.folder))
+        return [
+            part
+            for name, size in sizes.items()
+            for part, among in self.parts(name).items()
+            if part != name and among[:size].sum() < min(FEWEST_SAMPLED, among.sum())
+        ]
+
+    @cached_property
+    def constant_accuracy(self) -> float:
+        """The validation accuracy of always giving the commonest right answer."""
+        rows, score = self.rows("validation"), self.facts["score"]
+        if score == "valid":
+            return 0
+        answers = rows.label if score == "label" else right_answers(rows, score)
+        return float(answers.value_counts(normalize=True).max())
 
     def check_names(self) -> None:
         """Refuses sets whose numbers would be filed under one name."""

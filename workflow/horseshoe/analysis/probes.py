@@ -6,6 +6,7 @@ import pandas as pd
 
 from horseshoe.analysis import statistics
 from horseshoe.analysis.forks import fork_keys
+from horseshoe.analysis.learning import learners
 from horseshoe.analysis.readings import ALL_CONDITIONS, KEYS, MEASURE, pairs, whole_runs
 from horseshoe.analysis.settings import Study
 from horseshoe.analysis.statistics import FOR_TABLES, Estimate
@@ -20,19 +21,25 @@ FEWEST_TO_CORRELATE = 3
 CORRELATION = ["correlation", "low", "high"]
 
 
-def probe_tables(study: Study, runs: pd.DataFrame) -> tuple[Tables, list[str]]:
+def probe_tables(
+    study: Study, runs: pd.DataFrame, forks: pd.DataFrame | None
+) -> tuple[Tables, list[str]]:
     """The tables, and the notes."""
     if not study.probes:
         return {}, []
     keyed = [(run, {"condition": run.condition, "seed": run.seed}) for run in study.runs]
     keyed += [(fork, fork_keys(fork)) for fork in study.forks]
     parts = [
-        read_parquet(Path(path), CURE).assign(**keys, probe=name)
+        read_parquet(Path(path), CURE).assign(**keys, probe=name, folder=run.folder)
         for run, keys in keyed
         for name, path in run.probes.items()
     ]
     rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-    rows = rows.reindex(columns=[*KEYS, *READING, "note"])
+    rows = rows.reindex(columns=[*KEYS, *READING, "note", "folder"])
+    failed = {
+        f for table in (runs, forks) if table is not None for f in table.folder[~table.learned]
+    }
+    rows["learned"] = ~rows.pop("folder").isin(failed) & ~rows.partner.isin(failed)
     rows = rows.astype(dict.fromkeys(["fork_step", "copy", "head", "rows"], "Int64"))
     rows["branch"] = rows.branch.astype("str").fillna("")
 
@@ -59,11 +66,12 @@ def _predictors(readings: pd.DataFrame) -> pd.DataFrame:
     readings = readings[~readings.probe.isin(["heads", *PAIRED])].dropna(subset="value")
     if readings.condition.nunique() > 1:
         readings = pd.concat([readings, readings.assign(condition=ALL_CONDITIONS)])
-    rows = [
-        [*keys, len(group), *_correlation(group.value, group.final_accuracy)]
-        for keys, group in readings.groupby(["condition", *MEASURE], sort=False)
-    ]
-    table = pd.DataFrame(rows, columns=["condition", *MEASURE, "runs", *CORRELATION])
+    rows = []
+    for keys, everyone in readings.groupby(["condition", *MEASURE], sort=False):
+        group = learners(everyone)
+        counts = len(group), (~everyone.learned).sum()
+        rows.append([*keys, *counts, *_correlation(group.value, group.final_accuracy)])
+    table = pd.DataFrame(rows, columns=["condition", *MEASURE, "runs", "not_learned", *CORRELATION])
     return table.assign(is_prediction=table.eval_set == "validation")
 
 
@@ -72,15 +80,19 @@ def _basins(pairs: pd.DataFrame) -> pd.DataFrame:
     their gap. Neighbouring pairs share a run, so the correlation takes every other pair of seeds,
     and one mean for all the copies of a parent."""
     rows, place = [], ["condition", "branch", "fork_step"]
-    for keys, group in pairs.groupby(place, sort=False, dropna=False):
+    for keys, everyone in pairs.groupby(place, sort=False, dropna=False):
+        group = learners(everyone)
         apart = group.gap > RULE_GAP
         units = group.groupby("seed", sort=False)[["gap", "barrier"]].mean()
         if group.fork_step.isna().all():
             units = units[::2]
         same, different = ((side.sum(), group.barrier[side].mean()) for side in (~apart, apart))
-        rows.append([*keys, *same, *different, len(units), *_correlation(units.gap, units.barrier)])
+        counts = (~everyone.learned).sum(), len(units)
+        rows.append([*keys, *same, *different, *counts, *_correlation(units.gap, units.barrier)])
     groups = ["same_pairs", "same_barrier", "different_pairs", "different_barrier"]
-    table = pd.DataFrame(rows, columns=[*place, *groups, "independent", *CORRELATION])
+    table = pd.DataFrame(
+        rows, columns=[*place, *groups, "not_learned", "independent", *CORRELATION]
+    )
     return table.astype({"fork_step": "Int64"})
 
 

@@ -11,7 +11,7 @@ def whole_runs(probes: pd.DataFrame, runs: pd.DataFrame, focus: str) -> pd.DataF
     """The readings that describe a run as a whole, each beside that run's final accuracy."""
     whole = probes[probes.layer.eq("") & probes.position.isna() & probes.fork_step.isna()]
     ends = runs.loc[runs.eval_set == focus, ["condition", "seed", "final_accuracy", "learned"]]
-    return whole.merge(ends.dropna())
+    return whole.drop(columns="learned", errors="ignore").merge(ends.dropna())
 
 
 def pairs(probes: pd.DataFrame, focus: str) -> pd.DataFrame:
@@ -21,8 +21,9 @@ def pairs(probes: pd.DataFrame, focus: str) -> pd.DataFrame:
     start, end = (
         accuracies[accuracies.position == place].set_index(KEYS).value for place in (0, 1)
     )
-    barriers = rows[rows.measure == "barrier"].set_index(KEYS).value
-    return pd.DataFrame({"barrier": barriers, "gap": (start - end).abs()}).reset_index()
+    barriers = rows[rows.measure == "barrier"].set_index(KEYS)
+    columns = {"barrier": barriers.value, "gap": (start - end).abs()}
+    return pd.DataFrame(columns | {"learned": barriers.get("learned", True)}).reset_index()
 
 
 def held_out(readings: pd.DataFrame, focus: str) -> str:

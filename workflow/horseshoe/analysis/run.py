@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from horseshoe.analysis.columns import SCORINGS
+from horseshoe.analysis.learning import NOT_LEARNED, has_learned
 from horseshoe.analysis.measurer import Dataset, Measurer, Measures, Predictions
-from horseshoe.analysis.measures import measure_curve, measure_end
+from horseshoe.analysis.measures import NO_OUTCOME, measure_curve, measure_end
 from horseshoe.analysis.settings import Run
 from horseshoe.data.parquet import read_parquet
 from horseshoe.data.store import read_split
@@ -18,10 +18,10 @@ from horseshoe.training import runs as run_files
 RECORDED = {"dataset", "recipe", "settings", "parameters", "chosen_step", "diverged_at", "computed"}
 
 
-def read_record(run: Run) -> dict[str, Any] | None:
+def read_record(folder: str) -> dict[str, Any] | None:
     """None if it is damaged."""
     try:
-        record = run_files.read_record(Path(run.folder))
+        record = run_files.read_record(Path(folder))
     except (HorseshoeError, AttributeError):  # the second if it holds JSON of another shape
         return None
     return record if record.keys() >= RECORDED else None
@@ -46,36 +46,62 @@ def measure_run(
     }
     if record["diverged_at"] is not None:  # its last accuracy is not a final one
         names = ["validation", measurer.study.focus, *curves.eval_set, *run.tests]
-        return dict.fromkeys(names, facts), curves
+        return _with_outcomes({name: dict(facts) for name in names}, dataset), curves
 
     dataset.check_names()
+    curves = curves[~curves.eval_set.isin(undersampled_labels(record, dataset))]
     answers = _read_predictions(folder / run_files.PREDICTIONS)
     predictions: Predictions = dict(iter(answers.groupby("split", sort=False)))
     for name, path in run.tests.items():
         answers = _read_predictions(Path(path))
         predictions[name] = answers[answers.final]
         curves = pd.concat([curves, _test_curves(answers, dataset.parts(name))], ignore_index=True)
-    sets, steps, accuracies = (curves[c].to_numpy() for c in ("eval_set", "step", "accuracy"))
-    measures = {
-        name: measure_curve(steps[sets == name], accuracies[sets == name])
-        for name in pd.unique(sets)
-        if (sets == name).sum() > 1
-    }
-    for name, answers in predictions.items():
-        for part, among in dataset.parts(name).items():
-            accuracy = float(answers.correct.to_numpy(bool)[among].mean())
-            # A set without a curve was scored once, at the end.
-            measures.setdefault(part, measure_end(accuracy))
-            measures[part] |= {"full_accuracy": accuracy, "split": name}
+    measures = _measure_sets(curves, predictions, dataset)
     measurer.add(measures, run, dataset, predictions)
 
-    scoring, validation = SCORINGS[dataset.facts["score"]], measures["validation"]
-    weakest = _weakest_accuracy(dataset, predictions["validation"])
-    # A run that keeps its best checkpoint is judged by that one, and not by its last.
-    accuracy = validation["final_accuracy" if record["chosen_step"] is None else "full_accuracy"]
-    facts["learned"] = bool(accuracy >= scoring.learned_from and weakest >= scoring.each_from)
-    facts["weakest_accuracy"] = weakest
-    return {name: columns | facts for name, columns in measures.items()}, curves
+    facts["weakest_accuracy"] = weakest = _weakest_accuracy(dataset, predictions["validation"])
+    facts["learned"] = has_learned(
+        dataset.facts["score"],
+        measures["validation"]["final_accuracy"],
+        weakest,
+        dataset.constant_accuracy,
+        measurer.study.learned_above,
+    )
+    return _with_outcomes({name: each | facts for name, each in measures.items()}, dataset), curves
+
+
+def undersampled_labels(record: dict[str, Any], dataset: Dataset) -> list[str]:
+    """The evaluation sets whose curves rest on too few rows to be used."""
+    return dataset.undersampled(record["settings"]["evaluation"]["ood_rows"])
+
+
+def _measure_sets(curves: pd.DataFrame, predictions: Predictions, dataset: Dataset) -> Measures:
+    """A set's end is measured on all its rows, and the way there on its curve, if it has one."""
+    ends: Measures = {
+        part: {"full_accuracy": float(answers.correct.to_numpy(bool)[among].mean()), "split": name}
+        for name, answers in predictions.items()
+        for part, among in dataset.parts(name).items()
+    }
+    sets, steps, accuracies = (curves[c].to_numpy() for c in ("eval_set", "step", "accuracy"))
+    measures = {}
+    for name in dict.fromkeys([*sets, *ends]):
+        end, points = ends.get(name, {}), sets == name
+        if points.sum() > 1:
+            curve = measure_curve(steps[points], accuracies[points], end.get("full_accuracy"))
+            measures[name] = curve | end
+        elif end:
+            measures[name] = measure_end(end["full_accuracy"]) | end
+    return measures
+
+
+def _with_outcomes(measures: Measures, dataset: Dataset) -> Measures:
+    """A run ends on a rule only if it has learned the task, and the dataset has a rival."""
+    for name, columns in measures.items():
+        if not columns["learned"] and name not in ("train", "validation"):
+            columns |= NOT_LEARNED
+        elif not dataset.facts["rivals"]:
+            columns |= NO_OUTCOME
+    return measures
 
 
 def unvalidated_labels(dataset: Dataset) -> list[str]:

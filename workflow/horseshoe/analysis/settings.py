@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -60,6 +61,10 @@ def fork_and_probe_figures(forks: bool, branches: bool, probes: list[str]) -> li
 
 def default_focus(score: str) -> str:
     return SCORINGS[score].focus
+
+
+def matches(condition: str, pattern: str) -> bool:
+    return condition == pattern or fnmatchcase(condition, pattern)
 
 
 class Claim(Settings):
@@ -202,7 +207,7 @@ class Study(Settings):
     score: str = "first-word"
     focus: str = "ood"
     stable_below: float | None = None
-    stability_from: float = 0  # tables that do not state it measured whole curves
+    stability_from: float = STABILITY_FROM
     learned_above: float | None = None
     figures: list[str] = Field(default_factory=list)
     claims: list[Claim] = Field(default_factory=list)
@@ -221,6 +226,18 @@ class Study(Settings):
     @property
     def grid_keys(self) -> list[str]:
         return list(dict.fromkeys(key for each in self.conditions for key in each.point))
+
+    def check_conditions_named(self) -> None:
+        """Refuses a claim that names a condition which the study does not test claims on."""
+        names = [each.name for each in self.conditions if each.highlighted]
+        for claim in self.claims:
+            for pattern in claim.of + claim.minus:
+                if not any(matches(name, pattern) for name in names):
+                    which = "" if len(names) == len(self.conditions) else "highlighted "
+                    raise HorseshoeError(
+                        f"claim '{claim.claim}': no {which}condition is called '{pattern}'. "
+                        + suggest(pattern, names)
+                    )
 
     def check_claims(self) -> None:
         """Refuses a claim about a column that this study's runs will not have."""

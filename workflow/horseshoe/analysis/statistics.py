@@ -19,6 +19,7 @@ MOST_FOR_SQUARES = 200  # runs, for the methods whose cost is the square of thei
 SHARE_GRID = np.linspace(0, 1, 401)
 TIE_WIDTHS = (0.05, 0.1)  # the least and the most accuracy over which a tie is spread
 FEWEST_FOR_DIP = 4
+PERMUTATIONS = 20_000  # all of them for eight runs a side; a seeded sample where there are more
 CORNER_WEIGHT = 0.5  # of a correlation's unseen run, in runs; chosen by simulation
 Bounds = tuple[float, float]
 UNIT: Bounds = (0.0, 1.0)
@@ -160,6 +161,23 @@ def trend(places: np.ndarray, values: np.ndarray) -> float:
     """Spearman's correlation within one run. Values that never change have no trend, not an
     unknown one: otherwise the very runs that are right everywhere would drop out."""
     return 0.0 if np.ptp(values) == 0 else float(_spearman(places, values))
+
+
+def rank_test(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """Mann and Whitney's test: the chance that a run of `first` is the higher, and the two-sided
+    p-value. The usual tables do not hold with ties, so the ranks are then permuted."""
+    ranks = stats.rankdata(np.concatenate([first, second]))
+    ours, theirs = np.split(ranks, [len(first)])
+    higher = (ours.mean() - theirs.mean()) / len(ranks) + 0.5
+    if len(np.unique(ranks)) == len(ranks):
+        return higher, stats.mannwhitneyu(first, second).pvalue
+    if min(len(first), len(second)) == 1:  # SciPy permutes only larger samples
+        lone = ours if len(first) == 1 else theirs
+        return higher, min(1, 2 * min((ranks <= lone).mean(), (ranks >= lone).mean()))
+    test = stats.permutation_test(
+        (ours, theirs), lambda a, _, axis: a.sum(axis), n_resamples=PERMUTATIONS, rng=0
+    )
+    return higher, test.pvalue
 
 
 def bimodality_p(values: np.ndarray) -> float:

@@ -10,17 +10,18 @@ from typing import Any
 import pandas as pd
 
 from horseshoe.analysis.claims import judge_claims
-from horseshoe.analysis.columns import ANSWERED
 from horseshoe.analysis.conditions import compare_conditions
-from horseshoe.analysis.forks import fork_tables
+from horseshoe.analysis.forks import branch_provenance, fork_tables
+from horseshoe.analysis.labels import check_set_labels
 from horseshoe.analysis.latex import claims_table, conditions_table
-from horseshoe.analysis.measurer import Dataset, Measurer
-from horseshoe.analysis.measures import NO_OUTCOME, mark_stable
+from horseshoe.analysis.measurer import FEWEST_SAMPLED, Dataset, Measurer
 from horseshoe.analysis.probes import probe_tables
-from horseshoe.analysis.run import measure_run, read_record, unvalidated_labels
+from horseshoe.analysis.run import measure_run, read_record, undersampled_labels, unvalidated_labels
 from horseshoe.analysis.settings import ALL_FIGURES, TABLES, Run, Study
+from horseshoe.analysis.stability import Curve, mark_stable, measure_variations
 from horseshoe.analysis.summary import text_summary
 from horseshoe.analysis.tables import Tables, study_table, write_tables
+from horseshoe.data.audit import listing
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import write_text
 
@@ -56,14 +57,15 @@ def analyse(study: Study, partial: str = "") -> Tables:
     unvalidated = lru_cache(4)(unvalidated_labels)
     measurer_of: Callable[..., Measurer] = cache(lambda measurer_type: measurer_type(study))
     rows: list[dict[str, Any]] = []
-    curves, grids = [], set()
+    curves = []
     backends: dict[str, set[str]] = defaultdict(set)
+    hardware: set[str] = set()
     # Dicts serve as sets that keep their order.
     measurers: dict[Measurer, None] = {}
     notes: dict[str, None] = {}
     provenance: dict[tuple[str, ...], None] = {}
     for run in study.runs:
-        if (record := read_record(run)) is None:
+        if (record := read_record(run.folder)) is None:
             note = (
                 f"{run.condition}, seed {run.seed} is left out: its run.json is damaged, or from a "
                 f"later release. Delete {run.folder} and run again to retrain it."
@@ -75,14 +77,18 @@ def analyse(study: Study, partial: str = "") -> Tables:
         measurer = measurer_of(_measurer_type(dataset.facts["score"]))
         measures, curve = measure_run(run, record, dataset, measurer)
         keys = {"condition": run.condition, "seed": run.seed}
-        ruleless = {} if dataset.facts["rivals"] else NO_OUTCOME
-        rows += [keys | {"eval_set": name} | each | ruleless for name, each in measures.items()]
+        rows += [keys | {"eval_set": name} | each for name, each in measures.items()]
         curves.append(curve.assign(**keys)[[*keys, *curve.columns]])
         if record["diverged_at"] is None:
             measurers[measurer] = None
-            grids.add(tuple(curve.step[curve.eval_set == "validation"]))
         backends[run.condition] |= {session["backend"] for session in record["computed"]}
+        hardware |= {session["hardware"] for session in record["computed"]}
         warnings = list(dataset.warnings)
+        if labels := undersampled_labels(record, dataset):
+            warnings.append(
+                f"{listing(labels)}: no curve or total variation, since under {FEWEST_SAMPLED} "
+                "rows of each were scored along the way. For those, raise evaluation.ood_rows."
+            )
         if labels := unvalidated(dataset):
             warnings.append(
                 f"validation has no row of {', '.join(labels)}, so `learned` does not cover that. "
@@ -93,27 +99,30 @@ def analyse(study: Study, partial: str = "") -> Tables:
     if not rows:
         raise HorseshoeError("\n".join([f"study '{study.name}': no run can be read.", *notes]))
 
-    runs = _runs_table(study, rows)
+    all_curves = pd.concat(curves, ignore_index=True)
+    runs, stability_notes = _with_stability(study, _runs_table(study, rows), all_curves)
+    runs = _with_grid_keys(study, runs)
     shown = runs[runs.condition.isin([c.name for c in study.conditions if c.highlighted])]
     warnings = [f"PARTIAL: only {partial} have finished."] if partial else []
-    warnings += [*_notes(runs, len(grids), backends), *notes]
+    warnings += [*_notes(runs, backends, hardware), *stability_notes, *notes]
     forks, fork_notes = fork_tables(study, runs, _measurer_type)
-    probes, probe_notes = probe_tables(study, runs)
+    probes, probe_notes = probe_tables(study, runs, forks.get("forks"))
     warnings += fork_notes + probe_notes
+    provenance |= dict.fromkeys(branch_provenance(study))
     tables = {
         **forks,
         **probes,
         "study": study_table(study),
-        "curves": pd.concat(curves, ignore_index=True),
+        "curves": all_curves,
         "conditions": runs[["condition", "eval_set"]][:0],
-        "claims": judge_claims(
-            study.claims, shown, study.focus, study.score in ANSWERED, forks.get("forks")
-        ),
+        "claims": judge_claims(study.claims, shown, study.focus, study.score, forks.get("forks")),
         "notes": pd.DataFrame({"note": warnings}, dtype=str),
         "provenance": pd.DataFrame(provenance.keys(), columns=["condition", "key", "value"]),
     }
     if shown.condition.nunique() <= MOST_COMPARED:
-        tables["comparisons"] = compare_conditions(shown[shown.eval_set == study.focus])
+        tables["comparisons"] = compare_conditions(
+            shown[shown.eval_set == study.focus], study.score
+        )
     for measurer in measurers:
         tables |= measurer.tables(runs)
     keyed = {"curves", "conditions", "breakdown", "templates", "outputs", "by_length"}
@@ -150,7 +159,26 @@ def _runs_table(study: Study, rows: list[dict[str, Any]]) -> pd.DataFrame:
             f"study '{study.name}': focus: no evaluation set is called '{study.focus}'. "
             + suggest(study.focus, scored)
         )
-    return _with_grid_keys(study, mark_stable(runs, study.stable_below))
+    if len(scored):
+        check_set_labels(study, scored)
+    return runs
+
+
+def _with_stability(
+    study: Study, runs: pd.DataFrame, curves: pd.DataFrame
+) -> tuple[pd.DataFrame, list[str]]:
+    """The runs with their total variations and whether they are stable, and any notes."""
+    keys = ["condition", "seed", "eval_set"]
+    steps, accuracies = curves.step.to_numpy(), curves.accuracy.to_numpy()
+    points = curves.groupby(keys, sort=False).indices
+    notes = []
+    for eval_set, group in runs[runs.evaluations.notna()].groupby("eval_set", sort=False):
+        places = (points[key] for key in group[keys].itertuples(index=False, name=None))
+        each = [Curve(steps[at], accuracies[at]) for at in places]
+        variations, found = measure_variations(each, study.stability_from)
+        runs.loc[group.index, variations.columns] = variations.to_numpy()
+        notes += found if eval_set == study.focus else []
+    return mark_stable(runs, study.stable_below), notes
 
 
 def _with_grid_keys(study: Study, table: pd.DataFrame) -> pd.DataFrame:
@@ -167,24 +195,24 @@ def _with_grid_keys(study: Study, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**columns)
 
 
-def _notes(runs: pd.DataFrame, grids: int, backends: dict[str, set[str]]) -> list[str]:
+def _notes(runs: pd.DataFrame, backends: dict[str, set[str]], hardware: set[str]) -> list[str]:
     once = runs[runs.eval_set == "validation"]
-    diverged = once.diverged_at.notna()
-    unlearned = ~once.learned & ~diverged
     counts = {
-        "diverged (NaN), and have no final accuracy": diverged.sum(),
-        "never learned the task, so their other accuracies say little": unlearned.sum(),
-        "were kept from earlier code (keep_finished_runs)": once.earlier_code.sum(),
+        "did not learn the task, and count in no statistic about rules or stability": ~once.learned,
+        "diverged (NaN), and have no final accuracy": once.diverged_at.notna(),
+        "were kept from earlier code (keep_finished_runs)": once.earlier_code,
     }
-    notes = [f"{count} of {len(once)} runs {what}." for what, count in counts.items() if count]
-    if grids > 1:
-        notes.append("Runs were evaluated at different steps, so total variations do not compare.")
-    return notes + [
+    notes = [f"{n} of {len(once)} runs {what}." for what, c in counts.items() if (n := c.sum())]
+    notes += [
         f"{condition}: its runs used different backends ({', '.join(sorted(names))}), which round "
         "differently."
         for condition, names in backends.items()
         if len(names) > 1
     ]
+    if len(hardware) > 1:
+        names = ", ".join(sorted(hardware))
+        notes.append(f"The runs used different processors ({names}), which round differently.")
+    return notes
 
 
 def _provenance(run: Run, record: dict[str, Any]) -> list[tuple[str, ...]]:

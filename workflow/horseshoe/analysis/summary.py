@@ -5,12 +5,14 @@ import math
 import pandas as pd
 
 from horseshoe.analysis.columns import ANSWERED, BASELINES, FOLLOWS
-from horseshoe.analysis.labels import condition_label, set_label
+from horseshoe.analysis.labels import condition_label, rule_label, set_label
+from horseshoe.analysis.learning import counted
 from horseshoe.analysis.measures import AGREEMENT
 from horseshoe.analysis.tables import Tables, study_of
 
 MOST_ROWS = 20
 MOST_WARNINGS = 5
+WITHHELD = "withheld"  # too many of the runs did not learn the task, or have no value
 SEED_CAVEATS = (
     "Seed counts are estimates from the runs so far. Adding seeds until a claim passes is no test: "
     "fix the count first, and use new seeds."
@@ -39,25 +41,30 @@ def brief_conditions(tables: Tables) -> pd.DataFrame:
     runs = runs[runs.eval_set == eval_set]
     groups, name = runs.groupby("condition", sort=False), set_label(study, eval_set)
     columns = {"Runs": groups.size(), "Learned": groups.learned.sum()}
+    if not runs.learned.all():
+        columns["Not learned"] = groups.size() - groups.learned.sum()
+
+    def figure(statistic: str, measure: str) -> pd.Series:
+        return pd.Series({c: _figure(each, statistic, measure, study.score) for c, each in groups})
+
     if study.score in ANSWERED:
-        columns[f"Mean {name}"] = groups.final_accuracy.mean()
-        columns[f"Median {name}"] = groups.final_accuracy.median()
+        columns[f"Mean {name}"] = figure("mean", "final_accuracy")
+        columns[f"Median {name}"] = figure("median", "final_accuracy")
         rivals = [c.removeprefix(FOLLOWS) for c in runs if c.startswith(FOLLOWS)] or ["linear"]
-        for outcome in ["hierarchical", *rivals] if runs.outcome.notna().any() else []:
+        for outcome in (
+            ["hierarchical", *rivals] if runs.outcome[runs.learned].notna().any() else []
+        ):
             ends = (runs.outcome == outcome).groupby(runs.condition, sort=False)
-            columns[outcome[:1].upper() + outcome[1:]] = ends.sum()
-        columns["Median TV"] = groups.total_variation.median()
+            label = rule_label(study, outcome)
+            columns[label[:1].upper() + label[1:]] = ends.sum()
+        columns["Median TV"] = figure("median", "total_variation")
     words = {"strict_accuracy": "Mean strict", "bleu": "BLEU"}
     words |= {column: column.replace("_", " ").capitalize() for column in BASELINES}
     if study.score not in ANSWERED:
         words = {"full_accuracy": "Test accuracy"} | words
-    columns |= {word: groups[column].mean() for column, word in words.items() if column in runs}
-    table = pd.DataFrame(columns)
-    decimals = table.select_dtypes(float).map(
-        lambda value: "" if pd.isna(value) else f"{value:.3f}"
-    )
+    columns |= {word: figure("mean", column) for column, word in words.items() if column in runs}
     labels = {each.name: condition_label(study, each) for each in study.conditions}
-    table = table.astype(str).assign(**decimals).rename(index=labels)
+    table = pd.DataFrame(columns).astype(str).rename(index=labels)
     return table.rename_axis("Condition").reset_index()
 
 
@@ -74,7 +81,7 @@ def brief_forks(tables: Tables) -> pd.DataFrame:
         "Condition": steps.condition.map(labels),
         "Branch": steps.branch,
         "Fork step": steps.fork_step,
-        "Mean": steps.copy_accuracy.map("{:.3f}".format),
+        "Mean": steps.copy_accuracy.map("{:.3f}".format).where(steps.parents > 0, WITHHELD),
         "Variance between parents": between,
         "Copies agree": agree.where(steps.copy_spread.notna(), ""),
     }
@@ -97,6 +104,13 @@ def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
         rows.append([row.claim, paper, row.test, value, str(row.runs), verdict])
     header = ["Claim", "Published", "Test", "Value (90% interval)", "Runs", "Verdict"]
     return pd.DataFrame(rows, columns=header)
+
+
+def _figure(runs: pd.DataFrame, statistic: str, measure: str, score: str) -> str:
+    values = counted(runs, measure, score)[measure]
+    if len(values):
+        return f"{values.agg(statistic):.3f}"
+    return WITHHELD if runs[measure].notna().any() else ""
 
 
 def _number(value: float) -> str:

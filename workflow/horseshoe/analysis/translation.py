@@ -31,7 +31,8 @@ class TranslationMeasurer(Measurer):
     def tables(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         tests = runs[runs.eval_set == "test"].groupby("condition", sort=False)
         means = tests[["parameters", "chosen_step", *MEASURES]].mean()
-        return super().tables(runs) | {"conditions": means.assign(runs=tests.size()).reset_index()}
+        means = means.assign(runs=tests.size(), not_learned=tests.size() - tests.learned.sum())
+        return super().tables(runs) | {"conditions": means.reset_index()}
 
 
 def measure_translations(rows: pd.DataFrame) -> dict[str, float]:

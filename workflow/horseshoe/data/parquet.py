@@ -35,7 +35,11 @@ def read_parquet(path: Path, cure: str, columns: list[str] | None = None) -> "pd
             table = file.read(columns)
     except (OSError, ValueError, pa.ArrowException):
         raise HorseshoeError(f"{path}: missing or damaged. {cure}") from None
-    # pandas would give whole numbers with gaps as floats.
+    # Where a column has gaps, pandas would give whole numbers as floats, and flags as objects.
     named = zip(table.column_names, table.columns, strict=True)
-    gapped = [name for name, each in named if pa.types.is_integer(each.type) and each.null_count]
-    return table.to_pandas().astype(dict.fromkeys(gapped, "Int64"))
+    types = {
+        name: "Int64" if pa.types.is_integer(each.type) else "boolean"
+        for name, each in named
+        if each.null_count and (pa.types.is_integer(each.type) or pa.types.is_boolean(each.type))
+    }
+    return table.to_pandas().astype(types)

@@ -26,6 +26,7 @@ from horseshoe.figures.plot import (
 )
 
 LANE = 0.6  # the share of the room between two fork steps that a step's marks take up
+UNLEARNED_COPY = "copy that did not learn the task"
 NO_COPIES = "No copy has a final accuracy."
 
 
@@ -73,7 +74,7 @@ def between_parents(tables: Tables, axis: Axes | None = None) -> Plot:
     plot = Plot(tables, axis)
     steps = plot.rows("fork_steps")
     if not any(rows.copy_spread.notna().any() for rows in steps.values()):
-        return plot.blank("No parent has two copies with a final accuracy.")
+        return plot.blank("Too few parents have two copies that learned the task.")
     everything = pd.concat(steps.values())
     parents, branches = plot.tables["fork_parents"], list(everything.branch.unique())
     shown = list(product(plot.factors.groups, branches))
@@ -93,7 +94,13 @@ def between_parents(tables: Tables, axis: Axes | None = None) -> Plot:
             plot.record("step", rows, "branch", "fork_step", *columns)
             own = parents.query("condition == @name and branch == @branch")
             for step, each in own.groupby("fork_step"):
-                plot.dots(right, each, step + offset + width * jitter(len(each)), each.copy_spread)
+                plot.dots(
+                    right,
+                    each,
+                    step + offset + width * jitter(len(each)),
+                    each.copy_spread,
+                    UNLEARNED_COPY,
+                )
             plot.record("parent", own, "branch", "fork_step", "copy_spread")
         right.axhline(AGREEMENT, color=ink(0.5), ls="--", lw=thick(0.6))
         percent_axis(left, "Variance between parents")
@@ -125,17 +132,23 @@ def branches(tables: Tables, axis: Axes | None = None) -> Plot:
             rows, mean = (each[each.branch == branch] for each in (forks[name], means))
             for step, copies in rows.groupby("fork_step"):
                 places = step + offset + width * jitter(len(copies))
-                panel.plot(places, copies.final_accuracy, ".", color=colour, alpha=0.5, mew=0)
+                ends, learned = copies.final_accuracy.to_numpy(), copies.learned.to_numpy()
+                panel.plot(places[learned], ends[learned], ".", color=colour, alpha=0.5, mew=0)
+                if not learned.all():
+                    panel.plot(places[~learned], ends[~learned], "x", color=colour, alpha=0.5)
+                    plot.key[UNLEARNED_COPY] = line(color=ink(), marker="x", ls="")
             panel.plot(mean.fork_step + offset, mean.copy_accuracy, marker="_", color=colour)
             plot.key[_branch_label(plot, branch)] = line(color=colour, marker=".")
-            plot.record("copy", rows, "branch", "fork_step", "copy", "final_accuracy")
+            plot.record("copy", rows, "branch", "fork_step", "copy", "final_accuracy", "learned")
             plot.record("mean", mean, "branch", "fork_step", "copy_accuracy")
-        parents = forks[name].drop_duplicates("seed")
-        panel.axhline(parents.parent_accuracy.mean(), color=ink(0.5), ls="--", lw=thick(0.6))
+        parents = plot.counted(plot.rows("runs", plot.study.focus)[name], "final_accuracy")
+        parents = parents.rename(columns={"final_accuracy": "parent_accuracy"})
+        if len(parents):
+            panel.axhline(parents.parent_accuracy.mean(), color=ink(0.5), ls="--", lw=thick(0.6))
+            plot.key["parents' mean"] = line(color=ink(0.5), ls="--", lw=thick(0.6))
         plot.record("parent", parents, "parent_accuracy")
         percent_axis(panel, f"Final {plot.set_name(plot.study.focus)} accuracy")
         plot.title(panel, plot.factors.titles[name] if len(steps) > 1 else "")
-    plot.key["parents' mean"] = line(color=ink(0.5), ls="--", lw=thick(0.6))
     return plot.finish(
         f"Final {plot.set_name(plot.study.focus)} accuracy by the step from which a branch's "
         "change holds. Each mark is a copy, and each line the mean over parents."

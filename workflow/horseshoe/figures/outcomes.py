@@ -27,7 +27,7 @@ from horseshoe.figures.plot import (
 from horseshoe.figures.smoother import smooth
 
 TOTAL_VARIATION = "Total variation"
-TV_MEANING = "Total variation is the mean change in accuracy from one evaluation to the next."
+NO_VARIATION = "No run has a total variation."
 MARKS = "Each mark is a run, with the median and the 35th to 65th percentile."
 BINS = 20
 MARGIN = 0.13  # the depth of a margin's histogram, as a share of the panel
@@ -61,11 +61,13 @@ def horseshoe_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
 def total_variation(tables: Tables, axis: Axes | None = None) -> Plot:
     """Total variation by condition."""
     plot = Plot(tables, axis)
+    if plot.runs.total_variation[plot.runs.eval_set == plot.study.focus].isna().all():
+        return plot.blank(NO_VARIATION)
     for panel in _facets(plot, [Facet(plot.study.focus, "total_variation")]):
         panel.set_ylabel(TOTAL_VARIATION)
     from_zero(plot.axes)
     name = plot.set_name(plot.study.focus)
-    return plot.finish(f"Total variation of {name} accuracy. {TV_MEANING} {MARKS}")
+    return plot.finish(f"Total variation of {name} accuracy. {_variation_meaning(plot)} {MARKS}")
 
 
 def accuracy(tables: Tables, axis: Axes | None = None) -> Plot:
@@ -95,8 +97,10 @@ def answers(tables: Tables, axis: Axes | None = None) -> Plot:
     """The share of final answers that follows each rule."""
     plot = Plot(tables, axis)
     rivals = {c: c.removeprefix(FOLLOWS) for c in plot.runs if c.startswith(FOLLOWS)}
-    rules = {"full_accuracy": "Right answer"}
-    rules |= {c: f"Rival: {name}" for c, name in (rivals or {"linear_answers": "linear"}).items()}
+    named = plot.study.labels.get("hierarchical")
+    rules = {"full_accuracy": f"Right rule: {named}" if named else "Right answer"}
+    for column, name in (rivals or {"linear_answers": "linear"}).items():
+        rules[column] = f"Rival: {plot.rule_name(name)}"
     rules["neither_answers"] = "No rule's answer"
     with_rivals = plot.runs.eval_set[plot.runs.filter(list(rivals)).notna().any(axis=1)]
     focus, *others = plot.splits()
@@ -124,11 +128,12 @@ def strips(plot: Plot, axis: Axes, names: list[str], facet: Facet) -> None:
     for name in filter(by_condition.__contains__, names):
         runs, place = by_condition[name], places.index(plot.factors.places[name])
         plot.dots(axis, runs, place + jitter(len(runs)), runs[facet.measure])
-        low, median, high = runs[facet.measure].astype(float).quantile([0.35, 0.5, 0.65])
-        axis.fill_between([place - 0.36, place + 0.36], low, high, color=ink(0.13), lw=0)
-        axis.hlines(median, place - 0.36, place + 0.36, [ink()], lw=thick(1.2), zorder=2)
         plot.record(facet.measure, runs, "eval_set", facet.measure, "learned")
-    plot.key |= {"median": line(color=ink()), "35th to 65th percentile": patch(ink(0.13))}
+        if len(values := plot.counted(runs, facet.measure)[facet.measure]):
+            low, median, high = values.astype(float).quantile([0.35, 0.5, 0.65])
+            axis.fill_between([place - 0.36, place + 0.36], low, high, color=ink(0.13), lw=0)
+            axis.hlines(median, place - 0.36, place + 0.36, [ink()], lw=thick(1.2), zorder=2)
+            plot.key |= {"median": line(color=ink()), "35th to 65th percentile": patch(ink(0.13))}
     level_axis(plot, axis)
 
 
@@ -160,12 +165,14 @@ def _facets(plot: Plot, facets: list[Facet], in_row: int = 0) -> list[Axes]:
 
 def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
     """A panel for each group of conditions and each evaluation set."""
+    if plot.runs.total_variation[plot.runs.eval_set.isin(sets)].isna().all():
+        return plot.blank(NO_VARIATION)
     cells = list(product(plot.factors.groups, sets))
     # A fourth column would leave no room for the rules' names.
     columns = 2 if len(sets if sets[1:] else cells) in (2, 4) else 3
     axes = plot.panels(len(cells), columns, tall=1.15)
     plot.key_levels()
-    shown, widths = [], []
+    shown, widths, withheld = [], [], False
     for panel, ((title, names), eval_set) in zip(axes, cells, strict=False):
         by_condition = plot.rows("runs", eval_set)
         members = [by_condition[name] for name in names if name in by_condition]
@@ -178,9 +185,11 @@ def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
                 )
             measures = ["final_accuracy", "total_variation", "learned", *baselines]
             plot.record("run", runs, "eval_set", *measures)
-        runs = pd.concat([plot.runs[:0], *members]).dropna(subset="total_variation")
-        widths += _trend(plot, panel, runs[runs.learned], title.replace("\n", ", "), eval_set)
-        shown.append(runs)
+        runs = pd.concat([plot.runs[:0], *members])
+        counted = plot.counted(runs, "total_variation")
+        withheld |= counted.empty and not runs.empty
+        widths += _trend(plot, panel, counted, title.replace("\n", ", "), eval_set)
+        shown.append(runs[runs.learned].dropna(subset="total_variation"))
         percent_axis(panel, f"Final {plot.set_name(eval_set)} accuracy", "x")
         panel.set_ylabel(TOTAL_VARIATION)
     from_zero(axes, headroom=1.2)
@@ -190,10 +199,12 @@ def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
         if limit is None:
             limit = everyone.total_variation[everyone.stable].max()
         limits[eval_set] = limit
-        _mark_regions(panel, everyone, limit)
+        _mark_regions(plot, panel, everyone, limit)
         _margins(panel, runs)
         plot.title(panel, title)
     trend = "There are too few runs, or they end too close together, for a trend line."
+    if withheld:
+        trend = "A trend line is withheld, since too many runs did not learn or have no value."
     if widths:
         trend = (
             "The line is a local linear regression over the runs that learned the task, with a "
@@ -204,7 +215,16 @@ def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
     stable = f" Stable runs have at most {most}." if most else ""
     return plot.finish(
         f"Total variation against final {' and '.join(map(plot.set_name, sets))} accuracy, one "
-        f"mark a run, with each one's histogram in the margin. {TV_MEANING}{stable} {trend}"
+        "mark a run. The margins have histograms of the runs that learned the task. "
+        f"{_variation_meaning(plot)}{stable} {trend}"
+    )
+
+
+def _variation_meaning(plot: Plot) -> str:
+    start = plot.study.stability_from
+    window = f", from {start:.0%} of training on" if start else ""
+    return (
+        f"Total variation is the mean change in accuracy from one evaluation to the next{window}."
     )
 
 
@@ -222,7 +242,7 @@ def _trend(plot: Plot, axis: Axes, runs: pd.DataFrame, panel: str, eval_set: str
     return [f"{100 * trend.width:.0f}"]
 
 
-def _mark_regions(axis: Axes, runs: pd.DataFrame, stable_limit: float) -> None:
+def _mark_regions(plot: Plot, axis: Axes, runs: pd.DataFrame, stable_limit: float) -> None:
     words: dict[str, Any] = {"fontsize": "small", "color": ink(0.7)}
     if pd.notna(stable_limit):
         top = min(stable_limit, axis.get_ylim()[1])
@@ -237,12 +257,12 @@ def _mark_regions(axis: Axes, runs: pd.DataFrame, stable_limit: float) -> None:
             va="bottom",
             **words,
         )
-    if runs.outcome.isna().all():
+    if runs.outcome[runs.learned].isna().all():
         return
     rivals = [c.removeprefix(FOLLOWS) for c in runs if c.startswith(FOLLOWS)] or ["linear"]
-    regions = [(HIERARCHICAL, 2, "right", "hierarchical rule →")]
+    regions = [(HIERARCHICAL, 2, "right", f"{plot.rule_name('hierarchical')} rule →")]
     if len(rivals) == 1:  # Each of several is right on some rows, and so lies anywhere.
-        regions.insert(0, (LINEAR, -1, "left", f"← {rivals[0]} rule"))
+        regions.insert(0, (LINEAR, -1, "left", f"← {plot.rule_name(rivals[0])} rule"))
     for edge, end, side, text in regions:
         axis.axvspan(end, edge, color=ink(0.05), lw=0, zorder=0)
         axis.text(

@@ -29,7 +29,8 @@ VERDICTS = (
 
 def write_summary(folder: Path) -> None:
     """summary.html stands alone, and summary-body.html is the same for Snakemake's report."""
-    tables = read_tables(folder, ["study", "runs", "claims", "notes", "provenance", "fork_steps"])
+    names = ["study", "runs", "claims", "notes", "provenance", "forks", "fork_steps"]
+    tables = read_tables(folder, names)
     body = _body(tables, folder / "figures" / "horseshoe.png")
     head = f'<!doctype html><meta charset="utf-8"><title>{escape(study_of(tables).name)}</title>'
     write_text(folder / "summary-body.html", body)

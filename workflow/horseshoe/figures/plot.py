@@ -20,8 +20,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from horseshoe.analysis.labels import set_label
+from horseshoe.analysis.labels import rule_label, set_label
 from horseshoe.analysis.latex import escape
+from horseshoe.analysis.learning import counted, learners
 from horseshoe.analysis.tables import Tables, study_of
 from horseshoe.errors import HorseshoeError
 from horseshoe.figures.factors import Factors
@@ -46,8 +47,10 @@ class Plot:
         self.study = study_of(self.tables)
         self.runs = self.tables["runs"]
         self.factors = Factors(self.study, set(self.runs.condition), main)
-        unlearned = self.runs[~self.runs.learned]
+        unlearned = self.runs[~self.runs.learned & self.runs.condition.isin(self.factors.places)]
         self.unlearned = set(zip(unlearned.condition, unlearned.seed, strict=True))
+        count = len(self.unlearned)
+        self.unlearned_label = "did not learn the task" + (f" ({count})" if count else "")
         self.axes: list[Axes] = []
         self.key: dict[str, Artist] = {}
         self.key_title = ""
@@ -64,6 +67,18 @@ class Plot:
 
     def set_name(self, eval_set: str) -> str:
         return set_label(self.study, eval_set)
+
+    def rule_name(self, rule: str) -> str:
+        return rule_label(self.study, rule)
+
+    def counted(self, runs: pd.DataFrame, measure: str) -> pd.DataFrame:
+        """Of a group's runs on one set, those that a median or a trend is drawn from."""
+        return counted(runs, measure, self.study.score)
+
+    def of_learners(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Of one condition's rows in any table, those of the runs that count in statistics."""
+        runs = self.runs[self.runs.condition == rows.condition.iloc[0]].drop_duplicates("seed")
+        return rows[rows.seed.isin(learners(runs).seed)]
 
     def splits(self) -> list[str]:
         """The focus, and each whole OOD or test set of which it is not a part."""
@@ -118,8 +133,9 @@ class Plot:
     def colour(self, condition: str) -> Any:
         return self.factors.style(self.factors.places[condition])["color"]
 
-    def dots(self, axis: Axes, runs: pd.DataFrame, x: Any, y: Any) -> None:
-        """One mark for each run of one condition."""
+    def dots(self, axis: Axes, runs: pd.DataFrame, x: Any, y: Any, crossed: str = "") -> None:
+        """One mark for each run of one condition. `crossed` is the key's text for a cross, where
+        `learned` stands for something else."""
         style = self.factors.style(self.factors.places[runs.condition.iloc[0]])
         style |= {"alpha": 0.85, "zorder": 3, "clip_on": False}
         x, y, learned = np.asarray(x, float), np.asarray(y, float), runs.learned.to_numpy()
@@ -128,7 +144,7 @@ class Plot:
         if not learned.all():
             crosses: dict[str, Any] = style | {"marker": "x"}
             axis.scatter(x[~learned], y[~learned], **crosses)
-            self.key["did not learn the task"] = line(color=ink(), marker="x", ls="")
+            self.key[crossed or self.unlearned_label] = line(color=ink(), marker="x", ls="")
 
     def seed_lines(self, axis: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
         """One line for each run of one condition."""
@@ -137,7 +153,7 @@ class Plot:
             own = {"color": self.colour(name), "lw": thick(0.6), "alpha": 0.75}
             if (name, seed) in self.unlearned:
                 own["ls"] = ":"
-                self.key["did not learn the task"] = line(color=ink(), ls=":")
+                self.key[self.unlearned_label] = line(color=ink(), ls=":")
             if len(points) == 1:
                 own["marker"] = "."
             axis.plot(points[x].to_numpy(), points[y].to_numpy(), **own | style)
@@ -160,10 +176,12 @@ class Plot:
                 style = self.factors.style(place)
                 self.key[label] = line(**style, ls="") if marks else line(color=style["color"])
 
-    def record(self, layer: str, rows: pd.DataFrame, *columns: str) -> None:
-        """Notes what is drawn, for the figure's CSV file."""
+    def record(self, marks: str, rows: pd.DataFrame, *columns: str) -> None:
+        """Notes what is drawn, for the figure's CSV file. The name of the marks goes in the column
+        `layer`, or in `panel` where `layer` is the model's."""
+        name = {"panel" if "layer" in columns else "layer": marks}
         kept = dict.fromkeys(["condition", *self.study.grid_keys, "seed", *columns])
-        self._layers.append(rows[[c for c in kept if c in rows]].assign(layer=layer))
+        self._layers.append(rows[[c for c in kept if c in rows]].assign(**name))
 
     def blank(self, why: str) -> "Plot":
         """A figure that only says why it has nothing to show."""

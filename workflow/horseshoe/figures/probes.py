@@ -12,7 +12,10 @@ from horseshoe.figures.forks import step_colours
 from horseshoe.figures.plot import MOST_COLUMNS, Plot, from_zero, ink, line, percent_axis, thick
 
 NOTHING = "This probe measured no run."
-CORRELATIONS = "Each mark is a run; r is Spearman's correlation over all runs, with a 95% interval."
+CORRELATIONS = (
+    "Each mark is a run; r is Spearman's correlation over those that learned the task, with a 95% "
+    "interval."
+)
 WORKING = 0.9  # the validation accuracy under which a subnetwork no longer does the task
 
 
@@ -58,6 +61,7 @@ def heads(tables: Tables, axis: Axes | None = None) -> Plot:
         broken = rows[(rows.measure == "subnetwork_accuracy") & (rows.value < WORKING)]
         works = ~before.set_index(run).index.isin(broken.set_index(run).index)
         before = before.assign(learned=before.learned & works)
+        rule = plot.rule_name(rule)
         label = f"{rule[:1].upper()}{rule[1:]} answers"
         facets.append((f"Subnetwork for the {rule} rule", label, after, before))
     shown = list(product(plot.factors.groups, facets))
@@ -68,7 +72,7 @@ def heads(tables: Tables, axis: Axes | None = None) -> Plot:
         before = before[[*run, "value", "learned"]].rename(columns={"value": "whole_model"})
         rows = after.drop(columns="learned", errors="ignore").merge(before, on=run)
         for _, each in rows[rows.condition.isin(names)].groupby("condition"):
-            plot.dots(panel, each, each.whole_model, each.value)
+            plot.dots(panel, each, each.whole_model, each.value, crossed="fails on validation")
             plot.record(title, each, "rule", "layer", "head", "whole_model", "value")
         panel.plot([0, 1], [0, 1], color=ink(0.4), lw=thick(0.6))
         percent_axis(panel, "Whole model", "x")
@@ -115,10 +119,13 @@ def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
             plot.record("line", points, *KEYS, "measure", "eval_set", "position", "value")
         for (condition, step), each in ends.groupby(["condition", "fork_step"], dropna=False):
             colour = plot.colour(condition) if pd.isna(step) else colours[step]
-            barriers.plot(
-                each.gap, each.barrier, "o", color=colour, alpha=0.7, mew=0, clip_on=False
-            )
-        plot.record("pair", ends, *KEYS, "gap", "barrier")
+            style = {"color": colour, "alpha": 0.7, "clip_on": False}
+            learned, failed = each[each.learned], each[~each.learned]
+            barriers.plot(learned.gap, learned.barrier, "o", mew=0, **style)
+            if len(failed):
+                barriers.plot(failed.gap, failed.barrier, "x", **style)
+                plot.key["a run did not learn the task"] = line(color=ink(), marker="x", ls="")
+        plot.record("pair", ends, *KEYS, "gap", "barrier", "learned")
         losses.set_ylabel("Validation loss (nats)")
         barriers.set_ylabel("Barrier (nats)")
         percent_axis(accuracies, f"{name} accuracy")
@@ -151,7 +158,9 @@ def _against_accuracy(plot: Plot, readings: pd.DataFrame, columns: int = 0) -> l
         for _, runs in rows.groupby("condition"):
             plot.dots(panel, runs, runs.value, runs.final_accuracy)
         plot.record("run", rows, *MEASURE, "value", "final_accuracy")
-        label = f"Attention to the {rule} rule's word" if rule else measure.replace("_", " ")
+        label = measure.replace("_", " ")
+        if rule:
+            label = f"Attention to the {plot.rule_name(rule)} rule's word"
         panel.set_xlabel(label[:1].upper() + label[1:])
         percent_axis(panel, f"Final {plot.set_name(plot.study.focus)} accuracy")
         fit = ""

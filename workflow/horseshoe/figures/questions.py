@@ -17,9 +17,12 @@ KEY = ["the main one", "the first one", "both", "neither", "writes other auxilia
 def outputs(tables: Tables, axis: Axes | None = None) -> Plot:
     """Whole questions, by which auxiliary they front and which they delete."""
     plot = Plot(tables, axis)
-    by_condition = plot.rows("outputs", plot.study.focus)
-    if not by_condition:
+    written = plot.rows("outputs", plot.study.focus)
+    if not written:
         return plot.blank("No run has written out its questions.")
+    by_condition = {name: rows for name in written if len(rows := plot.of_learners(written[name]))}
+    if not by_condition:
+        return plot.blank("Too few runs learned the task.")
     groups, places = plot.factors.groups, list(plot.factors.level_labels)
     colours = [*(f"C{n}" for n in range(len(DELETED) - 1)), ink(0.3)]
     axes = plot.panels(len(groups) * len(PANELS), len(PANELS))
@@ -40,6 +43,6 @@ def outputs(tables: Tables, axis: Axes | None = None) -> Plot:
     plot.key |= {label: patch(colour) for label, colour in zip(KEY, colours, strict=True)}
     return plot.finish(
         "Greedy outputs by the auxiliary that they front and the one that they delete, as a mean "
-        "over runs. A right question fronts and deletes the main one. Outputs that begin with any "
-        "other word are in neither panel."
+        "over the runs that learned the task. A right question fronts and deletes the main one. "
+        "Outputs that begin with any other word are in neither panel."
     )

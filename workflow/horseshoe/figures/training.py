@@ -5,6 +5,7 @@ from itertools import product
 from matplotlib.axes import Axes
 
 from horseshoe.analysis.tables import Tables
+from horseshoe.figures.outcomes import NO_VARIATION
 from horseshoe.figures.plot import Plot, from_zero, ink, line, percent_axis, step_axis, thick
 
 
@@ -38,7 +39,12 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
     points = plot.rows("curves", focus)
     runs = plot.runs[(plot.runs.eval_set == focus) & plot.runs.condition.isin(points)]
     ranked = runs.dropna(subset="total_variation").sort_values("total_variation")
-    places = {"Least": 0, "Median": len(ranked) // 2, "Most": -1} if len(ranked) else {}
+    if ranked.empty:
+        return plot.blank(NO_VARIATION)
+    among = "the runs, none of which learned the task"
+    if ranked.learned.any():
+        ranked, among = ranked[ranked.learned], "the runs that learned the task"
+    places = {"Least": 0, "Median": len(ranked) // 2, "Most": -1}
     for panel, (word, place) in zip(plot.panels(len(places)), places.items(), strict=False):
         run = ranked.iloc[place]
         rows = points[run.condition]
@@ -49,7 +55,7 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
         condition = plot.factors.titles[run.condition] if len(points) > 1 else ""
         plot.title(panel, f"{word}: {run.total_variation:.3f}", condition, name)
     return plot.finish(
-        "The runs with the least, the median and the most total variation, as titled."
+        f"Of {among}, those with the least, the median and the most total variation, as titled."
     )
 
 

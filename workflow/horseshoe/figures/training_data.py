@@ -1,6 +1,5 @@
 """What the training data holds, and what its variety does."""
 
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
@@ -59,7 +58,7 @@ def diversity(tables: Tables, axis: Axes | None = None) -> Plot:
     for top, bottom, (title, names) in zip(above, axes[len(groups) :], groups, strict=False):
         strips(plot, top, names, Facet(plot.study.focus, "total_variation"))
         for name in filter(runs.__contains__, names):
-            ended = runs[name].dropna(subset="outcome")
+            ended = plot.counted(runs[name], "committed").dropna(subset="outcome")
             if len(ended):
                 value, low, high = share(ended.committed.to_numpy(bool), confidence=FOR_TABLES)
                 place = places.index(plot.factors.places[name])
@@ -92,9 +91,8 @@ def distance(tables: Tables, axis: Axes | None = None) -> Plot:
     ):
         by_run = rows.groupby(["condition", "seed", "distance"], as_index=False).accuracy.mean()
         plot.seed_lines(panel, by_run, "distance", "accuracy", color=ink(), alpha=0.25, zorder=1)
-        means = rows.groupby(["condition", "template"], as_index=False)[
-            ["distance", "accuracy"]
-        ].mean()
+        templates = plot.of_learners(rows).groupby(["condition", "template"], as_index=False)
+        means = templates[["distance", "accuracy"]].mean()
         panel.scatter(
             means.distance,
             means.accuracy,
@@ -103,12 +101,14 @@ def distance(tables: Tables, axis: Axes | None = None) -> Plot:
             lw=thick(0.3),
         )
         plot.record("template", means, "template", "distance", "accuracy")
-        rho = pd.to_numeric(runs[name].distance_correlation).mean()
-        plot.title(panel, plot.factors.titles[name], f"Mean rank correlation: {rho:.2f}")
+        trends = plot.counted(runs[name], "distance_correlation").distance_correlation
+        trend = f"{trends.mean():.2f}" if len(trends) else "withheld"
+        plot.title(panel, plot.factors.titles[name], f"Mean rank correlation: {trend}")
         percent_axis(panel, "OOD accuracy")
         panel.set_xlabel("Tree edit distance to training")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return plot.finish(
         "Accuracy on each OOD template against its least tree edit distance to training. A dot is "
-        "a template's mean over runs, and a line is a run's mean at each distance."
+        "a template's mean over the runs that learned the task, and a line is a run's mean at each "
+        "distance."
     )

@@ -1,6 +1,5 @@
 """A dataset as one run sees it: the examples to train on, and the sets that give its curves."""
 
-import math
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +15,12 @@ from horseshoe.models.predictor import Predictor
 from horseshoe.models.weights import parameter_count
 from horseshoe.objectives.tokenizer import Tokenizer
 from horseshoe.training.measures import MEASURES, Measure
+from horseshoe.training.samples import ood_sample_sizes, word_counts
 from horseshoe.training.schedule import Schedule
 from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import StoredModel
 
 OWN_TOKENS = 3  # the positions that a row needs beyond its words
-EXACT_ROWS = 550  # with 200 for validation, so many take under a fifth of a default run
 
 
 class CurvePoint(NamedTuple):
@@ -94,25 +93,20 @@ class Problem:
     def _positions(self, rows: pd.DataFrame) -> int:
         """Room for the longest row. Learned positions have this many weights."""
         verdict = self.tokenizer.labelled and self.tokenizer.objective.joins  # is read as well
-        return int(_words(rows).max()) + OWN_TOKENS + int(verdict)
+        return int(word_counts(rows).max()) + OWN_TOKENS + int(verdict)
 
     def _sample_sizes(self, splits: dict[str, pd.DataFrame]) -> dict[str, int | None]:
         """How many rows of each split give its curves."""
-        asked, ood = self.settings.evaluation, self.description["ood"]
+        asked = self.settings.evaluation
         sizes = {
             name: asked.validation_rows if name in ("train", "validation") else asked.ood_rows
             for name in self._measure.curves(self.description)
         }
-        if self.description["score"] != "exact" or asked.ood_rows is None:
-            return sizes
-        # Exact match reads whole rows, so long or many OOD sets would take much of a run's time.
-        budget = max(asked.ood_rows, EXACT_ROWS) * _words(splits["train"]).mean()
-        samples = {name: _words(splits[name][: asked.ood_rows]) for name in ood}
-        if (share := budget / sum(words.sum() for words in samples.values())) < 1:
-            sizes |= {name: math.ceil(share * len(words)) for name, words in samples.items()}
-            counts = ", ".join(f"{sizes[name]} rows of {name}" for name in ood)
+        ood = ood_sample_sizes(asked.ood_rows, self.description, splits.__getitem__)
+        if any(size != asked.ood_rows for size in ood.values()):
+            counts = ", ".join(f"{size} rows of {name}" for name, size in ood.items())
             print(f"Exact match along the way uses {counts}.", file=sys.stderr)
-        return sizes
+        return sizes | ood
 
     def _sample(
         self, rows: pd.DataFrame, split: str, size: int | None
@@ -123,8 +117,3 @@ class Problem:
         parts = ood_parts(rows, split, ood) if split in ood else {split: np.ones(len(rows), bool)}
         measure = self._measure(rows[:size], self.tokenizer, self.description, beams)
         return measure, {name: among[:size] for name, among in parts.items() if among[:size].any()}
-
-
-def _words(rows: pd.DataFrame) -> pd.Series:
-    """In each row. An empty side counts as one."""
-    return rows.source.str.count(" ") + rows.target.str.count(" ") + 2
