@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test setup lint test-slurm test-wheel test-sanitized test-aarch64 test-oldest-torch docs
+.PHONY: run test setup lint test-slurm test-wheel test-sanitized test-aarch64 test-oldest-torch \
+	test-oldest-libraries docs
 
 run: setup
 	$(BIN)/snakemake --cores 8
@@ -36,6 +37,20 @@ test-oldest-torch: .venv/oldest-torch/.ready
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.11 \
 		'pytorch=2.10.*=cpu_generic*' numpy pandas pyarrow-core libparquet safetensors \
 		pydantic pyyaml ruamel.yaml charset-normalizer filelock
+	touch $@
+
+# Tests what uses the other libraries most, with each at its lower bound in pyproject.toml.
+test-oldest-libraries: .venv/oldest-libraries/.ready
+	.venv/oldest-libraries/bin/python -m pytest -q -p no:cacheprovider tests/analysis tests/cli \
+		tests/figures tests/data/test_file_dataset.py tests/data/test_pair_files.py \
+		tests/plan/test_config.py tests/release/test_format_2.py tests/test_decode.py
+
+# PyTorch and pytest come from the main environment.
+.venv/oldest-libraries/.ready: pyproject.toml | setup
+	$(BIN)/python -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-compile $$($(BIN)/python .ci/lower_bounds.py)
+	$(@D)/bin/pip install --quiet --no-deps --editable .
+	realpath .venv/lib/python*/site-packages > "$$(echo $(@D)/lib/python*/site-packages)/main.pth"
 	touch $@
 
 lint: setup
