@@ -1,12 +1,13 @@
-"""Writes docs/config.md from the typed settings, and docs/replication.md from the laptop tables.
+"""Writes docs/config.md from the typed settings, and docs/replication.md from published studies.
 
-Given studies' folders, such as results/acceptor, it first copies their runs and figures.
+Given studies' folders, such as results/acceptor, it first publishes their tables and figures.
 """
 
 import json
 import shutil
 import sys
 from collections import Counter
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -17,8 +18,6 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 import horseshoe
-from horseshoe.analysis.claims import judge_claims
-from horseshoe.analysis.columns import ANSWERED
 from horseshoe.analysis.settings import Claim
 from horseshoe.analysis.summary import SEED_CAVEATS, brief_claims
 from horseshoe.analysis.tables import study_of
@@ -29,7 +28,7 @@ from horseshoe.settings import read_yaml
 DOCS = Path(__file__).parent
 KEPT = DOCS / "replication"
 STUDIES = Path(horseshoe.__file__).parent / "plan" / "studies"
-KEPT_TABLES = {"runs", "outputs", "forks", "fork_steps", "predictors", "basins"}
+KEPT_TABLES = {"runs", "claims", "outputs", "forks", "fork_steps", "predictors", "basins"}
 VERDICTS = ["supported", "contradicted", "inconclusive"]
 FIGURES = {  # the main ones of each study, in the page's order; any other shows its horseshoe
     "original": ["dynamics"],
@@ -83,21 +82,14 @@ def config_page() -> str:
 
 
 def replication_page() -> str:
-    """Verdicts are worked out afresh from each study's kept runs and its claims."""
+    """Each study keeps the claims that it was run to test, whatever its definition says today."""
     names = list(dict.fromkeys([*FIGURES, *sorted(path.stem for path in STUDIES.glob("*.yaml"))]))
     waiting = [f"`{name}`" for name in names if not (KEPT / name).exists()]
     tally, sections, totals = [], [], Counter()
     for name in (name for name in names if (KEPT / name).exists()):
         about, runs = read_yaml(KEPT / name / "about.yaml"), pd.read_csv(KEPT / name / "runs.csv")
         definition = read_yaml(STUDIES / f"{name}.yaml")
-        forks = pd.read_csv(path) if (path := KEPT / name / "forks.csv").exists() else None
-        claims = judge_claims(
-            [Claim(**each) for each in definition["claims"]],
-            runs[runs.condition.isin(about["highlighted"])],
-            about["focus"],
-            about["score"] in ANSWERED,
-            forks,
-        )
+        claims = pd.read_csv(KEPT / name / "claims.csv")
         counts = Counter(claims.verdict)
         totals += counts
         tally.append([f"[{name}](#{name})", *(str(counts[each]) for each in VERDICTS)])
@@ -106,7 +98,7 @@ def replication_page() -> str:
         images = sorted(KEPT.glob(f"{name}/*.png"))
         sections += [
             f"## {name}",
-            f"{definition['question']} Scale: {_scale(runs)}.",
+            f"{definition['question']} Scale: {_scale(runs)}. {_window(about)}",
             _table(list(brief), brief.to_numpy().tolist()),
             *(f"![{image.stem}](replication/{name}/{image.name})" for image in images),
         ]
@@ -125,9 +117,13 @@ def collect(results: Path) -> None:
     for name in tables.keys() & KEPT_TABLES:
         table = tables[name].drop(columns="folder", errors="ignore")
         table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
+    curves = tables["curves"][["condition", "seed", "eval_set", "step", "accuracy"]]
+    held_out = curves.eval_set.ne("validation") | (study.focus == "validation")
+    curves[held_out].to_parquet(folder / "curves.parquet", index=False, compression="zstd")
     about = {
         "score": study.score,
         "focus": study.focus,
+        "stability_from": study.stability_from,
         "highlighted": [each.name for each in study.conditions if each.highlighted],
     }
     (folder / "about.yaml").write_text(yaml.safe_dump(about, sort_keys=False))
@@ -143,7 +139,14 @@ def _scale(runs: pd.DataFrame) -> str:
     steps = _span([f"{count:,.0f}" for count in runs.last_step.dropna()])
     scale = f"{len(runs)} runs ({seeds} seeds a condition), {sizes} parameters, {steps} steps"
     unlearned = int((~runs.learned).sum())
-    return scale + (f"; {unlearned} never learned the task" if unlearned else "")
+    return scale + (f"; {unlearned} did not learn the task" if unlearned else "")
+
+
+def _window(about: dict) -> str:
+    start = Fraction(about["stability_from"]).limit_denominator(100)
+    return "Total variation " + (
+        f"leaves out the first {start}." if start else "is over whole curves."
+    )
 
 
 def _keys(model: type[BaseModel]) -> str:

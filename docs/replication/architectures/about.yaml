@@ -1,5 +1,6 @@
 score: first-word
 focus: ood
+stability_from: 0
 highlighted:
 - transformer
 - gru

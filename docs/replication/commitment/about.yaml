@@ -1,4 +1,5 @@
 score: first-word
 focus: ood
+stability_from: 0
 highlighted:
 - commitment

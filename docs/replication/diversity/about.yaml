@@ -1,5 +1,6 @@
 score: first-word
 focus: ood
+stability_from: 0
 highlighted:
 - right-branching-0_diversity-1
 - right-branching-0_diversity-2

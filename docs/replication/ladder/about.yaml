@@ -1,5 +1,6 @@
 score: first-word
 focus: ood
+stability_from: 0
 highlighted:
 - steps-15000_right-branching-0
 - steps-15000_right-branching-99

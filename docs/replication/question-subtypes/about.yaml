@@ -1,5 +1,6 @@
 score: first-word
 focus: ood
+stability_from: 0
 highlighted:
 - object-type-10
 - object-type-50

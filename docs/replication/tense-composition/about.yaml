@@ -1,5 +1,6 @@
 score: first-word
 focus: ood-right-branching
+stability_from: 0
 highlighted:
 - prepositional-4.5
 - prepositional-18

@@ -1,5 +1,6 @@
 score: valid
 focus: validation
+stability_from: 0
 highlighted:
 - 1-layer
 - 3-layer
