@@ -32,23 +32,40 @@ def test_utf_8_is_never_taken_for_another_encoding(text):
     assert decode(text.encode(), "f") == text
 
 
-def test_a_guessed_encoding_is_announced_with_an_example(caplog):
-    decode("one\nпривет".encode("cp1251"), "f")
-    assert "f: not UTF-8, so read as Windows-1252. If 'ïðèâåò' is wrong" in caplog.text
+@pytest.mark.parametrize(
+    "text", ["Größe \u201eheiß\u201c", "«\u00a0café\u00a0»", "þýða hääyö 5 €", "doesn’t"]
+)
+def test_western_text_is_read_without_a_warning(text, caplog):
+    assert decode(text.encode("cp1252"), "f") == text
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        "one\nпривет".encode("cp1251"),
+        "one\nγάτα".encode("cp1253"),
+        "one\n猫在睡觉".encode("gbk"),
+        "one\n猫、 寝る。 ".encode("shift_jis"),
+        "S -> a S\nS -> ε\n".encode() + "S -> café".encode("cp1252"),
+        "one\nvoilà tout".encode("utf-8-sig") + b"\xc3 a",
+    ],
+)
+def test_other_scripts_and_mixed_encodings_are_refused(raw):
+    with pytest.raises(HorseshoeError, match=r"f(:2)?: is not .*UTF-8"):
+        decode(raw, "f")
 
 
 @pytest.mark.parametrize("encoding", ["cp1250", "cp1251", "koi8_r", "mac_roman", "cp437"])
-def test_other_encodings_and_damaged_utf_8_are_never_misread_in_silence(encoding, caplog):
+def test_another_encoding_is_refused_or_keeps_its_words_apart(encoding):
     generator = random.Random(0)
     words = ["the", "cat", "\t", "\n", "café", "Zoë", "łódź", "привет", "Å", "’", "猫"]
     for _ in range(40):
         text = " ".join(generator.choices(words, k=generator.choice([3, 30])))
         raw = text.encode(encoding, "ignore")
-        damaged = text.encode(generator.choice(["utf-8", "utf-8-sig"])) + b"\xc3 a"
-        for data, right in ((raw, raw.decode(encoding)), (damaged, None)):
-            caplog.clear()
-            with contextlib.suppress(HorseshoeError):
-                assert decode(data, "f") == right or "not UTF-8" in caplog.text, data
+        with contextlib.suppress(HorseshoeError):
+            read, right = decode(raw, "f").split(), raw.decode(encoding).split()
+            assert list(map(read.index, read)) == list(map(right.index, right)), raw
 
 
 @pytest.mark.parametrize(

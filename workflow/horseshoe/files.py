@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import os
 import re
 import unicodedata
@@ -23,7 +22,11 @@ MAX_BYTES = 1 << 30
 _ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
 _MAX_MESS = 2.5  # on the library's scale: above any text, and below UTF-16 read byte by byte
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]|\A(%PDF-|\{\\rtf)")
-_NOT_ASCII = re.compile(r"[!-~]{0,20}[^\x00-\x7f]\S{0,20}")
+# Almost any bytes pass for Windows-1252. These are UTF-8's accents, Greek, Cyrillic and symbols,
+# or a word of another script.
+_NOT_WESTERN = re.compile(
+    rb"[\xc2\xc3\xce-\xd1][\x80-\xbf]|\xe2[\x80-\x9f][\x80-\xbf]|[\xa1-\xff]{4}"
+)
 _SAVE_AS_TEXT = "Save a workbook or document as CSV or text in UTF-8, and unpack gzip or ZIP."
 
 
@@ -52,7 +55,9 @@ def read_stream(stream: BinaryIO, name: str, limit: int = MAX_BYTES) -> bytes:
 def decode(raw: bytes, name: str) -> str:
     """`raw` as text; `name` is what messages call it."""
     fits = from_bytes(raw, cp_isolation=list(_ENCODINGS), threshold=_MAX_MESS)
-    if (best := min(fits, key=lambda fit: _ENCODINGS[fit.encoding], default=None)) is None:
+    best = min(fits, key=lambda fit: _ENCODINGS[fit.encoding], default=None)
+    # In UTF-16, every space and line break holds a zero byte.
+    if best is None or (_ENCODINGS[best.encoding] == 2 and not best.bom and b"\0" not in raw):
         raise HorseshoeError(f"{name}: is not UTF-8, UTF-16 or Windows-1252. {_SAVE_AS_TEXT}")
     # Joined files have marks in the middle, pasted text has zero-width spaces, DOS ends on Ctrl-Z.
     text = str(best).replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
@@ -60,10 +65,12 @@ def decode(raw: bytes, name: str) -> str:
     if found := _NOT_TEXT.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise HorseshoeError(f"{name}:{line}: holds binary data ({found[0]!r}). {_SAVE_AS_TEXT}")
-    if best.encoding != "utf_8" and not best.bom and (word := _NOT_ASCII.search(text)):
-        message = "%s: not UTF-8, so read as %s. If %r is wrong, save the file as UTF-8."
-        kind = "Windows-1252" if best.encoding == "cp1252" else "UTF-16"
-        logging.getLogger(__name__).warning(message, name, kind, word[0])
+    if best.encoding == "cp1252" and (foreign := _NOT_WESTERN.search(raw)):
+        line = len(raw[: foreign.end()].splitlines())
+        raise HorseshoeError(
+            f"{name}:{line}: is not Windows-1252, and the file is not all UTF-8. It has another "
+            "encoding, or mixes two. Save it as UTF-8."
+        )
     return unicodedata.normalize("NFC", text)
 
 
