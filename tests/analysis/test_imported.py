@@ -51,18 +51,14 @@ def test_every_form_gives_the_same_curves(read, text):
     [
         ("_step,iteration,ood\n1,5,0.5", "The step is the column 'iteration'"),
         ("step,ood\n1,0.5", "a single run"),
-        ("step,a,b\n1,40,0.2\n2,90,0.9", "never pass 1%; check that they are not fractions: b"),
         ("step,a,b\n1,40,50", "read as percentages"),
         ("step,a,b\n1,0.4,0.5\n2,0.4,", "Gaps were dropped"),
-        ("step,a,b\n1,0.4,0.5\n2,0.4,", "(1 to 2 each)"),
-        ("step,a,b\n1,,0.5\n2,0.4,", "not all evaluated at the same steps"),
-        ("step,a,a\n1,0.4,0.5", "share a name"),
-        ("step,ood\n1,0.4\n1,0.4", "repeats"),
+        ("step,seed 1,seed 1\n1,0.4,0.5", "share a name"),
+        ("step,ood\n1,0.4\n1,0.4", "logged again"),
         ("Step,a - ood,b - ood\n1,0.4,", "left out: b"),
-        ("Step,a - ood,a - ood__MIN\n1,0.4,0.1", "average several runs"),
     ],
 )
-def test_assumptions_are_stated(read, text, note):
+def test_how_a_file_was_read_is_stated(read, text, note):
     assert note in read(text)[1]
 
 
@@ -77,7 +73,13 @@ def test_assumptions_are_stated(read, text, note):
         ("Step,a - odd,a - odd__MIN\n1,0.5,0.5", "Did you mean 'odd'"),
         ("step,split,ood\n1,dev,0.5\n2,test,0.5", "mixes several values of 'split'"),
         ("step,ood,ood\n1,0.5,0.6", "two columns"),
-        ("step,ood\n1,0.5\n1,0.6", ":3: 'run' has a second value"),
+        ("step,ood\n1,0.5\n1,0.6", ":3: 'run' has step 1 after step 1"),
+        ("Step,a - ood,a - ood__MIN\n1,0.4,0.1", ":2: .* averages several runs"),
+        ("step,ood\n1.000,0.5\n1.500,0.6", ":2: .* decimals or thousands"),
+        ("step;ood\n1.000;0.5\n2.000;0.6", ":2: .* decimals or thousands"),
+        ("examples,0,1\n100,0.5,0.6\n200,0.7,0.8", "--step-column or as --run-column"),
+        ("run,100,200\na,0.5,0.6\nMean,0.5,0.6", ":3: 'Mean' looks like a summary"),
+        ("seed,step,ood\n1,5,0.5\nstd,5,0.1", ":3: 'std' looks like a summary"),
         ("step,ood\n1,0.5\n2,oops", ":3: 'oops' is not an accuracy"),
         ("step,a,b,c\n1,0.5,0.5,#DIV/0!\n2,0.5,0.5,0.5", ":2: '#DIV/0!'"),
         ("step,ood\n1,0.5\n2,inf", ":3: 'inf'"),
@@ -86,7 +88,7 @@ def test_assumptions_are_stated(read, text, note):
         ("step,ood\n1,0.5\n2,0.6\n3,0.7\n4,80", ":5: '80.0' is above 1"),
         ("step,precision,recall\n1,0.5,0.5", "--runs"),
         ("step,step,ood\n1,2,0.5", "two columns are named 'step'"),
-        ("step,train_ood,eval_ood\n1,0.5,0.5", "no metric 'ood'"),
+        ("step,train_ood,eval_ood\n1,0.5,0.5", "are runs: 'train_ood', 'eval_ood'"),
         ("examples,ood\n1,0.5", "--step-column"),
         ("step,ood\n1,0,5", ":2: has 3 cells"),
         ("step,ood\n1.000,0.5\n2.000,0.6", ":2: .* decimals or thousands"),
@@ -105,7 +107,8 @@ def test_faults_name_the_place(read, text, message):
     ("text", "options"),
     [
         ("seen,step,a,b\n500,1,0.25,0.005\n2000,2,0.875,1", {"step_column": "seen"}),
-        ("step,a,b,decay\n500,0.25,0.005,0.1\n2000,0.875,1,0.1", {"runs": "[ab]"}),
+        ("step,a,b,decay\n500,0.25,0.005,0.1\n2000,0.875,1,0.1", {"runs": ("[ab]",)}),
+        ("step,a,b,decay\n500,0.25,0.005,0.1\n2000,0.875,1,0.1", {"runs": ("b", "a")}),
         ("step,a,b\n500,25,0.5\n2000,87.5,100", {"scale": "percent"}),
         (FORMS[0].replace("run", "job"), {"run_columns": ("job",)}),
     ],
@@ -115,17 +118,130 @@ def test_options_settle_a_layout(read, text, options):
 
 
 @pytest.mark.parametrize(
-    "runs",
+    ("header", "runs"),
     [
-        ["baseline", "seed 1", "seed 2"],
-        ["pretrained-1", "scratch", "train-small"],
-        ["eval_often", "low precision", "top5 sampling"],
+        ("seed 1,Seed_2,momentum", ["Seed_2", "seed 1"]),
+        ("0,1,mean", ["0", "1"]),
+        ("gru-run1,gru-run2,lr", ["gru-run1", "gru-run2"]),
+        ("ood_s1,ood_s2,seconds", ["s1", "s2"]),
+        ("gru_ood,lstm_ood,gru_loss,lstm_loss", ["gru", "lstm"]),
     ],
 )
-def test_runs_may_have_any_names(read, runs):
-    points, notes = read(f"step,{','.join(runs)},momentum\n1,0.1,0.2,0.3,0.9")
-    assert points == list(zip(runs, [1, 1, 1], [0.1, 0.2, 0.3], strict=True))
-    assert "left out: 'momentum'" in notes
+def test_names_that_show_runs(read, header, runs):
+    points, _ = read(f"step,{header}\n1" + ",0.5" * len(header.split(",")))
+    assert points == [(run, 1, 0.5) for run in runs]
+
+
+@pytest.mark.parametrize(
+    ("header", "metric"),
+    [
+        ("seed 1,seed 2,seconds", "ood"),
+        ("seed 1,seed 2,baseline", "ood"),
+        ("seed1,seed2,seed1_hours", "ood"),
+        ("seed1_loss,seed2_loss", "ood"),
+        ("a,b,t", "ood"),
+        ("scratch,pretrained,hours", "ood"),
+        ("a_ood,b_ood,best_ood", "ood"),
+        ("ood_exact,ood_seconds", "ood"),
+        ("short_acc,long_acc,short_loss,long_loss", "acc"),
+        ("seed1_train_acc,seed1_val_acc", "acc"),
+    ],
+)
+def test_no_other_column_is_taken_for_a_run(read, header, metric):
+    text = f"step,{header}\n1" + ",0.5" * len(header.split(","))
+    with pytest.raises(HorseshoeError, match="--runs"):
+        read(text, metric)
+    first = header.split(",")[0]
+    assert read(text, metric, runs=(first,))[0] == [(first, 1, 0.5)]
+
+
+def test_runs_in_columns_may_be_grouped_by_a_column(read):
+    text = "size,step,x,y\nbig,1,0.1,0.2\nsmall,1,0.3,0.4"
+    points, _ = read(text, runs=("*",), run_columns=("size",))
+    assert points == [
+        ("big/x", 1, 0.1),
+        ("big/y", 1, 0.2),
+        ("small/x", 1, 0.3),
+        ("small/y", 1, 0.4),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "metric"),
+    [
+        ("step,a,b\n1,40,0.5\n2,90,1", "ood"),
+        ("step,a,b\n1,40%,0.5\n2,90%,1", "ood"),
+        ("run,step,ood\na,1,40\na,2,90\nb,1,0.5\nb,2,1", "ood"),
+        ("step,val,ood\n1,40,0.5\n2,100,1", "ood"),
+        ("step,short,long\n1,40,0.5\n2,100,1", "long"),
+        ("step,split,acc\n1,train,40\n1,ood,0.5\n2,train,90\n2,ood,1", "ood"),
+        ("Step,b - train_acc,b - ood\n1,40,0.5\n2,100,1", "ood"),
+    ],
+)
+def test_small_values_beside_percentages_need_their_scale(read, text, metric):
+    with pytest.raises(HorseshoeError, match="--scale percent"):
+        read(text, metric)
+    assert [point[2] for point in read(text, metric, scale="percent")[0][-2:]] == [0.005, 0.01]
+
+
+def test_other_numbers_say_nothing_of_the_scale(read):
+    text = "step,ood,val_loss,seconds,bleu,grad_acc,n_test\n1,0.5,9,30,20,4,50\n2,1,3,60,40,4,60"
+    assert read(text)[0] == [("run", 1, 0.5), ("run", 2, 1)]
+    assert [point[2] for point in read("step,a,b\n1,40,0\n2,90,0")[0]] == [0.4, 0.9, 0, 0]
+
+
+def log_of(steps):
+    return "step,ood\n" + "".join(f"{step},{row / 100}\n" for row, step in enumerate(steps))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [1, 2, 3, 3, 4],
+        [1, 2, 3, 4, 2, 3, 4, 5],
+        [1, 2, 3, 4, 3, 4],
+        [1, 2, 3, 4, 5, 3, 4, 3, 4, 5, 6],
+        [0, 0, 1, 2],
+        [1, 2, 3, 3],
+        [3, 2, 1],
+        [3, 4, 1, 2],
+        [10, 100, 20, 200],
+    ],
+)
+def test_a_resumed_or_unsorted_log_is_one_run_with_its_last_values(read, steps):
+    last = {step: row / 100 for row, step in enumerate(steps)}
+    assert read(log_of(steps))[0] == [("run", *point) for point in sorted(last.items())]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [1, 2, 3, 1, 2, 3],
+        [1, 2, 3, 1, 2, 3, 4, 5],
+        [1, 1, 2, 2, 3, 3],
+        [1, 1, 2, 2, 3, 4, 5, 6],
+        [1, 2, 2, 3, 3, 4, 4],
+        [0, 1, 2, 3, 1, 2, 3],
+        [1, 2, 3, 4, 2],
+        [2, 4, 6, 3, 6, 9],
+        [2, 4, 6, 3, 5, 7],
+    ],
+)
+def test_runs_in_one_column_are_not_taken_for_one(read, steps):
+    with pytest.raises(HorseshoeError, match=r"csv:\d+: .* several runs.*--run-column"):
+        read(log_of(steps))
+
+
+def test_a_column_that_changes_where_the_steps_go_back_may_name_runs(read):
+    text = "rate,step,ood\n0.1,1,0\n0.1,2,0.25\n0.3,2,0.5\n0.3,3,1"
+    with pytest.raises(HorseshoeError, match="--run-column; not read are 'rate'"):
+        read(text)
+    assert [point[0] for point in read(text, run_columns=("rate",))[0]] == ["0.1"] * 2 + ["0.3"] * 2
+
+
+def test_a_text_column_does_not_split_a_run(read):
+    points, _ = read("phase,step,ood\nwarm,1,0\nwarm,2,0\nmain,3,1\nmain,4,1")
+    assert {point[0] for point in points} == {"run"}
 
 
 def test_a_no_break_space_or_a_repeated_header_does_not_split_a_run(read):
@@ -192,6 +308,14 @@ def test_tensorboard_events(tmp_path):
         assert "the last value counts" in " ".join(notes)
     curves, _ = read_curves(list((tmp_path / "b").iterdir()), Options("ood"))
     assert list(curves["accuracy"]) == [0.005, 1]
+
+
+def test_two_runs_in_one_folder_of_events_are_refused(tmp_path):
+    write_events(tmp_path, [(1, 0.25), (2, 0.5)])
+    write_events(tmp_path, [(1, 0.5), (2, 1)], start=10)
+    with pytest.raises(HorseshoeError, match="a folder of its own"):
+        read_curves([tmp_path], Options("ood"))
+    assert len(read_curves(list(tmp_path.iterdir()), Options("ood"))[0]) == 4
 
 
 def test_events_that_cannot_be_read(tmp_path, monkeypatch):

@@ -105,6 +105,12 @@ def test_check_says_what_it_assumed(name, said):
             "acc_(step|epoch)",
         ),
         ("curves loss-read-as-percent.csv --metric train_loss --out unused", "named as a loss"),
+        ("curves one-percent-read-as-perfect.csv --metric long_acc --out unused", "--scale"),
+        (
+            "curves count-read-as-a-run.csv --metric ood --out unused",
+            r"'tokens_k'.*--runs 'seed \*'",
+        ),
+        ("curves count-read-as-a-run.csv --metric ood --runs * --out unused", "on one scale"),
     ],
 )
 def test_refusals_name_the_cause(command, message):
@@ -126,6 +132,8 @@ def test_refusals_name_the_cause(command, message):
             {"seed 1": [0.25, 0.6, 0.99], "seed 2": [0.25, 0.1, 0.98]},
         ),
         ("lightning-suffixes-read-as-runs.csv", "acc_epoch", {"run": [0.4, 0.8]}),
+        ("resumed-log-repeats-step.csv", "val_acc", {"run": [0.11, 0.32, 0.52, 0.83]}),
+        ("one-percent-read-as-perfect.csv", "short_acc", {"run": [0.2, 0.65, 0.98, 1]}),
         ("trainer-state.json", "eval_accuracy", {"run": [0.3, 0.8]}),
     ],
 )

@@ -27,7 +27,8 @@ def curves(
         list[str] | None, typer.Option(help="A column that names each row's run. Repeatable.")
     ] = None,
     runs: Annotated[
-        str | None, typer.Option(help="The columns that are one run each, as in 'seed*'.")
+        list[str] | None,
+        typer.Option(help="The columns that are one run each, as in 'seed*'. Repeatable."),
     ] = None,
     scale: Annotated[str | None, typer.Option(help="fraction or percent.")] = None,
 ) -> None:
@@ -40,9 +41,9 @@ def curves(
 
     if scale not in (None, "fraction", "percent"):
         raise HorseshoeError(f"--scale is fraction or percent, not '{scale}'.")
-    options = Options(metric, step_column, tuple(run_column or ()), runs, scale)
-    points, assumptions = read_curves(files, options)
-    print(*assumptions, sep="\n")
+    options = Options(metric, step_column, tuple(run_column or ()), tuple(runs or ()), scale)
+    points, notes = read_curves(files, options)
+    print(*notes, sep="\n")
     for path in (out / name for name in ("curves.parquet", "runs.parquet", "runs.csv")):
         if path.exists() and any(map(path.samefile, files)):
             raise HorseshoeError(f"{path}: would be overwritten. Give --out another folder.")

@@ -1,4 +1,4 @@
-"""From files of evaluations to tidy curves, saying what was assumed on the way."""
+"""From files of evaluations to tidy curves, saying how each file was read."""
 
 import os
 from collections.abc import Sequence
@@ -13,21 +13,21 @@ import pyarrow as pa
 from horseshoe.analysis.imported import layouts
 from horseshoe.analysis.imported.events import read_events
 from horseshoe.analysis.imported.layouts import LONE_RUN, Options
-from horseshoe.analysis.imported.numbers import read_points, to_fractions
+from horseshoe.analysis.imported.numbers import read_points
+from horseshoe.analysis.imported.repeats import find_changes, in_order
+from horseshoe.analysis.imported.scales import percent_columns, to_fractions
 from horseshoe.data.tables import Table, read_table
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_bytes
 
 
 def read_curves(paths: Sequence[Path], options: Options) -> tuple[pd.DataFrame, list[str]]:
-    """The `run`, `step`, `eval_set` and `accuracy` of each evaluation, and what was assumed."""
+    """The `run`, `step`, `eval_set` and `accuracy` of each evaluation, and how it was read."""
     parts, notes, scales = [], [], {}
     for path, label in zip(paths, _labels(paths), strict=True):
         table = _read_log(path, options.step_column)
-        points = _read_points(table, options)
-        pa.default_memory_pool().release_unused()  # else the freed text still counts as used
-        scales[to_fractions(table, points, options.metric, options.scale)] = path
-        points = _in_order(table, points)
+        points, scale = _read_points(table, options)
+        scales[scale] = path
         runs = points["run"].cat.categories.astype("str")
         if paths[1:]:
             runs = (f"{label}/" + runs).where(runs != LONE_RUN, label)
@@ -36,12 +36,12 @@ def read_curves(paths: Sequence[Path], options: Options) -> tuple[pd.DataFrame, 
         notes += [f"{path}: read as {table.kind}.", *table.notes]
     if {"percent", "fraction"} <= scales.keys():
         raise HorseshoeError(
-            f"{scales['percent']} holds percentages, but {scales['fraction']} never passes 1. Give "
-            "--scale percent, or read the files apart."
+            f"{scales['percent']} holds percentages, but {scales['fraction']} never passes 1. If "
+            "both hold percentages, give --scale percent; otherwise put them on one scale."
         )
     curves = pd.concat(parts, ignore_index=True)
     curves.insert(2, "eval_set", pd.array([options.metric], "str").repeat(len(curves)))
-    return curves, list(dict.fromkeys(notes + notes_on_steps(curves)))
+    return curves, list(dict.fromkeys(notes))
 
 
 def by_run(curves: pd.DataFrame) -> list[pd.DataFrame]:
@@ -49,19 +49,6 @@ def by_run(curves: pd.DataFrame) -> list[pd.DataFrame]:
     runs = curves["run"].array
     edges = [0, *np.flatnonzero(runs[1:] != runs[:-1]) + 1, len(curves)]
     return [curves.iloc[start:end] for start, end in pairwise(edges)]
-
-
-def notes_on_steps(curves: pd.DataFrame) -> list[str]:
-    grids, notes = [points["step"].to_numpy() for points in by_run(curves)], []
-    fewest, most = min(map(len, grids)), max(map(len, grids))
-    if not all(np.array_equal(grid, grids[0]) for grid in grids):
-        notes.append(
-            f"Runs were not all evaluated at the same steps ({fewest:,} to {most:,} each), so "
-            "compare their total variations with care."
-        )
-    if fewest == 1:
-        notes.append("A run with a single evaluation has no total variation to speak of.")
-    return notes
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:
@@ -91,26 +78,17 @@ def _read_log(path: Path, step_column: str | None) -> Table:
     return table
 
 
-def _read_points(table: Table, options: Options) -> pd.DataFrame:
+def _read_points(table: Table, options: Options) -> tuple[pd.DataFrame, str | None]:
+    """The file's evaluations in order and as fractions, and the scale that it had."""
     cells = layouts.find_cells(table, options).astype({"run": "category"})
+    in_percent = [] if options.scale else percent_columns(table.columns, options.metric)
+    changes = find_changes(table)
     table.columns = []  # they may be large
     if (points := pd.concat(read_points(table, cells))).empty:
         raise HorseshoeError(f"{table.name}: '{options.metric}' has no values. Choose another.")
     if empty := ", ".join(sorted({*cells["run"].unique()} - {*points["run"].unique()})):
         table.notes.append(f"Runs without any value were left out: {empty}.")
-    return points
-
-
-def _in_order(table: Table, points: pd.DataFrame) -> pd.DataFrame:
-    """By run and step, each once. Column by column, so that the whole is never copied."""
-    order = np.lexsort((points["step"], points["run"].cat.codes))
-    columns = {name: points.pop(name).array.take(order) for name in list(points)}
-    points = pd.DataFrame(columns, points.index[order], copy=False)
-    repeated = (points["run"] == points["run"].shift()) & (points["step"].diff() == 0)
-    if not repeated.any():
-        return points
-    cure = "Keep one, or name each column that tells runs apart as --run-column."
-    differing = points["run"][repeated & (points["accuracy"].diff() != 0)]
-    table.refuse(differing, f"has a second value at this step. {cure}")
-    table.notes.append("Exact repeats of an evaluation were dropped.")
-    return points[~repeated]
+    del cells
+    pa.default_memory_pool().release_unused()  # else the freed text still counts as used
+    scale = to_fractions(table, points, options.metric, options.scale, in_percent)
+    return in_order(table, points, changes), scale

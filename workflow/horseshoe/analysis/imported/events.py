@@ -5,9 +5,11 @@ from pathlib import Path
 from horseshoe.data.tables import Table, from_records
 from horseshoe.errors import HorseshoeError
 
+EVENTS = "TensorBoard's events"
+
 
 def read_events(path: Path) -> Table:
-    """A row a scalar. As in TensorBoard, each folder that holds events is a run."""
+    """A row a scalar, in the order of time. As in TensorBoard, each folder of events is a run."""
     if not (files := [file for file in (path, *path.rglob("*tfevents*")) if file.is_file()]):
         raise HorseshoeError(f"{path}: holds no TensorBoard event files. Name the files to read.")
     try:
@@ -23,10 +25,9 @@ def read_events(path: Path) -> Table:
                 if entry.tensor.dtype and (value := make_ndarray(entry.tensor)).ndim == 0:
                     # As text, single precision gives 0.3 and not 0.30000001192092896.
                     scalars.append((event.wall_time, (run, entry.tag, event.step), str(value)))
-    latest = {key: value for _, key, value in sorted(scalars, key=lambda scalar: scalar[0])}
+    scalars.sort(key=lambda scalar: scalar[0])
     rows = (
         {"run": run, "tag": tag, "step": step, "value": value}
-        for (run, tag, step), value in latest.items()
+        for _, (run, tag, step), value in scalars
     )
-    kind = "TensorBoard's events. Where a step was logged again, the last value counts"
-    return from_records(str(path), kind, dict(enumerate(rows, 1)))
+    return from_records(str(path), EVENTS, dict(enumerate(rows, 1)))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from horseshoe.data.tables import CHUNK_ROWS, Table
@@ -13,7 +12,6 @@ GAPS = ("", "-", "--", "\u2013", "\u2014", "nan", "na", "n/a", "#n/a", "null", "
 MAX_STEP = 2**53
 ROUNDING = 1e-6  # single precision can put a perfect score just above 1
 
-_LOSS = re.compile(r"(?<![a-z])(loss|nll|ppl|perplexity|entropy|xent)(?![a-z])", re.IGNORECASE)
 _GROUPED = re.compile(r"^([1-9]\d{0,2}([,.'\u2019_\s])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,]0+)?$")
 
 
@@ -31,8 +29,10 @@ def without_thousands(table: Table, steps: pd.Series) -> pd.Series:
     """Steps such as `2,000` and `2 000` as plain digits. Only delimited text has them."""
     if not table.delimiter or not (grouped := steps.str.match(r"\d{1,3}\D\d{3}")).any():
         return steps
-    # 3.000 is three or three thousand, unless the file's other steps or its delimiter tell which.
-    doubtful = steps.str.fullmatch(rf"[1-9]\d?\d?[{',' if table.delimiter == ';' else '.'}]000")
+    # 1.500 is one and a half or 1500, unless other steps or the file's decimal mark tell which.
+    marks = [m for m in ".," if any(c.str.fullmatch(rf"0[{m}]\d+").any() for c in table.columns)]
+    decimal = "".join(marks) or ("," if table.delimiter == ";" else ".")
+    doubtful = steps.str.fullmatch(rf"[1-9]\d?\d?[{decimal}]\d{{3}}")
     if not (steps.str.fullmatch(r"\d{1,3}|[1-9].*\D\d{3}") & ~doubtful).any():
         table.refuse(steps[doubtful], "could show decimals or thousands. Write plain whole steps.")
     table.notes.append("Marks in steps, as in 1,000 or 1.000, were read as marking thousands.")
@@ -62,32 +62,3 @@ def read_points(table: Table, cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
         yield pd.DataFrame(
             {"run": run, "step": step.astype("int64"), "accuracy": value, "percent": percent}
         )
-
-
-def to_fractions(table: Table, points: pd.DataFrame, metric: str, scale: str | None) -> str | None:
-    """Scale `points` in place, and give the scale of the values that had no % sign."""
-    percent, values = points.pop("percent"), points["accuracy"]
-    is_above = ~percent & (values > 1 + ROUNDING)
-    above = values[is_above]
-    if percent.any():
-        table.notes.append("Values marked with % were read as percentages.")
-    if not scale and not percent.all():
-        if _LOSS.search(metric):
-            table.refuse(values, "is named as a loss. If it is an accuracy, give --scale.")
-        # One scale holds for the whole file, since a run stuck near 0% looks like fractions.
-        is_stray = len(above) == 1 and values.between(0, 1, "neither").sum() > 2
-        scale = "percent" if above.max() >= 2 and not is_stray else "fraction"
-        if scale == "percent":
-            table.notes.append(f"Values reach {above.max():g}, so they were read as percentages.")
-            high = points["run"][is_above | percent].unique()
-            if low := ", ".join(sorted({*points["run"].unique()} - {*high})):
-                table.notes.append(f"Runs never pass 1%; check that they are not fractions: {low}.")
-    if scale == "fraction":
-        table.refuse(above, "is above 1, among fractions. Mend it, or give --scale percent.")
-    # Rounding makes 28.15% the very number that 0.2815 is.
-    percent |= scale == "percent"
-    fractions = values.to_numpy(copy=True)
-    np.divide(fractions, 100, out=fractions, where=percent.to_numpy())
-    np.copyto(fractions, fractions.round(14), where=percent.to_numpy())
-    points["accuracy"] = fractions.clip(max=1, out=fractions)
-    return scale
