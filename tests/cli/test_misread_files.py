@@ -33,9 +33,14 @@ def run(command, *more):
             ["gr:2: a trailing column of numbers was left out"],
         ),
         (
-            "sample undefined-symbol-sampled-silently.cfg",
-            {"lp Shut\tlp Shut"},
-            [":1: Shut looks like a symbol", ":3: Shutt is unreachable"],
+            "sample bnf-joined-symbols-read-as-a-word.bnf --length 2 -n 200",
+            {f"{a} {b}\t{a} {b}" for a in ("do", "re", "mi") for b in ("do", "re", "mi")},
+            ["5 rules"],
+        ),
+        (
+            "sample bnf-bar-ends-the-line.bnf --length 2 -n 100",
+            {f"{a} {b}\t{a} {b}" for a in ("do", "re") for b in ("do", "re")},
+            ["4 rules"],
         ),
         (
             "sample zero-probability-rule.pcfg -n 50",
@@ -43,11 +48,6 @@ def run(command, *more):
             ["read in NLTK's notation", "probability 0 was left out"],
         ),
         ("sample hiero-unnumbered-source-symbols.hiero", {"kot spi\tsleeps cat"}, ["Hiero's"]),
-        (
-            "sample hiero-log-score.hiero -n 50",
-            {"kot tak\tyes cat", "pies tak\tyes dog"},
-            ["scores and not as probabilities, so every rule has weight 1"],
-        ),
     ],
 )
 def test_sample(command, lines, said):
@@ -59,7 +59,7 @@ def test_sample(command, lines, said):
 @pytest.mark.parametrize(
     ("arguments", "verdicts", "said"),
     [
-        ("start-symbol-not-first.cfg start-symbol-not-first.txt", "n", ":2: Expr is unreachable"),
+        ("hiero-log-score.hiero in-out-lines.txt", "nn", "Hiero's"),
         ("blank-line-is-empty-string.scfg blank-line-is-empty-string.tok", "YYnY", "Rows: 4"),
         ("question header-read-as-a-pair.tsv", "Y", "with its header on line 1"),
         (
@@ -85,12 +85,8 @@ def test_a_header_of_unknown_names_is_pointed_out(tmp_path):
     assert ":1: has no word of the grammar" in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "said"),
-    [("zero-probability-rule.pcfg", "probability 0"), ("hiero-log-score.hiero", "scores")],
-)
-def test_check_says_what_it_assumed(name, said):
-    assert said in run(f"check {name}").stdout
+def test_check_says_what_it_left_out():
+    assert "probability 0" in run("check zero-probability-rule.pcfg").stdout
 
 
 @pytest.mark.parametrize(
@@ -98,6 +94,9 @@ def test_check_says_what_it_assumed(name, said):
     [
         ("sample trailing-probability-read-as-word.pcfg", r":1: 1.0 looks like a probability"),
         ("parse question marker-column-dropped.tsv", "--marker-column 'transformation'"),
+        ("sample undefined-symbol-sampled-silently.cfg", ":1: Shut looks like a symbol"),
+        ("sample hiero-log-score.hiero", ":1: has a decoder's scores"),
+        ("parse start-symbol-not-first.cfg start-symbol-not-first.txt", ":2: Expr .*%start"),
         ("check feature-grammar.fcfg", ":3: NLTK's feature grammars are not read"),
         ("check weight-before-arrow-rule.pcfg", ":1: a weight goes at the end"),
         (
@@ -150,11 +149,12 @@ def test_curves_from_several_files(tmp_path):
     assert (tmp_path / "figures" / "horseshoe.png").is_file()
 
 
-def test_python_is_warned_of_faults_and_of_nothing_else(caplog):
+def test_python_is_warned_of_faults_and_of_nothing_else(caplog, tmp_path):
     def warnings():
         return [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
 
     load_grammar("question")
     assert warnings() == []
-    horseshoe.load_grammar("start-symbol-not-first.cfg")
+    (tmp_path / "g").write_text("S -> a\nSpare -> b")
+    horseshoe.load_grammar(tmp_path / "g")
     assert ["unreachable" in warning for warning in warnings()] == [True]

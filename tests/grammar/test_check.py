@@ -1,5 +1,6 @@
 import pytest
 
+from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.check import check_grammar
 from horseshoe.grammar.ending import ending_probability
 from horseshoe.grammar.load import BUILTIN, load_grammar
@@ -70,6 +71,66 @@ def test_bare_words_that_look_like_symbols(check, side, cure):
 
 def test_quoted_words_names_and_markers_are_not_doubted(check):
     assert check('S -> Noun "Nuon" PAST // Noun\nNoun -> noun | John')[1] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "settled"),
+    [
+        ("S -> aSb | c", "`aSb` holds the symbol S", 'S -> "aSb" | c'),
+        ("S -> Sa | b", "`Sa` holds", 'S -> "Sa" | b'),
+        ("S -> AB\nA -> a\nB -> b", "`AB` holds", "S -> A B\nA -> a\nB -> b"),
+        ("S -> x (S) | y", r"`\(S\)` holds", "S -> x ( S ) | y"),
+        ("s -> np np.\nnp -> cats", "`np.` holds", "s -> np np .\nnp -> cats"),
+        ("<s> ::= <n>+\n<n> ::= a", "holds the symbol <n>", "<s> ::= <n> +\n<n> ::= a"),
+        ("<s> ::= a <rest>", "<rest> looks like a symbol", '<s> ::= a "<rest>"'),
+        ("1 S a\n1 S 0S1", "%words 0S1", "%words 0S1\n1 S a\n1 S 0S1"),
+        ("1 S NP VP\n1 NP a", "%words VP", "%words VP\n1 S NP VP\n1 NP a"),
+        ("1 S NP np\n1 NP a", "Did you mean NP", "1 S NP np\n1 NP a\n1 NP np"),
+        ("S -> a 2 | b 3", "ends with a number", 'S -> a "2" | b 3'),
+        ("1 S a 2\n1 S b 3", "%words 2", "%words 2\n1 S a 2\n1 S b 3"),
+        ("S -> a | Loop\nLoop -> b Loop", "unproductive", "S -> a | Loop\nLoop -> b Loop | b"),
+        (
+            "A -> a | b B\nB -> A\nTop -> B c",
+            "%start",
+            "%start Top\nA -> a | b B\nB -> A\nTop -> B c",
+        ),
+        (
+            "S -> Noun\nNoun -> cat\nNuon -> dog",
+            "Nuon .* spelt nearly as Noun",
+            "%unused Nuon\nS -> Noun\nNoun -> cat\nNuon -> dog",
+        ),
+        ("S -> the noun\nNoun -> cat", "spelt nearly as noun", "S -> the Noun\nNoun -> cat"),
+        ("[X] ||| a ||| b ||| -1\n[X] ||| c ||| d ||| -2", "scores", "[X] ||| a ||| b"),
+    ],
+)
+def test_a_grammar_that_may_not_be_meant_is_refused_until_settled(
+    tmp_path, check, text, message, settled
+):
+    assert check(text)[1]
+    with pytest.raises(HorseshoeError, match=rf"(?s)g:\d: .*{message}"):
+        load_grammar("g", tmp_path)
+    assert check(settled)[1] == []
+    load_grammar("g", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "S -> N V\nN -> Sam | Nina | iPhone | SAT\nV -> runs",
+        "s -> n 's n\nn -> dog's | s-bend",
+        "S -> ( S ) | B\nB -> ( | )",
+        "S -> NP_S x\nNP_S -> a\nNP_P -> b",
+        "%feature n = sg pl\nS -> N_sg x\nN_$n -> a_$n",
+    ],
+)
+def test_sound_grammars_are_not_refused(tmp_path, text):
+    (tmp_path / "g").write_text(text)
+    assert load_grammar("g", tmp_path).fingerprint == read_unchecked(text, "g").grammar.fingerprint
+
+
+def test_every_published_grammar_loads(published):
+    paths = [*published.glob("*/*.gr"), *published.glob("*/*.scfg")]
+    assert len([load_grammar(path) for path in paths]) >= 9
 
 
 def test_lengths_and_samples(check):

@@ -43,6 +43,8 @@ SWAP_SPELLINGS = [
 COPY_SPELLINGS = [
     "# weights\n0.25\tS\tA b A\n.5 S A\n\n1  A don't # short\n1\tA\tcafé\t\n0,25 S A",
     "% start S\nS -> A 'b' A [0.25] | A [0.75]\nA -> \"don't\" | 'café' # words",
+    "S -> A b A [0.25] | # or else\n A [0.75]\nA ->\n  don't |\n  café",
+    "S -> A 'b' A [0.25] |\n A [0.75]\nA -> \"don't\" |\n 'café'",
     "S->A 'b' A [0.25] \\\n | A [0.75]\nA -> \"don't\"|'café'",
 ]
 
@@ -83,6 +85,38 @@ def test_a_written_grammar_reads_back_the_same(text):
     assert read(notation(read(text))).fingerprint == read(text).fingerprint
 
 
+@pytest.mark.parametrize(
+    ("side", "spaced"),
+    [
+        ("<n><s>", "<n> <s>"),
+        ("a<s>b[2]", "a <s> b [2]"),
+        ('"("<s>")"|"x"|"y"|"z"', '"(" <s> ")" | x | y | z'),
+        ("<n>{1}<n>{2}//<n>{2}x<n>{1}", "<n>{1} <n>{2} // <n>{2} x <n>{1}"),
+        ("<b>bold", '"<b>bold"'),
+        ("a |", "a | ε"),
+    ],
+)
+def test_bnf_needs_no_spaces_around_a_symbol(side, spaced):
+    text = "<s> ::= <n>|{}\n<n> ::= do|re"
+    assert read(text.format(side)) == read(text.format(spaced))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'start: noun verb\nnoun: "cat" | "dog"\nverb: "runs" | "digs"',
+        "%import common.WORD\nstart: WORD",
+        '?start: a "+" a -> add\na: WORD',
+        "// Lark\nstart: a",
+        "interpretation string: de.up.ling.irtg.algebra.StringAlgebra\nS! -> r1(NP,VP)",
+        "S! -> r1(NP,VP)\n[string] *(?1,?2)",
+    ],
+)
+def test_other_notations_are_told_which_are_read(text):
+    with pytest.raises(HorseshoeError, match=r"g:\d: .*horseshoe's, plain BNF, NLTK's.*Hiero's"):
+        read(text)
+
+
 def test_start_directive_overrides_the_first_rule():
     assert read("A -> a\n%start S\nS -> A A").start == "S"
 
@@ -91,7 +125,7 @@ def test_start_directive_overrides_the_first_rule():
 def test_a_decoders_scores_are_not_taken_for_weights(scores):
     reading = read_unchecked(f"[X] ||| a ||| b ||| 3\n[X] ||| c ||| d ||| {scores}", "g")
     assert [rule.weight for rule in reading.grammar.rules] == [1, 1]
-    assert "every rule has weight 1" in reading.warnings[0]
+    assert "g:2: has a decoder's scores" in reading.unknown_weights[0]
 
 
 @pytest.mark.parametrize(
@@ -111,6 +145,15 @@ def chain(length, side):
 REFUSED = {
     "# nothing": "g: holds no rules",
     "S -> a\nA b": "g:2: no arrow",
+    "S -> a |\n | b": "g:1: could end with an empty alternative",
+    "S ->\n | a\n | b": "g:1: could end with an empty alternative",
+    "S -> a # b |\nc": "g:2: no arrow",
+    "S -> a ( b | c ) d": "do not group",
+    '<s> ::= "a" [ <s> ]': "EBNF",
+    "1\tS\tA\t2\n1\tA\ta": "g:1: the number in the fourth column",
+    "1\tS\tA A\t2\n1\tA\t1": "g:1: the number in the fourth column",
+    "[X] ||| ([X,1]) ||| ([X,1])": "holds the symbol",
+    "[X] ||| a[X] ||| b[X]": "holds the symbol",
     "S T -> a": "g:1: expected one symbol",
     "2 S -> a\n1 S -> b": "g:1: the number before the rule",
     "S -> a A -> b": "second arrow",

@@ -30,7 +30,7 @@ def parse(
     from horseshoe.grammar.recognise import accepts
 
     show_notes(context)
-    rules = load_grammar(grammar)
+    rules = load_grammar(grammar, weights_matter=False)
     name = "standard input" if file == "-" else file
     raw = read_stream(sys.stdin.buffer, name) if file == "-" else read_bytes(Path(file))
     rows = PairReader(name, grammar=rules, marker=marker_column).read(raw)

@@ -7,11 +7,11 @@ from statistics import median_low
 from typing import NamedTuple
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.grammar.doubts import doubtful_words
+from horseshoe.grammar.doubts import find_doubts
 from horseshoe.grammar.ending import ending_probability
-from horseshoe.grammar.faults import fatal_faults, idle_symbols, reachable
+from horseshoe.grammar.faults import fatal_faults, reachable
 from horseshoe.grammar.load import grammar_text
-from horseshoe.grammar.notation import NATIVE, read_unchecked
+from horseshoe.grammar.notation import read_unchecked
 from horseshoe.grammar.rules import COUNTLESS, MAX_LENGTH, Grammar
 from horseshoe.grammar.sampler import sample_freely
 
@@ -31,17 +31,14 @@ def check_grammar(name: str | Path, folder: Path = Path()) -> Report:
     reading = read_unchecked(*grammar_text(name, folder))
     grammar = reading.grammar
     fatal = fatal_faults(grammar)
-    faults = fatal + idle_symbols(grammar)
+    doubts = find_doubts(reading)
+    faults = fatal + doubts.faults + reading.unknown_weights + doubts.unreachable
     description = [
         f"{grammar.name}, read in {reading.notation}",
         f"Rules: {len(grammar.rules):,}. Symbols: {len(grammar.by_left):,}. "
         f"Words: {len(grammar.words):,}. Start symbol: {grammar.start}.",
     ]
-    description += [f"Warning: {warning}" for warning in reading.warnings]
-    if reading.notation == NATIVE:
-        faults += doubtful_words(reading)
-    else:  # other notations have no way to say that a word is meant
-        description += [f"Warning: {doubt}" for doubt in doubtful_words(reading)]
+    description += [f"Warning: {warning}" for warning in reading.warnings + doubts.tags]
     description.append(_ending(grammar))
     if not fatal:
         description.append(_length_range(grammar))

@@ -1,32 +1,113 @@
-"""Words of a grammar that were probably meant as something else."""
+"""Signs that a well-formed grammar is not the one that its author meant."""
 
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
-from rapidfuzz.process import extractOne
+from rapidfuzz.process import extract, extractOne
 
+from horseshoe.grammar.faults import reachable
 from horseshoe.grammar.notation import NATIVE, NotationReading
 from horseshoe.grammar.notations.draft import NUMBER, Bare, Draft, Symbol
 from horseshoe.grammar.rules import Grammar
 
-MAX_COMPARISONS = 20_000_000  # of a word's spelling with a symbol's
+MAX_COMPARISONS = 20_000_000  # of one spelling with another
+# Some published .gr grammars put tags, such as N1 and AUX2, among their words. So many capitalised
+# words, none of them spelt like a symbol, are no slip.
+FEWEST_TAGS = 10
+
+_BRACKETED = re.compile(r"<[^\s<>]+>")
+_NUMBER_OR_FEATURE = re.compile(r"\d+$|(?<=[_-])[^\W_]+$")
 
 
-def doubtful_words(reading: NotationReading) -> list[str]:
-    # Only our notation can quote a word, and so mark it as meant.
-    cure = " If it is a word, put it in quotes." if reading.notation == NATIVE else ""
-    return [doubt + cure for doubt in (*_like_symbols(reading), *_like_weights(reading))]
+class Doubts(NamedTuple):
+    faults: list[str]  # these bar the grammar's use
+    tags: list[str]  # words that look like symbols, but are too many to be slips
+    unreachable: list[str]  # symbols that no sentence uses, with no sign of a slip
 
 
-def _like_symbols(reading: NotationReading) -> Iterator[str]:
-    """Bare words that are spelt nearly as a symbol, or capitalised as one and standing by one."""
+def find_doubts(reading: NotationReading) -> Doubts:
+    joined = dict(_holding_symbols(reading))
+    misspelt, capitalised = _like_symbols(reading, set(joined))
+    are_tags = reading.notation != NATIVE and len(capitalised) >= FEWEST_TAGS
+    slips, unreachable = _idle_symbols(reading)
+    faults = [*joined.values(), *misspelt, *([] if are_tags else capitalised)]
+    faults += [*_like_weights(reading), *slips]
+    return Doubts(faults, capitalised if are_tags else [], unreachable)
+
+
+def _if_meant(reading: NotationReading, word: str) -> str:
+    """Only our notation can quote a word."""
+    fix = "put it in quotes" if reading.notation == NATIVE else f"add the line `%words {word}`"
+    return f"If it is a word, {fix}."
+
+
+def _holding_symbols(reading: NotationReading) -> Iterator[tuple[str, str]]:
+    """Each bare word such as `aSb`, `NPVP`, `(S)` or `<item>*`, and its message."""
+    grammar = reading.grammar
+    first_uses: dict[str, Draft] = {}
+    for token, draft in reading.bare_words():
+        first_uses.setdefault(token.text, draft)
+    # Textbooks write `S -> Sa | b`. Among rules that have spaces, `Sam` is a name.
+    has_spaces = any(len(draft.source) > 1 for draft in reading.drafts)
+    letters = {word for word in grammar.words if len(word) == 1} if has_spaces else None
+    longest = max(map(len, grammar.by_left))
+    for word, draft in first_uses.items():
+        # An apostrophe or a hyphen does not make a symbol of the `s` in `dog's`.
+        pieces = _BRACKETED.findall(word) + re.findall(r"[\w'\u2019-]+", word)
+        pieces += [piece for piece in re.findall(r"\w+", word) if not piece.islower()]
+        held = (p if p in grammar.by_left else _glued(p, grammar, letters, longest) for p in pieces)
+        if symbol := next(filter(None, held), None):
+            message = (
+                f"{draft.line.place}: `{word:.40}` holds the symbol {symbol}. Put spaces around "
+                f"each symbol, and write options and repeats as rules. {_if_meant(reading, word)}"
+            )
+            yield word, message
+
+
+def _glued(text: str, grammar: Grammar, letters: set[str] | None, longest: int) -> str | None:
+    """A symbol in `text`, if that is capitalised symbols and words with no spaces between."""
+    symbols, others, at = [], [], 0
+    while at < len(text):
+        if text[at].isupper():
+            starts = (text[at:end] for end in range(min(at + longest, len(text)), at, -1))
+            if not (symbol := next((each for each in starts if each in grammar.by_left), None)):
+                return None
+            symbols.append(symbol)
+            at += len(symbol)
+        else:
+            end = next((i for i in range(at, len(text)) if text[i].isupper()), len(text))
+            others.append(text[at:end])
+            at = end
+    if not symbols:
+        return None
+    if len(symbols) == 1 and text.startswith(symbols[0]):  # as in `Sa`, but also in `Sam`
+        is_glued = letters.issuperset(others[0]) if letters is not None else len(others[0]) < 3
+    else:  # as in `aSb` and `theNoun`, but not in `iPhone`
+        is_glued = max(map(len, others), default=0) < 4 or min(map(len, symbols)) > 1
+    return symbols[0] if is_glued else None
+
+
+def _like_symbols(reading: NotationReading, seen: set[str]) -> tuple[list[str], list[str]]:
+    """Bare words that are spelt nearly as a symbol, and those that only have a symbol's style."""
     grammar = reading.grammar
     symbols = list(grammar.by_left)
     by_case = {symbol.casefold(): symbol for symbol in symbols}
     capitalised = all(symbol[0].isupper() for symbol in symbols)
+    bracketed = all(map(_BRACKETED.fullmatch, symbols))
     # A source ends with its task marker, such as PAST, which may well resemble a symbol.
-    seen = set(grammar.markers)
+    seen |= {marker for marker in grammar.markers if not bracketed}
+    # `Det -> det` shows that `det` is a word.
+    seen |= {
+        side[0]
+        for rule in grammar.rules
+        for side in (rule.source, rule.target)
+        if len(side) == 1 and isinstance(side[0], str) and side[0] == rule.left.lower()
+    }
     budget = MAX_COMPARISONS
+    misspelt: list[str] = []
+    styled: list[str] = []
     for token, draft in reading.bare_words():
         word, expanded = token.text, token.written is not None
         if word in seen:
@@ -37,13 +118,15 @@ def _like_symbols(reading: NotationReading) -> Iterator[str]:
             budget -= len(symbols)
             match = extractOne(word, symbols, scorer=OSA.distance, score_cutoff=1 + len(word) // 8)
             nearest = match[0] if match and (among_symbols or match[0] != draft.left) else None
-        if nearest or (capitalised and word[0].isupper() and (among_symbols or expanded)):
+        has_style = capitalised and word[0].isupper() and (among_symbols or expanded)
+        if nearest or has_style or (bracketed and _BRACKETED.fullmatch(word)):
             seen.add(word)
-            cure = f"Did you mean {nearest}?" if nearest else "If it is a symbol, give it rules."
-            yield (
-                f"{grammar.name}:{draft.line.number}: {word} looks like a symbol, but is "
-                f"undefined, so it is read as a word. {cure}"
+            fix = f"Did you mean {nearest}?" if nearest else "If it is a symbol, give it rules."
+            (misspelt if nearest else styled).append(
+                f"{draft.line.place}: {word} looks like a symbol, but has no rules. {fix} "
+                + _if_meant(reading, word)
             )
+    return misspelt, styled
 
 
 def _has_symbols(draft: Draft, grammar: Grammar) -> bool:
@@ -55,12 +138,86 @@ def _has_symbols(draft: Draft, grammar: Grammar) -> bool:
 
 def _like_weights(reading: NotationReading) -> Iterator[str]:
     """A number at the end of every rule, and nowhere else."""
-    places = [
-        [isinstance(token, Bare) and bool(NUMBER.fullmatch(token.text)) for token in draft.target]
+    meant = reading.directives.words
+    numbers = [
+        [
+            t.text
+            if isinstance(t, Bare) and NUMBER.fullmatch(t.text) and t.text not in meant
+            else ""
+            for t in draft.target
+        ]
         for draft in reading.drafts
     ]
-    if len(places) > 1 and all(len(row) > 1 and row[-1] and sum(row) == 1 for row in places):
+    if numbers[1:] and all(row[1:] and row[-1] and not any(row[:-1]) for row in numbers):
+        first = numbers[0][-1]
+        fix = f"in brackets, as in [{first}]" if reading.notation == NATIVE else "first"
         yield (
-            f"{reading.grammar.name}:{reading.drafts[0].line.number}: every rule ends with a "
-            "number, which is read as a word and not as its weight."
+            f"{reading.drafts[0].line.place}: every rule ends with a number, which could be a word "
+            f"or a weight. Put a weight {fix}. {_if_meant(reading, first)}"
         )
+
+
+def _idle_symbols(reading: NotationReading) -> tuple[list[str], list[str]]:
+    """Symbols that take part in no sentence: those that show a slip, and the others."""
+    grammar, directives = reading.grammar, reading.directives
+    reached = reachable(grammar)
+    above_start = set() if directives.start else _leading_to(grammar.start, grammar)
+    # A rule with features also makes copies that nothing needs.
+    used_lines = {rule.line for rule in grammar.rules if rule.left in reached}
+    # A word that is the whole of a rule, as in `Noun -> verb`, is no slip for a symbol.
+    words = (t.text for t, d in reading.bare_words() if d.left in reached and d.source[1:])
+    names = sorted(reached.union(words))
+    budget = MAX_COMPARISONS
+    slips, harmless = [], []
+    for symbol, rules in grammar.by_left.items():
+        place = f"{grammar.name}:{rules[0].line}"
+        if symbol in reached:
+            if symbol not in grammar.shortest and symbol != grammar.start:
+                slips.append(
+                    f"{place}: {symbol} is unproductive: none of its derivations ends, so no rule "
+                    "that has it is ever used. Give it a rule that leads to words alone."
+                )
+            continue
+        if symbol in directives.unused:
+            continue
+        message = f"{place}: {symbol} is unreachable from the start symbol {grammar.start}"
+        budget -= len(names)
+        if symbol in above_start:
+            slips.append(
+                f"{message}, but leads to it. Add the line `%start Symbol` to say which symbol starts."
+            )
+        elif budget > 0 and rules[0].line not in used_lines and (twin := _twin(symbol, names)):
+            slips.append(
+                f"{message}, and is spelt nearly as {twin}. Mend the spelling, or add the line "
+                f"`%unused {symbol}`."
+            )
+        else:
+            harmless.append(
+                f"{message}. Use it in a rule, choose another start with %start, or add the line "
+                f"`%unused {symbol}`."
+            )
+    return slips, harmless
+
+
+def _leading_to(symbol: str, grammar: Grammar) -> set[str]:
+    users: dict[str, set[str]] = {}
+    for rule in grammar.rules:
+        for child in rule.children:
+            users.setdefault(child, set()).add(rule.left)
+    found, pending = {symbol}, [symbol]
+    while pending:
+        fresh = users.get(pending.pop(), set()) - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def _twin(symbol: str, names: list[str]) -> str | None:
+    """A name that `symbol` may be a slip for. `NP_S` is none for `NP_P`, nor `V1` for `V2`."""
+    most = 1 if len(symbol) > 2 else 0
+    near = extract(symbol, names, scorer=OSA.distance, processor=str.casefold, score_cutoff=most)
+    stem = _NUMBER_OR_FEATURE.sub("", symbol)
+    for name, distance, _ in near:
+        if len(name) > 1 and (not distance or _NUMBER_OR_FEATURE.sub("", name) != stem):
+            return name
+    return None

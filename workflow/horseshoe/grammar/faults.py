@@ -14,25 +14,6 @@ def fatal_faults(grammar: Grammar) -> list[str]:
     return [*_undefined(grammar), *_start_faults(grammar), *_nesting_faults(grammar)]
 
 
-def idle_symbols(grammar: Grammar) -> list[str]:
-    """Symbols that take part in no sentence. They do no harm, but are seldom meant."""
-    reached = reachable(grammar)
-    faults = []
-    for symbol, rules in grammar.by_left.items():
-        place = _place(grammar, rules[0])
-        if symbol not in reached:
-            faults.append(
-                f"{place}: {symbol} is unreachable from the start symbol {grammar.start}. Use it "
-                "in a rule, remove it, or choose another start with %start."
-            )
-        if symbol not in grammar.shortest and symbol != grammar.start:
-            faults.append(
-                f"{place}: {symbol} is unproductive: none of its derivations ends. Give it a "
-                "rule that leads to words alone."
-            )
-    return faults
-
-
 def reachable(grammar: Grammar) -> set[str]:
     reached, pending = {grammar.start}, [grammar.start]
     while pending:

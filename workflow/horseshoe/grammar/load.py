@@ -6,9 +6,9 @@ from pathlib import Path
 
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import read_text
-from horseshoe.grammar.doubts import doubtful_words
-from horseshoe.grammar.faults import idle_symbols
-from horseshoe.grammar.notation import first_faults, read_checked
+from horseshoe.grammar.doubts import find_doubts
+from horseshoe.grammar.faults import fatal_faults
+from horseshoe.grammar.notation import first_faults, read_unchecked, refuse
 from horseshoe.grammar.rules import Grammar
 
 BUILTIN = Path(__file__).parent / "builtin"
@@ -17,18 +17,21 @@ MAX_GRAMMAR_BYTES = 8 << 20
 log = logging.getLogger(__name__)
 
 
-def load_grammar(name: str | Path, folder: Path = Path()) -> Grammar:
+def load_grammar(name: str | Path, folder: Path = Path(), weights_matter: bool = True) -> Grammar:
     """The grammar in the file `name`, looked for from `folder`, or else the built-in one.
 
-    It warns of every fault that `check` finds without sampling.
+    A grammar that may not be the one that its author meant is refused.
     """
-    reading = read_checked(*grammar_text(name, folder))
-    grammar = reading.grammar
+    reading = read_unchecked(*grammar_text(name, folder))
+    grammar, doubts = reading.grammar, find_doubts(reading)
+    refuse(
+        fatal_faults(grammar) + doubts.faults + (reading.unknown_weights if weights_matter else [])
+    )
     log.info(
         "%s: read in %s, with %d rules and the start symbol %s.",
         *(grammar.name, reading.notation, len(grammar.rules), grammar.start),
     )
-    for warning in first_faults(reading.warnings + doubtful_words(reading) + idle_symbols(grammar)):
+    for warning in first_faults(reading.warnings + doubts.tags + doubts.unreachable):
         log.warning("%s", warning)
     return grammar
 

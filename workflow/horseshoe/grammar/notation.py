@@ -2,12 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.faults import fatal_faults
 from horseshoe.grammar.notations import hiero, native, nltk, weighted
-from horseshoe.grammar.notations.draft import MAX_RULES, Bare, Draft, Line, build_rules, collect
+from horseshoe.grammar.notations.draft import (
+    MAX_RULES,
+    NOTATIONS,
+    Bare,
+    Draft,
+    Line,
+    build_rules,
+    collect,
+    join_open_lines,
+)
 from horseshoe.grammar.notations.features import Features, declare
 from horseshoe.grammar.rules import Grammar
 
@@ -18,32 +28,45 @@ NATIVE = "horseshoe's notation"
 _FEATURE_STRUCTURE = re.compile(r"[\w/-]+\[(?:\w+ *=|[-+][A-Za-z])")
 
 
+@dataclass
+class Directives:
+    """What the lines that start with % declare."""
+
+    start: Line | None = None  # its text is the symbol
+    features: Features = field(default_factory=dict)
+    words: set[str] = field(default_factory=set)  # meant as words, though they look like symbols
+    unused: set[str] = field(default_factory=set)  # symbols that are unreachable on purpose
+
+
 class NotationReading(NamedTuple):
     """A grammar as it was written, which may have faults that bar its use."""
 
     grammar: Grammar
     notation: str
     drafts: list[Draft]
-    warnings: list[str]  # what was left out or assumed
+    directives: Directives
+    warnings: list[str]  # what was left out
+    unknown_weights: list[str]  # faults that bar sampling, but not parsing
 
     def bare_words(self) -> Iterator[tuple[Bare, Draft]]:
         """The tokens that are words only because no rule defines them."""
+        settled = self.grammar.by_left.keys() | self.directives.words
         for draft in self.drafts:
             for token in draft.source + draft.target:
-                if isinstance(token, Bare) and token.text not in self.grammar.by_left:
+                if isinstance(token, Bare) and token.text not in settled:
                     yield token, draft
 
 
 def read_notation(text: str, name: str) -> Grammar:
     """The grammar in `text`, fit for sampling and parsing; `name` is what messages call it."""
-    return read_checked(text, name).grammar
+    grammar = read_unchecked(text, name).grammar
+    refuse(fatal_faults(grammar))
+    return grammar
 
 
-def read_checked(text: str, name: str) -> NotationReading:
-    reading = read_unchecked(text, name)
-    if faults := fatal_faults(reading.grammar):
+def refuse(faults: list[str]) -> None:
+    if faults:
         raise HorseshoeError("\n".join(first_faults(faults)))
-    return reading
 
 
 def first_faults(faults: list[str]) -> list[str]:
@@ -54,7 +77,8 @@ def first_faults(faults: list[str]) -> list[str]:
 
 def read_unchecked(text: str, name: str) -> NotationReading:
     """Refuses only what cannot be read as rules."""
-    lines, start, features = _rule_lines(text, name)
+    lines, directives = _rule_lines(text, name)
+    start, features = directives.start, directives.features
     if not lines:
         raise HorseshoeError(f"{name}: holds no rules. Write one a line, as in `S -> a S b | c`.")
     if line := next((line for line in lines if _FEATURE_STRUCTURE.match(line.text)), None):
@@ -63,14 +87,15 @@ def read_unchecked(text: str, name: str) -> NotationReading:
             "`Noun_$number` for `Noun[NUM=?n]`."
         )
     warnings: list[str] = []
+    unknown_weights: list[str] = []
     if hiero.is_hiero(lines[0]):
-        notation, rules = "Hiero's notation", hiero.read_hiero(lines, warnings)
+        notation, rules = "Hiero's notation", hiero.read_hiero(lines, unknown_weights)
     elif weighted.is_weighted(lines[0]):
         notation, rules = "the weighted .gr notation", weighted.read_weighted(lines, warnings)
     elif not features and nltk.is_nltk(lines):
-        notation, rules = "NLTK's notation", nltk.read_nltk(lines, warnings)
+        notation, rules = "NLTK's notation", nltk.read_nltk(join_open_lines(lines), warnings)
     else:
-        notation, rules = NATIVE, native.read_native(lines, features)
+        notation, rules = NATIVE, native.read_native(join_open_lines(lines), features)
     if features and notation != NATIVE:
         raise lines[0].fault(f"%feature needs {NATIVE}. Write the rules as `Left -> right`.")
     if not (drafts := collect(rules)):
@@ -78,14 +103,12 @@ def read_unchecked(text: str, name: str) -> NotationReading:
     grammar = Grammar(start.text if start else drafts[0].left, build_rules(drafts), name)
     if start and start.text not in grammar.by_left:
         raise start.fault(f"the start symbol {start.text} has no rules. Name one that has.")
-    return NotationReading(grammar, notation, drafts, warnings)
+    return NotationReading(grammar, notation, drafts, directives, warnings, unknown_weights)
 
 
-def _rule_lines(text: str, name: str) -> tuple[list[Line], Line | None, Features]:
-    """The lines that hold rules, the symbol that `%start` names, and the features."""
+def _rule_lines(text: str, name: str) -> tuple[list[Line], Directives]:
     lines: list[Line] = []
-    start = None
-    features: Features = {}
+    directives = Directives()
     for number, written in enumerate(text.split("\n"), 1):
         if not (content := written.strip()) or content.startswith("#"):
             continue
@@ -93,20 +116,30 @@ def _rule_lines(text: str, name: str) -> tuple[list[Line], Line | None, Features
         if len(content) > MAX_LINE_LENGTH:
             raise line.fault(f"passes the limit of {MAX_LINE_LENGTH:,} characters. Split it.")
         if content.startswith("%"):
-            parts = content[1:].split("#")[0].split()
-            if parts[:1] == ["feature"]:
-                declare(features, line._replace(text=" ".join(parts[1:])))
-                continue
-            if len(parts) != 2 or parts[0] != "start":
-                raise line.fault(
-                    "the only directives are `%start Symbol` and `%feature name = values`. Start "
-                    "a comment with #."
-                )
-            if start:
-                raise line.fault(f"line {start.number} has already set %start. Keep one of them.")
-            start = line._replace(text=parts[1].strip("[]"))
+            _read_directive(line, directives)
         elif len(lines) == MAX_RULES:
             raise line.fault(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
         else:
             lines.append(line)
-    return lines, start, features
+    return lines, directives
+
+
+def _read_directive(line: Line, directives: Directives) -> None:
+    kind, *values = line.text[1:].split("#")[0].split() or [""]
+    if kind == "feature":
+        declare(directives.features, line._replace(text=" ".join(values)))
+    elif kind == "words":
+        directives.words.update(values)
+    elif kind == "unused":
+        directives.unused.update(values)
+    elif kind != "start" or len(values) != 1:
+        raise line.fault(
+            "the only directives are `%start Symbol`, `%feature name = values`, `%words` and "
+            f"`%unused`. Start a comment with #. {NOTATIONS}"
+        )
+    elif directives.start:
+        raise line.fault(
+            f"line {directives.start.number} has already set %start. Keep one of them."
+        )
+    else:
+        directives.start = line._replace(text=values[0].strip("[]"))

@@ -18,7 +18,13 @@ ARROW = re.compile(
     r"[-\u2013\u2014\u2212]{1,2}[>\u2192]|=>|::=|[\u2192\u21d2\u21a6\u27f6\u27f9\u2794\u279d]"
     r"|\\(?:long)?rightarrow\b|\\to\b"
 )
+NOTATIONS = (
+    "The notations that are read are horseshoe's, plain BNF, NLTK's CFG and PCFG, weighted .gr and "
+    "Hiero's. Lark, ANTLR, EBNF and IRTG grammars must be rewritten in one of them."
+)
 NUMBER = re.compile(r"[-+]?(?:\d++(?:[.,]\d*+)?|[.,]\d++)(?:[eE][-+]?\d++)?(?:/\d++)?")
+_COMMENT = re.compile(r"(?<![^\s|])#.*")
+_LAST_ARROW = re.compile(rf"(?:{ARROW.pattern})$")
 
 
 class Line(NamedTuple):
@@ -32,6 +38,27 @@ class Line(NamedTuple):
 
     def fault(self, message: str) -> HorseshoeError:
         return HorseshoeError(f"{self.place}: {message}")
+
+
+def join_open_lines(lines: list[Line]) -> list[Line]:
+    """A line without an arrow continues a rule that ends with a bar or with its arrow."""
+    joined: list[Line] = []
+    for line in lines:
+        above = _COMMENT.sub("", joined[-1].text).rstrip() if joined else ""
+        if above.endswith("|") or _LAST_ARROW.search(above[-20:]):
+            if line.text.startswith("|"):
+                raise joined[-1].fault(
+                    "could end with an empty alternative, or only go on in the next line. Write "
+                    "\u03b5 for an empty one, or else remove the | that starts the next line."
+                )
+            if not ARROW.search(_COMMENT.sub("", line.text)):
+                if above.endswith("|"):
+                    joined[-1] = joined[-1]._replace(text=above[:-1])
+                    line = line._replace(text=f"| {line.text}")
+                else:
+                    line = joined.pop()._replace(text=f"{above} {line.text}")
+        joined.append(line)
+    return joined
 
 
 class Symbol(NamedTuple):

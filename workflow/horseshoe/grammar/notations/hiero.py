@@ -16,21 +16,32 @@ def is_hiero(line: Line) -> bool:
     return bool(re.match(r"[^\s>|]*+\s*+\|\|\|", line.text)) or line.text.count(" ||| ") > 1
 
 
-def read_hiero(lines: list[Line], warnings: list[str]) -> Iterator[Draft]:
+def read_hiero(lines: list[Line], unknown_weights: list[str]) -> Iterator[Draft]:
     """One positive number a rule is its weight. Scores mean nothing without their decoder."""
     table = [[field.strip() for field in line.text.split("|||")] + [""] for line in lines]
     features = [fields[3] if len(fields) > 3 else "" for fields in table]
-    weighted = all(_is_weight(feature) for feature in features if feature)
-    if not weighted:
-        warnings.append(
-            f"{lines[0].file}: the numbers were read as a decoder's scores and not as "
-            "probabilities, so every rule has weight 1. To weight the rules, give each one "
-            "positive number."
+    scored = (
+        line for line, each in zip(lines, features, strict=True) if each and not _is_weight(each)
+    )
+    first_scored = next(scored, None)
+    weighted = first_scored is None
+    if first_scored and len(set(features)) > 1:
+        unknown_weights.append(
+            f"{first_scored.place}: has a decoder's scores, which do not say how often to draw "
+            "each rule. Give each rule one positive number as its weight, or for equal weights "
+            "delete every rule's numbers."
         )
+    symbols = {fields[0] for fields in table}
     for line, fields, feature in zip(lines, table, features, strict=True):
         left = _SYMBOL.fullmatch(fields[0])
         if len(fields) < 4 or not left or left["label"]:
             raise line.fault("expected a rule such as `[X] ||| [X,1] le ||| the [X,1] ||| 0.5`.")
+        for token in f"{fields[1]} {fields[2]}".split():
+            inner = _SYMBOL.search(token)
+            if inner and inner[0] != token and (inner["label"] or inner[0] in symbols):
+                raise line.fault(
+                    f"`{token:.40}` holds the symbol {inner[0]}. Put spaces around it."
+                )
         source = _side(fields[1], {}, line)
         if _NUMBERED.search(fields[2]) and not _NUMBERED.search(fields[1]):
             source = _number_symbols(source)

@@ -8,6 +8,7 @@ from itertools import pairwise
 from horseshoe.grammar.notations.draft import (
     ARROW,
     MAX_RULES,
+    NOTATIONS,
     NUMBER,
     Bare,
     Draft,
@@ -41,21 +42,28 @@ _TOKEN = re.compile(
 )
 _LEFT = re.compile(rf"(?:(?P<number>\(?\d{{1,9}}[.):]?)\s+)?(?P<left>(?![\"']){_NAME})")
 _QUOTED_LEFT = re.compile(rf"({_QUOTED})\s*(?:{ARROW.pattern})")
+# BNF needs no spaces around a symbol. Other marks beside one may be EBNF's, and are not split off.
+_BNF_SYMBOL = re.compile(r"<[^\s<>]+>")
+_BNF_PIECE = re.compile(rf"{_BNF_SYMBOL.pattern}(?:\{{[0-9]+\}}|[\u2080-\u2089]+)?|{_QUOTED}|\w++")
+_RUN_OF_TEXT = re.compile(r"//|(?:(?!//|\[[-+.\d])[^\s|])+")
 _PROBABILITY = re.compile(r"[01]?\.[0-9]+|[01]")
 _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
 
 
 def read_native(lines: list[Line], features: Features) -> Iterator[Draft]:
     written = _split_at_arrows(lines)
+    bracketed = {left for _, left, _ in written if _BNF_SYMBOL.fullmatch(left)}
     rules: list[tuple[Line, str, list[Alternative], Binding]] = []
     for line, left, right in written:
-        options = _alternatives(right)
+        options = _alternatives(_spaced(right, bracketed) if bracketed else right)
+        _refuse_groups(line, options)
         for binding in bindings([left], features, {}, line):
             if len(rules) == MAX_RULES:
                 raise line.fault(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
             rules.append((line, substitute(left, binding), options, binding))
     symbols = {left for _, left, _, _ in rules}
     _refuse_bare_probabilities([(line, left, options) for line, left, options, _ in rules])
+    _refuse_operators([(line, options) for line, _, options, _ in rules])
     for line, left, options, bound in rules:
         for option in options:
             unquoted = (token[0] for token in option if token.lastgroup != "quoted")
@@ -71,6 +79,45 @@ def _alternatives(right: str) -> list[Alternative]:
         elif token.lastgroup != "comment":
             options[-1].append(token)
     return options
+
+
+def _spaced(right: str, symbols: set[str]) -> str:
+    """`<a><b>` as `<a> <b>`, and `a<S>"+"` as `a <S> "+"`."""
+
+    def split(text: re.Match[str]) -> str:
+        pieces = _BNF_PIECE.findall(text[0])
+        has_symbol = not symbols.isdisjoint(_BNF_SYMBOL.findall(text[0]))
+        return " ".join(pieces) if has_symbol and "".join(pieces) == text[0] else text[0]
+
+    return _RUN_OF_TEXT.sub(split, right)
+
+
+def _refuse_groups(line: Line, options: list[Alternative]) -> None:
+    """In `a ( b | c )`, the bar would part the whole rule."""
+    is_open = False
+    for option in options:
+        bare = "".join(token[0] for token in option if token.lastgroup == "bare")
+        depth = bare.count("(") - bare.count(")")
+        if depth < 0 and is_open and bare.rfind(")") > 0:
+            raise line.fault(
+                "brackets do not group alternatives. Give the group a symbol and a rule of its "
+                "own. If the brackets are words, put them in quotes."
+            )
+        is_open |= depth > 0 and len(option) > 1
+
+
+def _refuse_operators(rules: list[tuple[Line, list[Alternative]]]) -> None:
+    """In a BNF grammar that quotes its words, a bare mark is one of EBNF's."""
+    if "::=" not in rules[0][0].text:
+        return
+    tokens = [(line, token) for line, options in rules for option in options for token in option]
+    if any(token.lastgroup == "quoted" for _, token in tokens):
+        for line, token in tokens:
+            if token[0] in set("()[]{}*+?;"):
+                raise line.fault(
+                    f"`{token[0]}` looks like one of EBNF's operators, which are not read. Write "
+                    "the options and repeats as rules. If it is a word, put it in quotes."
+                )
 
 
 def _refuse_bare_probabilities(rules: list[tuple[Line, str, list[Alternative]]]) -> None:
@@ -104,14 +151,14 @@ def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
         if not arrow:
             raise line.fault(
                 "no arrow. Write a rule as `Left -> source // target`, start a comment with #, "
-                "and start a line that continues a rule with |."
+                "and start a line that continues a rule with |. " + NOTATIONS
             )
         before = line.text[: arrow.start()].strip()
         head = _LEFT.fullmatch(before)
         if not head and any(NUMBER.fullmatch(part.strip("[]():")) for part in before.split()):
             raise line.fault("a weight goes at the end of its rule, as in `S -> NP VP [0.5]`.")
         if not head:
-            raise line.fault("expected one symbol before the arrow, without a link.")
+            raise line.fault(f"expected one symbol before the arrow, without a link. {NOTATIONS}")
         if head["number"]:
             numbered.append((line, int(head["number"].strip("().:"))))
         rules.append((line, head["left"], line.text[arrow.end() :]))

@@ -3,7 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from horseshoe.grammar.notations.draft import ARROW, Draft, Line, Symbol, Token, read_weight
+from horseshoe.grammar.notations.draft import (
+    ARROW,
+    NOTATIONS,
+    Draft,
+    Line,
+    Symbol,
+    Token,
+    read_weight,
+)
 
 _NAME = r"[\w/](?:(?!-?->)[\w/^<>-])*+"
 _LEFT = re.compile(rf"(?P<left>{_NAME})\s*+(?:{ARROW.pattern})|\|")
@@ -16,6 +24,8 @@ _TOKEN = re.compile(
 
 def is_nltk(lines: list[Line]) -> bool:
     """Horseshoe's notation has the same arrows, so the test is whether quoting is the habit."""
+    if lines[0].text.startswith("<"):
+        return False  # BNF
     quoted: set[str] = set()
     bare: set[str] = set()
     for line in lines:
@@ -47,7 +57,7 @@ def _drafts(lines: list[Line]) -> Iterator[Draft]:
     for line in _joined(lines):
         head = _LEFT.match(line.text)
         if not head or not (left := head["left"] or left):
-            raise line.fault("expected a rule such as `NP -> Det 'word' | Name`.")
+            raise line.fault(f"expected a rule such as `NP -> Det 'word' | Name`. {NOTATIONS}")
         right: list[Token] = []
         weight = None
         for token in _TOKEN.finditer(line.text, head.end()):
@@ -59,7 +69,8 @@ def _drafts(lines: list[Line]) -> Iterator[Draft]:
             elif token.lastgroup == "other" or weight is not None:
                 raise line.fault(
                     f"`{token[0]:.40}` is out of place in NLTK's notation. Put each word between "
-                    "matching quotes, and a probability last, as in `N -> 'dog' [0.5]`."
+                    "matching quotes, and a probability last, as in `N -> 'dog' [0.5]`. "
+                    + NOTATIONS
                 )
             elif token.lastgroup == "weight":
                 number = token[0][1:-1].strip()

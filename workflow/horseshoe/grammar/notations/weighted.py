@@ -30,11 +30,23 @@ def _without_number_column(lines: list[Line], warnings: list[str]) -> list[Line]
     matches = {line: match[1] for line in lines if (match := _FOURTH_COLUMN.fullmatch(line.text))}
     if not matches:
         return lines
-    place = next(iter(matches)).place
-    if not any(
-        " " in cell.strip() for line in lines for cell in line.text.split("#")[0].split("\t")
-    ):
-        warnings.append(f"{place}: the number in the fourth column was read as a word.")
+    table = [
+        [cell.strip() for cell in re.split("\t+", line.text.split("#")[0].strip())]
+        for line in lines
+    ]
+    has_spaces = any(" " in cell for cells in table for cell in cells)
+    tabs_part_words = any(
+        cells[4:] or not NUMBER.fullmatch(cells[3]) for cells in table if cells[3:]
+    )
+    words = (word for cells in table if cells[2:] for word in cells[2].split())
+    may_be_word = tabs_part_words or any(map(NUMBER.fullmatch, words))
+    first = next(iter(matches))
+    if has_spaces == may_be_word:
+        raise first.fault(
+            "the number in the fourth column could be a word or no part of the rule. If it is a "
+            "word, put a space before it in place of the tab; otherwise delete it."
+        )
+    if may_be_word:
         return lines
-    warnings.append(f"{place}: a trailing column of numbers was left out.")
+    warnings.append(f"{first.place}: a trailing column of numbers was left out.")
     return [line._replace(text=matches.get(line, line.text)) for line in lines]
