@@ -78,11 +78,10 @@ def test_parse(arguments, verdicts, said):
     assert said in result.stderr
 
 
-def test_a_header_of_unknown_names_is_pointed_out(tmp_path):
+def test_a_header_of_unknown_names_is_refused(tmp_path):
     (tmp_path / "f").write_text("statement\tquery\nthe yak does swim . quest\tdoes the yak swim ?")
-    result = run("parse question", str(tmp_path / "f"))
-    assert result.stdout == "n\nY\n"
-    assert ":1: has no word of the grammar" in result.stderr
+    with pytest.raises(HorseshoeError, match=r":1: .*'statement', 'query'.*`source` and `target`"):
+        run("parse question", str(tmp_path / "f"))
 
 
 def test_check_says_what_it_left_out():

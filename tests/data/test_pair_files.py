@@ -1,9 +1,19 @@
+from itertools import product
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 from horseshoe.data.pair_files import FileRow, read_pairs, rows_digest
 from horseshoe.errors import HorseshoeError
 
+FAULTS = Path(__file__).parents[1] / "faults"
+CLAUSES = [
+    f"the {noun} {auxiliary} {verb}"
+    for noun, auxiliary, verb in product(
+        ["yak", "owl", "eel"], ["can", "may"], "run sit eat dig".split()
+    )
+]
 PAIRS = [(("a", "café", ",", "go"), ("b", ".")), (("c", "go"), ("d",))]
 
 
@@ -91,11 +101,79 @@ def test_parallel_files_must_be_as_long_as_each_other(read, tmp_path):
         read("a", "b.src", sentences=True)
 
 
-def test_a_header_under_other_names_is_doubted(read, caplog):
-    read("a b\tb a\nb\tb")
-    assert not caplog.text.count("WARNING")
-    read("English\tLogic\na b\tb a")
-    assert ":1: shares no word with any other line" in caplog.text
+@pytest.mark.parametrize("sentences", [False, True])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{0},{0}",
+        "{0}, {0}",
+        '"{0} , so","{0}"',
+        "{0};{0};x",
+        "{0} | {0}",
+        "{0} ||| {0}",
+        "{0} -> {0}",
+        "{0}   {0}",
+        "{0} =,7",
+    ],
+)
+def test_cells_without_tabs_need_a_header(read, line, sentences):
+    with pytest.raises(HorseshoeError, match=r":1: .*cells parted by.*`source` and `target`"):
+        read("\n".join(map(line.format, CLAUSES)), sentences=sentences)
+
+
+def test_marks_within_sentences_are_words(read):
+    for lines in (
+        [f"{clause} , so ;" for clause in CLAUSES],
+        [*CLAUSES, "yes, the yak can run", "the owl ; the eel | the yak"],
+    ):
+        assert [" ".join(row.target) for row in read("\n".join(lines), sentences=True)] == lines
+    assert read("sentence\na | b\nc | d", sentences=True)[0].target == ("a", "|", "b")
+
+
+def test_equations_are_split_unless_they_may_be_sentences(read):
+    rows = read_pairs(FAULTS / "equations-refused.txt")
+    assert rows[0] == FileRow(1, ("3", "+", "4"), ("2",), {})
+    assert [row.target for row in rows] == [("2",), ("3",), ("3",)]
+    assert read("# sums\n\n12+3=15\n1 <= 2 = true") == [
+        FileRow(3, ("12+3",), ("15",), {}),
+        FileRow(4, ("1", "<=", "2"), ("true",), {}),
+    ]
+    assert read("1 + 1 = 2", sentences=True)[0].target == ("1", "+", "1", "=", "2")
+
+
+def test_a_header_under_other_names_is_listed_beside_the_names_that_are_needed():
+    with pytest.raises(HorseshoeError, match=r":1: .*'item', 'form', .*'sent'.*`good` and `bad`"):
+        read_pairs(FAULTS / "header-with-other-names.tsv", sentences=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "rows"),
+    [
+        ("english\tlogic", [f"{clause}\t{clause}" for clause in CLAUSES[:4]]),
+        ("before the change\tafterwards", [f"{clause}\t{clause}" for clause in CLAUSES]),
+        ("Sentences for the agreement task", CLAUSES),
+        ("lemma\tform", ["wug\twugged"]),
+        ("base\tpast\tmsd", ["wug\twugged\tV;PST", "snib\tsnibbed\tV;PST"]),
+        ("Present\tPast", ["wug\twugged", "snib\tsnibbed"]),
+        ("sum\ttotal", ["12+3\t15", "4+4\t8"]),
+    ],
+)
+def test_a_header_or_title_is_no_row(read, first, rows):
+    assert len(read("\n".join(rows), sentences=True)) == len(rows)
+    with pytest.raises(HorseshoeError, match=":1: is unlike the rows below it"):
+        read("\n".join([first, *rows]), sentences=True)
+
+
+@pytest.mark.parametrize("sentences", [False, True])
+def test_rows_that_all_have_words_of_their_own_are_rows(read, caplog, sentences):
+    for split, count in {"train": 3, "validation": 2, "ood": 2}.items():
+        rows = read_pairs(FAULTS / f"inflection-words-unsplit.{split}.tsv", sentences)
+        assert [row.columns for row in rows] == [{"label": "V;PST"}] * count
+    for first in ("form", "text", "go"):
+        stems = [first, *map("".join, product("bdfg", "aeiou", "mnp"))]
+        rows = read("".join(f"{stem}\t{stem}ed\n" for stem in stems), sentences=sentences)
+        assert [row.source for row in rows] == [(stem,) for stem in stems]
+    assert "WARNING" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -103,6 +181,9 @@ def test_a_header_under_other_names_is_doubted(read, caplog):
     [
         ("", "holds no pairs"),
         ("a\tb\nc d", ":2: no tab"),
+        ("1 + 1 = 2\nx = 1 + 1 = 2", ":2: has no tab, and no single ="),
+        ("1 + 1 = 2\n1 + 2 =", ":2: has no tab, and no single ="),
+        ("Sums\n1 + 1 = 2", ":1: has no tab, and no single ="),
         ("a\tb\tc d", ":1: has 3 tab-separated cells"),
         ("1\tb\tc", ":1: has 3 tab-separated cells"),
         ("a\tb\na\tb\tc", ":2: has 3 tab-separated cells"),

@@ -25,12 +25,6 @@ def refuse_dropped_markers(rows: list[FileRow], grammar: Grammar, name: str) -> 
 
 def unknown_words(rows: list[FileRow], grammar: Grammar, name: str) -> Iterator[str]:
     known = set(grammar.words)
-    if rows and (first := rows[0].source + rows[0].target) and known.isdisjoint(first):
-        yield (
-            f"{name}:{rows[0].line}: has no word of the grammar, but is read as a pair. If it is "
-            "a header, name its columns `source` and `target`; if a title, start it with #."
-        )
-        rows = rows[1:]
     lines: dict[str, int] = {}
     for row in rows:
         if not (known.issuperset(row.source) and known.issuperset(row.target)):

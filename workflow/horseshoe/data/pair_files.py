@@ -9,6 +9,7 @@ from itertools import dropwhile, product, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+from horseshoe.data.pair_guards import are_column_names, cell_separator, is_heading
 from horseshoe.data.tables import Table, plain_name, read_table
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_bytes, read_text
@@ -23,6 +24,7 @@ MARKER = "prefix"
 # A cell as a spreadsheet quotes it. A quotation mark that is a word has a space after it.
 QUOTED_CELL = re.compile(r'"(?! )(?:[^"]|"")*+"')
 _IN_OUT = re.compile(r"(?m)^ *IN:((?: .*?)?) OUT:(?: |$)")
+_EQUALS = re.compile(r"(?<![<>!=:])=(?![<>=])")
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ class FileRow(NamedTuple):
 
 
 def read_pairs(path: Path, sentences: bool = False) -> list[FileRow]:
-    """Every row of a file, in order. With `sentences`, a lone sentence is a row's target."""
+    """Every row of a file, in order. With `sentences`, a line without a tab is a row's target."""
     if not (rows := PairReader(str(path), sentences).read(read_bytes(path))):
         raise HorseshoeError(f"{path}: holds no pairs. Write one source<TAB>target pair a line.")
     return rows
@@ -64,12 +66,12 @@ class PairReader:
             kind, rows = found.kind, list(self._from_table(found))
         elif "\t" in found or copies:
             kind, rows = "lines without a header", self._from_lines(found, copies)
+            self._refuse_heading(rows)
         elif self.name.endswith(".src"):
             path = Path(self.name).with_suffix(".tgt")
             kind, rows = f"sources, with their targets in {path}", self._parallel(found, path)
         else:
-            kind = "IN: and OUT: lines" if _IN_OUT.search(found) else "a sentence a line"
-            rows = self._from_lines(_IN_OUT.sub(r"\1\t", found), copies)
+            kind, rows = self._without_tabs(found)
         if self.marker != MARKER and isinstance(found, str):
             raise self._fault(1, f"no header names the column '{self.marker}'. Add one.")
         log.info("%s: read as %s. Rows: %d.", self.name, kind, len(rows))
@@ -77,6 +79,18 @@ class PairReader:
 
     def _fault(self, line: int, message: str) -> HorseshoeError:
         return HorseshoeError(f"{self.name}:{line}: {message}")
+
+    def _unknown_header(self, line: int, problem: str, cells: Sequence[str]) -> HorseshoeError:
+        needed = "`source` and `target`"
+        if self.sentences:
+            needed += ", or `sentence` for lone sentences, or `good` and `bad` for minimal pairs"
+        shown = ", ".join(f"'{cell:.40}'" for cell in cells[:12])
+        return self._fault(
+            line,
+            f"{problem} The line has {shown}, and a header must name the columns {needed}. If it "
+            "is a header, rename its columns; if a title, start it with #; if a row, put a header "
+            "above it.",
+        )
 
     def _sides(self, names: list[str]) -> Sequence[Aliases]:
         """What the source, if there is one, and the target are called among `names`."""
@@ -91,7 +105,10 @@ class PairReader:
         if GOOD in sides:
             return any(plain_name(cell) in BAD for cell in cells)
         # In a file without a header, a word such as `text` may stand alone beside a sentence.
-        return len(sides) == 2 or (len(sides) == 1 and " " not in "".join(cells))
+        if len(sides) != 1 or " " in "".join(cells):
+            return len(sides) == 2
+        # Or beside its inflection.
+        return not (cells[1:] and cells[1].isalpha() and cells[1].startswith(cells[0] or " "))
 
     def _from_table(self, table: Table) -> Iterator[FileRow]:
         names = [column.name for column in table.columns]
@@ -125,6 +142,40 @@ class PairReader:
         pairs = enumerate(zip_longest(sources, targets, fillvalue=""), 1)
         return [self._row(line, *pair, {}) for line, pair in pairs if "".join(pair).strip()]
 
+    def _without_tabs(self, text: str) -> tuple[str, list[FileRow]]:
+        """What the lines are taken to be, and their rows."""
+        if _IN_OUT.search(text):
+            return "IN: and OUT: lines", self._from_lines(_IN_OUT.sub(r"\1\t", text), False)
+        numbered = enumerate(text.split("\n"), 1)
+        lines = {at: line for at, line in numbered if line.strip()[:1] not in ("", "#")}
+        if lines and (separator := cell_separator(list(lines.values()))):
+            at, first = next(iter(lines.items()))
+            problem = (
+                f"the lines seem to have cells parted by {separator}, and no tab or known header."
+            )
+            raise self._unknown_header(at, problem, [first.strip()])
+        # Where lone sentences are rows, an equation is one.
+        is_word = self.sentences or (self.grammar and "=" in self.grammar.words)
+        if not is_word and any(map(_EQUALS.search, lines.values())):
+            kind, rows = "equations, split at =", self._equations(lines)
+        else:
+            kind, rows = "a sentence a line", self._from_lines(text, False)
+        self._refuse_heading(rows)
+        return kind, rows
+
+    def _equations(self, lines: dict[int, str]) -> list[FileRow]:
+        rows = []
+        for number, line in lines.items():
+            sides = _EQUALS.split(_unquote(line.strip()))
+            if len(sides) != 2 or not all(map(str.strip, sides)):
+                raise self._fault(
+                    number,
+                    "has no tab, and no single = between two sides. Put a tab between source and "
+                    "target on every line, and start a comment with #.",
+                )
+            rows.append(self._row(number, sides[0], sides[1], {}))
+        return rows
+
     def _from_lines(self, text: str, copies: bool) -> list[FileRow]:
         grammar, tabbed = self.grammar, "\t" in text
         may_be_empty = grammar is not None and grammar.shortest.get(grammar.start) == 0
@@ -151,6 +202,9 @@ class PairReader:
             # A third cell is a label if every row has one, of one word, and the first is no index.
             differs = bool(label) != bool(rows[0].columns) if rows else label and source.isdigit()
             if any(rest) or " " in label or differs:
+                if not rows:
+                    problem = f"has {len(cells)} tab-separated cells, so the file needs a header."
+                    raise self._unknown_header(number, problem, cells)
                 raise self._fault(
                     number,
                     f"has {len(cells)} tab-separated cells. Give every line a source, a target and "
@@ -158,29 +212,40 @@ class PairReader:
                 )
             rows.append(self._row(number, source, target, {"label": label} if label else {}))
         if grammar is None and rows[1:]:
-            self._doubt_first_row(rows, lines[rows[0].line - 1])
+            self._refuse_padded_title(rows, lines[rows[0].line - 1])
         return rows
 
-    def _doubt_first_row(self, rows: list[FileRow], written: str) -> None:
+    def _refuse_padded_title(self, rows: list[FileRow], written: str) -> None:
         first, below = rows[0], list(dropwhile(lambda row: not row.target, rows))
         # A spreadsheet pads a title with tabs, which makes it look like a pair without a target.
         is_title = below and not first.target and all(row.target for row in below)
         if is_title and not written.endswith('\t""'):
             cure = 'Start a title with #, or write an empty target as "".'
             raise self._fault(first.line, f"could be a title or a pair without a target. {cure}")
-        words = {*first.source, *first.target}
-        if all(words.isdisjoint(row.source + row.target) for row in rows[1:]):
-            log.warning(
-                "%s:%d: shares no word with any other line, but is read as a row. If it is a "
-                "header, name its columns `source` and `target`; if a title, start it with #.",
-                *(self.name, first.line),
-            )
+
+    def _refuse_heading(self, rows: list[FileRow]) -> None:
+        """A header under names that are not known, or a title, must not pass for a row."""
+        if not rows:
+            return
+        first = _cells(rows[0])
+        if self.grammar:  # a row of unknown words is a fair question for a parser
+            known = set(self.grammar.words).intersection(rows[0].source + rows[0].target)
+            is_odd = not known and are_column_names(first)
+        else:
+            is_odd = len(rows) > 1 and is_heading(first, map(_cells, rows[1:]))
+        if is_odd:
+            raise self._unknown_header(rows[0].line, "is unlike the rows below it.", first)
 
     def _row(self, line: int, source: str, target: str, columns: dict[str, str]) -> FileRow:
         row = FileRow(line, tuple(source.split()), tuple(target.split()), columns)
         if (length := max(len(row.source), len(row.target))) > MAX_LENGTH:
             raise self._fault(line, f"a sentence has {length} words. Cut it to {MAX_LENGTH}.")
         return row
+
+
+def _cells(row: FileRow) -> list[str]:
+    sides = (row.source, row.target) if row.source else (row.target,)
+    return [*map(" ".join, sides), *row.columns.values()]
 
 
 def _unquote(cell: str) -> str:
