@@ -187,6 +187,8 @@ def test_small_values_beside_percentages_need_their_scale(read, text, metric):
 def test_other_numbers_say_nothing_of_the_scale(read):
     text = "step,ood,val_loss,seconds,bleu,grad_acc,n_test\n1,0.5,9,30,20,4,50\n2,1,3,60,40,4,60"
     assert read(text)[0] == [("run", 1, 0.5), ("run", 2, 1)]
+    text = "step,eval_set,accuracy,gradient_norm\n1,near-miss,0.5,30\n2,near-miss,1,3"
+    assert read(text, "near-miss")[0] == [("run", 1, 0.5), ("run", 2, 1)]
     assert [point[2] for point in read("step,a,b\n1,40,0\n2,90,0")[0]] == [0.4, 0.9, 0, 0]
 
 

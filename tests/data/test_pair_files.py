@@ -11,7 +11,7 @@ FAULTS = Path(__file__).parents[1] / "faults"
 CLAUSES = [
     f"the {noun} {auxiliary} {verb}"
     for noun, auxiliary, verb in product(
-        ["yak", "owl", "eel"], ["can", "may"], "run sit eat dig".split()
+        ["yak", "owl", "eel"], ["can", "may"], ["run", "sit", "eat", "dig"]
     )
 ]
 PAIRS = [(("a", "café", ",", "go"), ("b", ".")), (("c", "go"), ("d",))]
@@ -110,6 +110,7 @@ def test_parallel_files_must_be_as_long_as_each_other(read, tmp_path):
         '"{0} , so","{0}"',
         "{0};{0};x",
         "{0} | {0}",
+        "{0} :: {0}",
         "{0} ||| {0}",
         "{0} -> {0}",
         "{0}   {0}",

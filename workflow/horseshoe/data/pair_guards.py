@@ -23,6 +23,7 @@ _COLUMN_NAME = re.compile(
 _SEPARATORS = {
     "a comma": r"(?<=\S),(?=.)|(?<=.),(?=\S)",
     "a semicolon": r"(?<=.);(?=.)",
+    "a colon": r"(?<=[^:]):+(?=[^:=])",
     "a bar": r"(?<=[^|])\|+(?=[^|])",
     "an arrow": r"(?<=.)(?:->|=>|\u2192)(?=.)",
     "several spaces": r"(?<=\S) {2,}(?=\S)",

@@ -184,7 +184,7 @@ def _idle_symbols(reading: NotationReading) -> tuple[list[str], list[str]]:
         budget -= len(names)
         if symbol in above_start:
             slips.append(
-                f"{message}, but leads to it. Add the line `%start Symbol` to say which symbol starts."
+                f"{message}, but leads to it. Add the line `%start Symbol` to name the start."
             )
         elif budget > 0 and rules[0].line not in used_lines and (twin := _twin(symbol, names)):
             slips.append(

@@ -80,8 +80,9 @@ def _read_log(path: Path, step_column: str | None) -> Table:
 
 def _read_points(table: Table, options: Options) -> tuple[pd.DataFrame, str | None]:
     """The file's evaluations in order and as fractions, and the scale that it had."""
+    header = [column.name for column in table.columns]
     cells = layouts.find_cells(table, options).astype({"run": "category"})
-    in_percent = [] if options.scale else percent_columns(table.columns, options.metric)
+    in_percent = [] if options.scale else percent_columns(table.columns, options.metric, header)
     changes = find_changes(table)
     table.columns = []  # they may be large
     if (points := pd.concat(read_points(table, cells))).empty:

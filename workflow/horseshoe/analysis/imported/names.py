@@ -15,13 +15,13 @@ def _any_word(words: str) -> re.Pattern[str]:
 _SETS = "ood|iid|val|valid|validation|test|dev|gen"
 SET = _any_word(_SETS)
 LOSS = _any_word("loss|nll|ppl|perplexity|entropy|xent")
-SUMMARY = "mean|average|avg|median|std|stdev"
+SUMMARY = "mean|average|avg|median|std|stdev|total"
 
 _METRIC = _any_word(f"{_SETS}|acc|accuracy|loss|score|value|lr|f1")
 _ACCURACY = _any_word(rf"acc|accuracy|em|exact_match|pct|percent|(?:{_SETS}|train)$")
 _COUNT = _any_word("n|num|size|count|steps")
 _BOOKKEEPING = re.compile(
-    rf"{SUMMARY}|sd|sem|min|max|total|id|index|unnamed:_\d+|timestamp|tokens"
+    rf"{SUMMARY}|sd|sem|min|max|id|index|unnamed:_\d+|timestamp|tokens"
     r"|(wall_?|run)?time|(.*/)?(lr|learning_rate|grad_norm|momentum|weight_decay)"
 )
 _NUMBERED_RUN = re.compile(r"(?<![a-z])(seed|run|trial|rep|replicate)[_=#]?\d+|^s?\d+$")

@@ -62,7 +62,8 @@ def _refuse_several_runs(table: Table, rows: pd.DataFrame, changes: Changes) -> 
     if table.kind == EVENTS:
         hint = "Give each run a folder of its own, or name the event files one by one."
     elif changes:
-        hint = f"Give each column that tells runs apart as --run-column; not read are {listed([*changes])}."
+        unread = listed(list(changes))
+        hint = f"Give each column that tells runs apart as --run-column; not read are {unread}."
     at = restarts[0]
     raise HorseshoeError(
         f"{table.name}:{rows.index[at]}: '{rows['run'].iloc[0]}' has step {steps[at]} after step "

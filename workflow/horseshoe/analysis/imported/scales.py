@@ -13,12 +13,12 @@ from horseshoe.errors import HorseshoeError
 _GIVE_SCALE = "Give --scale fraction or --scale percent."
 
 
-def percent_columns(columns: Iterable[pd.Series], metric: str) -> list[str]:
+def percent_columns(columns: Iterable[pd.Series], metric: str, header: list[str]) -> list[str]:
     """The names of those `columns` that look like accuracies in percent.
 
-    Where the metric's own name does not say that it is an accuracy, the others' need not.
+    In a file that names nothing as an accuracy, any column may be one.
     """
-    found, are_named = [], is_accuracy(metric) or SET.search(metric)
+    found, are_named = [], SET.search(metric) or any(map(is_accuracy, [metric, *header]))
     for column in columns:
         name = column.name
         is_other = is_bookkeeping(name) or LOSS.search(name)
