@@ -77,7 +77,7 @@ def test_quoted_words_names_and_markers_are_not_doubted(check):
     ("text", "message", "settled"),
     [
         ("S -> aSb | c", "`aSb` holds the symbol S", 'S -> "aSb" | c'),
-        ("S -> Sa | b", "`Sa` holds", 'S -> "Sa" | b'),
+        ("S -> Sabc | b", "`Sabc` holds", 'S -> "Sabc" | b'),
         ("S -> AB\nA -> a\nB -> b", "`AB` holds", "S -> A B\nA -> a\nB -> b"),
         ("S -> x (S) | y", r"`\(S\)` holds", "S -> x ( S ) | y"),
         ("s -> np np.\nnp -> cats", "`np.` holds", "s -> np np .\nnp -> cats"),
@@ -118,6 +118,7 @@ def test_a_grammar_that_may_not_be_meant_is_refused_until_settled(
     [
         "S -> N V\nN -> Sam | Nina | iPhone | SAT\nV -> runs",
         "s -> n 's n\nn -> dog's | s-bend",
+        "s -> det noun\ndet -> the\nnoun -> cat | pet",
         "S -> ( S ) | B\nB -> ( | )",
         "S -> NP_S x\nNP_S -> a\nNP_P -> b",
         "%feature n = sg pl\nS -> N_sg x\nN_$n -> a_$n",

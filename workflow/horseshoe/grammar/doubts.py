@@ -82,8 +82,10 @@ def _glued(text: str, grammar: Grammar, letters: set[str] | None, longest: int) 
             at = end
     if not symbols:
         return None
+    if letters is None:
+        return symbols[0]
     if len(symbols) == 1 and text.startswith(symbols[0]):  # as in `Sa`, but also in `Sam`
-        is_glued = letters.issuperset(others[0]) if letters is not None else len(others[0]) < 3
+        is_glued = letters.issuperset(others[0])
     else:  # as in `aSb` and `theNoun`, but not in `iPhone`
         is_glued = max(map(len, others), default=0) < 4 or min(map(len, symbols)) > 1
     return symbols[0] if is_glued else None
@@ -105,6 +107,13 @@ def _like_symbols(reading: NotationReading, seen: set[str]) -> tuple[list[str], 
         for side in (rule.source, rule.target)
         if len(side) == 1 and isinstance(side[0], str) and side[0] == rule.left.lower()
     }
+    # In `noun -> cat | pet`, `pet` is no slip for the symbol `det`.
+    reached = reachable(grammar)
+    lists = {
+        left
+        for left, rules in grammar.by_left.items()
+        if len(rules) > 1 and not any(rule.children for rule in rules)
+    }
     budget = MAX_COMPARISONS
     misspelt: list[str] = []
     styled: list[str] = []
@@ -118,6 +127,8 @@ def _like_symbols(reading: NotationReading, seen: set[str]) -> tuple[list[str], 
             budget -= len(symbols)
             match = extractOne(word, symbols, scorer=OSA.distance, score_cutoff=1 + len(word) // 8)
             nearest = match[0] if match and (among_symbols or match[0] != draft.left) else None
+        if nearest in reached and draft.left in lists and word.islower():
+            nearest = None
         has_style = capitalised and word[0].isupper() and (among_symbols or expanded)
         if nearest or has_style or (bracketed and _BRACKETED.fullmatch(word)):
             seen.add(word)
