@@ -277,13 +277,12 @@ def test_a_long_log_is_measured_whole_and_drawn_in_part(tmp_path):
     lines = (f"model-{r},{s * 100},{v},2.5\n" for (r, s), v in np.ndenumerate(values))
     (tmp_path / "log").write_text("run,step,ood,loss\n" + "".join(lines))
     curves, _ = read_curves([tmp_path / "log"], Options("ood"))
-    runs = analyse_curves(curves, None)["runs"]
+    tables = analyse_curves(curves, None, stability_from=0)
+    runs = tables["runs"]
     assert list(runs["total_variation"]) == pytest.approx(abs(np.diff(values)).sum(1) / 40_000)
-    drawn = tables_to_draw(runs, curves)
+    drawn = tables_to_draw(tables)
     assert list(drawn["curves"].groupby("run")["accuracy"].last()) == list(values[:, -1])
-    assert list(drawn["notes"]["note"]) == [
-        "One evaluation in 3 is drawn. All of them were measured."
-    ]
+    assert drawn["notes"]["note"].iloc[-1] == "One evaluation in 3 is drawn. All were measured."
 
 
 def write_events(folder, points, start=0):

@@ -45,7 +45,9 @@ def brief_conditions(tables: Tables) -> pd.DataFrame:
         columns["Not learned"] = groups.size() - groups.learned.sum()
 
     def figure(statistic: str, measure: str) -> pd.Series:
-        return pd.Series({c: _figure(each, statistic, measure, study.score) for c, each in groups})
+        return pd.Series(
+            {c: figure_text(each, statistic, measure, study.score) for c, each in groups}
+        )
 
     if study.score in ANSWERED:
         columns[f"Mean {name}"] = figure("mean", "final_accuracy")
@@ -106,10 +108,13 @@ def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=header)
 
 
-def _figure(runs: pd.DataFrame, statistic: str, measure: str, score: str) -> str:
+def figure_text(
+    runs: pd.DataFrame, statistic: str, measure: str, score: str, places: int = 3
+) -> str:
+    """A group's mean or median, the word for a withheld one, or nothing if no run has a value."""
     values = counted(runs, measure, score)[measure]
     if len(values):
-        return f"{values.agg(statistic):.3f}"
+        return f"{values.agg(statistic):.{places}f}"
     return WITHHELD if runs[measure].notna().any() else ""
 
 

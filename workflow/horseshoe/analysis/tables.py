@@ -82,6 +82,7 @@ def study_of(tables: Tables) -> Study:
     return Study(
         name="",
         score=score,
+        stability_from=0,  # so that no caption states a window that is not known
         focus=default_focus(score) if default_focus(score) in sets else sets[0],
         conditions=[
             Condition(name=name, base=name, point={}, highlighted=True)

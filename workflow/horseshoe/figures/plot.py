@@ -339,7 +339,7 @@ def _right_edge(axis: Axes) -> float:
 
 
 def _keyed(rows: pd.DataFrame) -> pd.DataFrame:
-    """Curves from elsewhere have runs with names, and no conditions or validation set."""
+    """Curves from elsewhere have runs with names, and no conditions."""
     if "run" in rows and "condition" not in rows:
-        return rows.assign(condition="", seed=rows.run, learned=True)
+        return rows.assign(condition="", seed=rows.run, learned=rows.get("learned", True))
     return rows

@@ -5,18 +5,37 @@ import math
 import pandas as pd
 
 from horseshoe.analysis.imported.curves import by_run
+from horseshoe.analysis.learning import NOT_LEARNED
 from horseshoe.analysis.measures import measure_curve
 from horseshoe.analysis.settings import STABILITY_FROM, Condition, Study
 from horseshoe.analysis.stability import Curve, mark_stable, measure_variations
 from horseshoe.analysis.tables import Tables, study_table
+from horseshoe.errors import HorseshoeError
 
 MAX_POINTS_DRAWN = 50_000
 
 
+def learned_runs(curves: pd.DataFrame, validation: pd.DataFrame, least: float) -> set[str]:
+    """The runs whose last validation accuracy is at least `least`."""
+    name = validation["eval_set"].iloc[0]
+    if validation["accuracy"].equals(curves["accuracy"]):
+        raise HorseshoeError(
+            f"--validation {name} reads the same values as --metric. Give a file that has both "
+            "accuracies under their names, as in `run,step,ood,validation`."
+        )
+    last = validation.groupby("run")["accuracy"].last()
+    if lacking := sorted(set(curves["run"].unique()) - set(last.index)):
+        raise HorseshoeError(f"The run '{lacking[0]}' has no '{name}'. Add it, or remove the run.")
+    return set(last.index[last >= least])
+
+
 def analyse_curves(
-    curves: pd.DataFrame, stable_below: float | None, stability_from: float = STABILITY_FROM
+    curves: pd.DataFrame,
+    stable_below: float | None,
+    stability_from: float = STABILITY_FROM,
+    learned: set[str] | None = None,
 ) -> Tables:
-    """`curves` is as `read_curves` gives it."""
+    """`curves` is as `read_curves` gives it. `learned` names the runs that learned, if known."""
     metric, parts = curves["eval_set"].iloc[0], by_run(curves)
     each = [Curve(points["step"].to_numpy(), points["accuracy"].to_numpy()) for points in parts]
     runs = pd.DataFrame(
@@ -31,8 +50,17 @@ def analyse_curves(
         stability_from=stability_from,
         conditions=[Condition(name="", base="", point={}, highlighted=True)],
     )
+    runs = runs.astype({"commit_step": "Int64"})
+    if learned is None:
+        notes.append("No validation accuracy was given, so each run is taken to have learned.")
+    else:
+        runs["learned"] = runs["run"].isin(learned)
+        runs.loc[~runs.learned, list(NOT_LEARNED)] = list(NOT_LEARNED.values())
+        if failed := (~runs.learned).sum():
+            notes.append(f"{failed} of {len(runs)} runs did not learn the task.")
+    columns = [runs.iloc[:, :3], variations, runs.iloc[:, 3:]]  # beside the final accuracy
     return {
-        "runs": mark_stable(runs.astype({"commit_step": "Int64"}).join(variations), stable_below),
+        "runs": mark_stable(pd.concat(columns, axis=1), stable_below),
         "curves": curves,
         "study": study_table(study),
         "notes": pd.DataFrame({"note": notes}, dtype=str),
