@@ -106,6 +106,34 @@ def test_settings_that_cannot_take_effect_are_named(text, warning):
     assert warning in found
 
 
+@pytest.mark.parametrize(
+    ("values", "settled", "option"),
+    [
+        ({"model": {"type": "m.py:Net", "width": 32}}, {"options": {"width": 32}}, "options.width"),
+        (
+            {"training": {"optimizer": "RMSprop", "epsilon": 0.1}},
+            {"optimizer_options": {"eps": 0.1}},
+            "optimizer_options.eps",
+        ),
+    ],
+)
+def test_a_key_that_misses_its_class_is_refused_unless_runs_were_begun(
+    values, settled, option, monkeypatch
+):
+    Path("m.py").write_text("class Net:\n    def __init__(self, size, width=8): ...\n")
+    (section,), study = values, {"studies": ["s"], "define": {"s": {}}}
+    for config in (study | values, merge(study, {"define": {"s": values}})):
+        with pytest.raises(HorseshoeError, match=f"does not reach .* Set {section}.{option}"):
+            Plan(config)
+    Plan(study | merge(values, {section: settled}))
+    Plan(study | {"model": {"type": "m.py:Net", "layers": 9}})
+    with monkeypatch.context() as patch:
+        patch.setattr("horseshoe.plan.checks._check_unreached", lambda *_: None)
+        (run, *_) = Plan(study | values).studies["s"].runs
+    Path(run.folder).mkdir(parents=True)
+    assert Plan(study | values).studies["s"].runs[0] == run
+
+
 def test_studies_that_share_a_condition_keep_all_steps_and_name_a_conflict():
     first, second = {"keep_steps": [5]}, {"keep_steps": [9], "backend": "torch"}
     plan = Plan(

@@ -5,13 +5,32 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError, model_validator
 from ruamel.yaml import YAML, MappingNode, YAMLError
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.resolver import VersionedResolver
 
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import read_text
+
+NUMERAL_TAG = "!numeral"
+NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d{1,3}$|[-+]\.\d+$")
+
+
+class Numeral(str):
+    """A number that YAML 1.1 reads as text, such as `1e-4` without quotes.
+
+    It keeps its spelling where text is wanted, as in a condition's name.
+    """
+
+
+def with_numbers(value: Any) -> Any:
+    """A free-form value with each `Numeral` in it as a number."""
+    if isinstance(value, dict):
+        return {key: with_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(with_numbers, value))
+    return float(value) if isinstance(value, Numeral) else value
 
 
 class Settings(BaseModel):
@@ -32,18 +51,19 @@ class Settings(BaseModel):
 
 
 def _as_meant(key: str, value: Any, annotation: Any) -> Any:
-    """Undoes YAML's surprises: `3e5` loads as text, as does all of `--config`; `on` as true."""
+    """Undoes YAML's surprises: `3e5` loads as text, and `on` as true."""
     if isinstance(value, bool) and annotation is not bool:
         raise ValueError(f"'{key}' cannot be true or false. Give it a value.")
-    if isinstance(value, str):
-        if value == "null" and _allows(annotation, type(None)):
-            return None
-        if re.fullmatch(r"\d+\.?\d*[eE]\+?\d{1,2}", value) and _allows(annotation, int):
-            return float(value)
+    if _allows(annotation, JsonValue):
+        return with_numbers(value)
+    if isinstance(value, str) and NUMERAL.match(value) and _allows(annotation, int):
+        return float(value)
+    if isinstance(value, list | tuple) and _allows(annotation, int):
+        return with_numbers(value)
     return value
 
 
-def _allows(annotation: Any, wanted: type) -> bool:
+def _allows(annotation: Any, wanted: Any) -> bool:
     return annotation is wanted or any(_allows(part, wanted) for part in get_args(annotation))
 
 
@@ -71,7 +91,10 @@ class _Resolver(VersionedResolver):
     """Gives plain values the types that Snakemake does: `on` is true, `y` and `1e3` are text."""
 
     processing_version = (1, 1)
-    versioned_resolver = yaml.SafeLoader.yaml_implicit_resolvers
+    versioned_resolver = {  # noqa: RUF012
+        first: [*patterns, (NUMERAL_TAG, NUMERAL)]
+        for first, patterns in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
 
 class _Constructor(SafeConstructor):
@@ -82,19 +105,27 @@ class _Constructor(SafeConstructor):
             self.construct_mapping(MappingNode(node.tag, node.value[merged:]))
 
 
+_Constructor.add_constructor(NUMERAL_TAG, lambda _, node: Numeral(node.value))
+
+
 def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_text(path), str(path))
+
+
+def parse_yaml(text: str, name: str) -> Any:
+    """`name` is what messages call the text."""
     reader = YAML(typ="safe", pure=True)
     reader.Resolver, reader.Constructor = _Resolver, _Constructor
     try:
-        return reader.load(read_text(path))
+        return reader.load(text)
     except DuplicateKeyError as error:
         key = str(error.problem).partition('"')[2].partition('"')[0] or "<<"
         raise HorseshoeError(
-            f"{path}:{error.problem_mark.line + 1}: '{key}' is set twice. Merge the two."
+            f"{name}:{error.problem_mark.line + 1}: '{key}' is set twice. Merge the two."
         ) from None
     except (YAMLError, ValueError, AssertionError) as error:  # as for 2026-13-01 or %YAML 1.3
         mark = getattr(error, "problem_mark", None)
-        place = f"{path}:{mark.line + 1}" if mark else str(path)
+        place = f"{name}:{mark.line + 1}" if mark else name
         problem = getattr(error, "problem", None) or "unreadable characters or an impossible date"
         raise HorseshoeError(
             f"{place}: not valid YAML ({problem}). Indent with spaces, and quote odd text."

@@ -13,14 +13,14 @@ from typing import Any
 
 from horseshoe.analysis.settings import TABLES, Study
 from horseshoe.errors import HorseshoeError, suggest
+from horseshoe.pipeline.config import misread_runs, read_workflow_config
 from horseshoe.pipeline.resources import Requests
 from horseshoe.pipeline.session import Session
-from horseshoe.plan.config import Config
+from horseshoe.plan.command_line import record_start
 from horseshoe.plan.notices import notices
 from horseshoe.plan.plan import Plan
 from horseshoe.plan.specs import DATASETS, PLAN, RESULTS, RUNS, started_studies
 from horseshoe.plan.stamps import STYLE
-from horseshoe.settings import read_yaml
 from horseshoe.upgrades.hashes import PACKAGE
 
 # No rule makes this. So a file outside the plan is left alone if it exists, and refused if not.
@@ -34,7 +34,7 @@ class Pipeline:
         self._session = None
         if workflow.is_main_process:
             try:
-                self._session = Session(workflow, _make_plan(workflow, config))
+                self._session = _start_session(workflow, config)
             except HorseshoeError as error:
                 sys.exit(f"horseshoe: {error}")
         self.resources = Requests(workflow, self._session)
@@ -125,21 +125,14 @@ class Pipeline:
         return f"{command.replace('{', '{{').replace('}', '}}')} {arguments} >{{log:q}} 2>&1"
 
 
-def _make_plan(workflow: Any, config: dict[str, Any]) -> Plan:
-    for key in sorted(workflow.config_settings.config.keys() - Config.model_fields.keys()):
-        raise HorseshoeError(
-            f"--config: unknown key '{key}'. {suggest(key, Config.model_fields)} A nested key is "
-            "written as --config 'training={steps: 5}'."
-        )
-    for path in workflow.configfiles:
-        read_yaml(Path(path))  # Snakemake lets a repeated key through
-    places = dict.fromkeys(Path(path).name for path in workflow.configfiles)
-    if workflow.config_settings.config:
-        places["--config"] = None
-    plan = Plan(config, " + ".join(places) or "config")
-    for warning in [*plan.warnings, *notices(plan, config)]:
+def _start_session(workflow: Any, config: dict[str, Any]) -> Session:
+    line, values, edited = read_workflow_config(workflow, config)
+    plan = Plan(values, line.place)
+    for warning in [*plan.warnings, *notices(plan, values), *misread_runs(plan, config)]:
         print(f"Warning: {warning}", file=sys.stderr)
-    return plan
+    session = Session(workflow, plan)
+    session.before_jobs.append(lambda _: record_start(line, plan, edited))
+    return session
 
 
 def _any_of(names: Any) -> str:

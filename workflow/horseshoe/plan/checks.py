@@ -1,5 +1,6 @@
 """Settings that would be ignored, or would count a run twice. All is said before any job starts."""
 
+import ast
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 from horseshoe.analysis.settings import Condition
 from horseshoe.data.pair_settings import PairSettings
 from horseshoe.errors import HorseshoeError, suggest
-from horseshoe.plan.conditions import OVERRULED_BY, SECTIONS, Resolved
-from horseshoe.plan.config import Config, Definition, Sections
+from horseshoe.files import read_bytes
+from horseshoe.models import user_code
+from horseshoe.plan.conditions import SECTIONS, Resolved
+from horseshoe.plan.config import OVERRULED_BY, Config, Definition, Sections
 from horseshoe.plan.costs import step_count
 from horseshoe.plan.forks import check_branches
-from horseshoe.plan.specs import DatasetSpec
-from horseshoe.training.settings import RunSettings
+from horseshoe.plan.specs import RUNS, DatasetSpec
+from horseshoe.training.settings import OPTION_OF, TAKE_EPS, RunSettings
+from horseshoe.upgrades.folders import Folders
 from horseshoe.upgrades.identity import Recipe, run_hashes, scoring_of
 
 DEFAULTS = Sections()
@@ -118,12 +122,10 @@ def study_warnings(
             and not definition.training.get(other)
         ):
             yield f"its training.{key} wins over the config's {other}, unless it sets that too."
-    reasons = [ineffective(each.recipe, each.settings) for each in conditions]
-    for key in sorted(_given(definition).intersection(*reasons)):
-        first = conditions[0]
-        section = key.partition(".")[0]
-        if _is_ignored(getattr(first.settings, section, first.recipe), key):
-            yield f"{key} has no effect: {reasons[0][key]}."
+    ignored = _ignored_by_study(definition, conditions)
+    yield from (f"{key} has no effect: {reason}." for key, reason in ignored.items())
+    for each in conditions:
+        _check_unreached(each, {*ignored, *_ignored_by_config(config)})
     for each in conditions:
         training, steps = each.settings.training, step_count(each.settings, each.recipe)
         length = f"the run's {'about ' if training.epochs else ''}{steps:,} steps"
@@ -137,13 +139,71 @@ def study_warnings(
 
 
 def config_warnings(config: Config) -> Iterator[str]:
-    """Of keys at the top of a config that others there make void."""
+    yield from (f"{key} has no effect: {why}." for key, why in _ignored_by_config(config).items())
+
+
+def _ignored_by_config(config: Config) -> dict[str, str]:
+    """The keys at the top of a config that others there make void, each with the reason."""
     settings = RunSettings.model_construct(
         **{k: getattr(config, k) for k in RunSettings.model_fields}
     )
-    for key, reason in ineffective(config.data, settings).items():
-        if key != "evaluation.beams" and _is_ignored(getattr(config, key.partition(".")[0]), key):
-            yield f"{key} has no effect: {reason}."
+    return {
+        key: reason
+        for key, reason in ineffective(config.data, settings).items()
+        if key != "evaluation.beams" and _is_ignored(getattr(config, key.partition(".")[0]), key)
+    }
+
+
+def _ignored_by_study(definition: Definition, conditions: list[Resolved]) -> dict[str, str]:
+    """The keys that it sets and that are void in all its conditions, each with the reason."""
+    reasons, first = [ineffective(each.recipe, each.settings) for each in conditions], conditions[0]
+    return {
+        key: reasons[0][key]
+        for key in sorted(_given(definition).intersection(*reasons))
+        if _is_ignored(getattr(first.settings, key.partition(".")[0], first.recipe), key)
+    }
+
+
+def _check_unreached(each: Resolved, ignored: set[str]) -> None:
+    """Refuses a void key where the class or optimiser has such a setting, and would take its own
+    default. Runs that were begun that way go on, since removing the key would change their hash."""
+    model, training = each.settings.model, each.settings.training
+    for key in sorted(ignored & ineffective(each.recipe, each.settings).keys()):
+        section, _, name = key.partition(".")
+        if section == "model":
+            owner, block, given, option = model.type, "options", model.options, name
+        elif name in OPTION_OF:
+            owner, block = training.optimizer, "optimizer_options"
+            given, option = training.optimizer_options, OPTION_OF[name]
+        else:
+            continue
+        if option in given or option not in _arguments(owner):
+            continue
+        hashes = run_hashes(each.settings, each.recipe, _dataset_hashes(each))
+        if not Folders(RUNS).any_results(hashes):
+            raise HorseshoeError(
+                f"{key} does not reach {owner}, which would take its own default for `{option}`. "
+                f"Set {section}.{block}.{option} instead."
+            )
+
+
+def _dataset_hashes(each: Resolved) -> list[str]:
+    """Of the dataset of its first run."""
+    seed = each.seeds[0] if each.recipe.seed is None else each.recipe.seed
+    return DatasetSpec.of(each.recipe.model_copy(update={"seed": seed})).hashes
+
+
+def _arguments(owner: str) -> set[str]:
+    """Those of a user's class or function, which is not executed; or an optimiser's `eps`."""
+    if not user_code.is_reference(owner):
+        return {"eps"} if owner in TAKE_EPS else set()
+    user_code.digests(owner)  # names any fault in the file
+    defined = ast.parse(read_bytes(user_code.file_of(owner))).body
+    found = [node for node in defined if getattr(node, "name", "") == owner.rpartition(":")[2]]
+    for node in (node for node in found[:] if isinstance(node, ast.ClassDef)):
+        found += [method for method in node.body if getattr(method, "name", "") == "__init__"]
+    functions = (node.args for node in found if isinstance(node, ast.FunctionDef))
+    return {argument.arg for args in functions for argument in (*args.args, *args.kwonlyargs)}
 
 
 def _given(definition: Definition) -> set[str]:

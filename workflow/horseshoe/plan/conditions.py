@@ -10,8 +10,16 @@ from typing import Any, NamedTuple
 
 from horseshoe.analysis.settings import Condition
 from horseshoe.errors import HorseshoeError, suggest
-from horseshoe.plan.config import Config, Definition, NamedVariation, Overrides, Sections, merge
-from horseshoe.settings import read_yaml, validate
+from horseshoe.plan.config import (
+    OVERRULED_BY,
+    Config,
+    Definition,
+    NamedVariation,
+    Overrides,
+    Sections,
+    merge,
+)
+from horseshoe.settings import read_yaml, validate, with_numbers
 from horseshoe.training.settings import KINDS, RunSettings
 from horseshoe.upgrades.identity import Recipe
 
@@ -22,7 +30,6 @@ FIRST_STUDIES = {
 }
 MOST_CONDITIONS = 20_000
 SECTIONS = set(Sections.model_fields)
-OVERRULED_BY = {"steps": "epochs", "batch_size": "batch_tokens"}
 
 
 class Branch(NamedTuple):
@@ -90,7 +97,9 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
         label = "_".join([*parts, *(_label(key, value) for key, value in point.items())])
         highlighted = any(fnmatchcase(label, pattern) for pattern in definition.highlight)
         seeds = (definition.highlight_seeds if highlighted else None) or definition.seeds
-        condition = Condition(name=label, base=entry.name, point=point, highlighted=highlighted)
+        condition = Condition(
+            name=label, base=entry.name, point=with_numbers(point), highlighted=highlighted
+        )
         place = f"{where}, condition '{label}'"
         laid = lay_over(lay_over(base, entry.model_dump(include=SECTIONS)), changes)
         branches = []

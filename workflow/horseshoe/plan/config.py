@@ -1,6 +1,8 @@
-"""The one typed model of a config."""
+"""The one typed model of a config, and how several files and `--config` make one."""
 
 import re
+from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,14 +19,15 @@ from pydantic import (
 from horseshoe.analysis.settings import STABILITY_FROM, Claim, Extra, Share, StartShare
 from horseshoe.data.pair_settings import Name, PairSettings
 from horseshoe.data.task_settings import DataSettings
-from horseshoe.errors import HorseshoeError
+from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.grammar.generate import Size
 from horseshoe.models.settings import ModelSettings
-from horseshoe.settings import Settings, read_yaml
+from horseshoe.settings import Settings, parse_yaml, read_yaml
 from horseshoe.training.settings import EvaluationSettings, Kind, TrainingSettings
 
 MOST_SEEDS = 100_000
 RESERVED = {"runs", "datasets", "logs", "README.md"}  # these share `results/` with the studies
+OVERRULED_BY = {"steps": "epochs", "batch_size": "batch_tokens"}
 
 
 def _seed_list(value: Any) -> list[int]:
@@ -238,11 +241,56 @@ def merge(base: Overrides, changes: Overrides) -> Overrides:
     return merged
 
 
-def read_configs(paths: list[Path]) -> Overrides:
-    values: Overrides = {}
-    for path in paths:
-        found = read_yaml(path) or {}
-        if not isinstance(found, dict):
-            raise HorseshoeError(f"{path}: a config is a block of `key: value` lines.")
-        values = merge(values, found)
-    return values
+def read_configs(paths: Sequence[Path], entries: Sequence[str] = ()) -> Overrides:
+    """The files in order, and then the `KEY=VALUE` entries of `--config`."""
+    layers = [*map(read_config, paths), *map(_read_entry, entries)]
+    return reduce(_stack, layers, Overrides())
+
+
+def read_config(path: Path) -> Overrides:
+    found = read_yaml(path) or {}
+    if not isinstance(found, dict):
+        raise HorseshoeError(f"{path}: a config is a block of `key: value` lines.")
+    return found
+
+
+def _read_entry(entry: str) -> Overrides:
+    key, equals, text = entry.partition("=")
+    if not equals:
+        raise HorseshoeError(f"--config: '{entry}' has no value. Write KEY=VALUE.")
+    if key not in Config.model_fields:
+        raise HorseshoeError(
+            f"--config: unknown key '{key}'. {suggest(key, Config.model_fields)} A nested key is "
+            "written as --config 'training={steps: 5}'."
+        )
+    return {key: parse_yaml(text.strip("'\""), f"--config {key}")}  # Snakemake strips quotes too
+
+
+def _stack(earlier: Overrides, later: Overrides) -> Overrides:
+    """Merges two configs, without what the later one replaces at its top level or in a study."""
+    studies = _block(earlier, "define")
+    kept = {
+        name: _unreplaced(study, _block(_block(later, "define"), name))
+        for name, study in studies.items()
+        if isinstance(study, dict)
+    }
+    earlier = _unreplaced(earlier, later) | ({"define": studies | kept} if kept else {})
+    return merge(earlier, later)
+
+
+def _unreplaced(earlier: Overrides, later: Overrides) -> Overrides:
+    """Merging two grids or two mixes would give one that neither file describes."""
+    replaced = {
+        "data": {"shares"} & _block(later, "data").keys(),
+        "training": {old for new, old in OVERRULED_BY.items() if new in _block(later, "training")},
+    }
+    kept = {key: value for key, value in earlier.items() if key != "grid" or key not in later}
+    for section, keys in replaced.items():
+        if block := _block(earlier, section):
+            kept[section] = {key: value for key, value in block.items() if key not in keys}
+    return kept
+
+
+def _block(values: Overrides, key: str) -> Overrides:
+    """Empty if the key holds anything else, which validation then names."""
+    return values[key] if isinstance(values.get(key), dict) else {}

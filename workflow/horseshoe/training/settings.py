@@ -40,6 +40,8 @@ OPTIMIZERS = (
     "Rprop",
     "SGD",
 )
+TAKE_EPS = ("Adadelta", "Adafactor", "Adagrad", "Muon", "RMSprop")  # as an option of their own
+OPTION_OF = {"beta1": "betas", "beta2": "betas", "epsilon": "eps"}
 
 # These change where and how a run is computed, and never what it computes.
 OPERATIONAL = {
@@ -144,7 +146,7 @@ class TrainingSettings(Settings):
             reasons["schedule"] = "the warm-up lasts the whole run"
         if self.batch_tokens:
             reasons["batch_size"] = "training.batch_tokens is set in its place"
-        for key, option in {"beta1": "betas", "beta2": "betas", "epsilon": "eps"}.items():
+        for key, option in OPTION_OF.items():
             if self.optimizer not in ADAMS:
                 reasons[key] = f"it is Adam's, and {self.optimizer} takes optimizer_options"
             elif option in self.optimizer_options:

@@ -1,0 +1,83 @@
+"""The part of a command line that gives the config, and the record of those that were run."""
+
+import argparse
+import os
+import shlex
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from horseshoe.errors import HorseshoeError
+from horseshoe.files import read_json, write_json
+from horseshoe.plan.config import Overrides, read_configs
+from horseshoe.plan.plan import Plan
+from horseshoe.plan.specs import PLAN
+from horseshoe.upgrades.hashes import digest
+
+BASE = Path("config.yaml")
+STARTS = PLAN / "starts"
+
+
+class CommandLine(NamedTuple):
+    files: tuple[Path, ...]  # the Snakefile's own come first
+    entries: tuple[str, ...] = ()  # of `--config`, each as KEY=VALUE
+
+    @classmethod
+    def parse(cls, words: list[str]) -> Self:
+        """As in Snakemake, a flag that is repeated counts only the last time."""
+        groups, entries = parse_flags(words)
+        return cls((BASE, *(groups[-1] if groups else ())), entries)
+
+    @property
+    def place(self) -> str:
+        """What messages call it."""
+        names = [path.name for path in self.files] + ["--config"] * bool(self.entries)
+        return " + ".join(dict.fromkeys(names)) or "config"
+
+    def read(self) -> Overrides:
+        return read_configs(self.files, self.entries)
+
+    def __str__(self) -> str:
+        files = [str(path) for path in self.files if path != BASE]
+        words = ["--configfile", *files] if files else []
+        words += ["--config", *self.entries] if self.entries else []
+        return shlex.join(["snakemake", *words])
+
+
+def parse_flags(words: list[str]) -> tuple[list[list[Path]], tuple[str, ...]]:
+    """The files after each `--configfile`, and the entries after the last `--config`."""
+    parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, action="append")
+    parser.add_argument("--config", "-C", nargs="*", default=[])
+    usage = "Give --configfile FILE... and --config KEY=VALUE..., as to snakemake."
+    try:
+        given, others = parser.parse_known_args(words)
+    except argparse.ArgumentError as error:
+        raise HorseshoeError(f"{error}. {usage}") from None
+    if others:
+        raise HorseshoeError(f"unknown argument '{others[0]}'. {usage}")
+    return given.configfile or [], tuple(given.config)
+
+
+class Start(NamedTuple):
+    """The last time that the workflow was started with one command line."""
+
+    path: Path
+    line: CommandLine
+    experiments: list[str]
+    edited: bool  # the Snakefile changed the config, so the line alone does not give these
+
+
+def record_start(line: CommandLine, plan: Plan, edited: bool) -> None:
+    files = [os.path.relpath(path) for path in line.files]
+    record = {"files": files, "config": line.entries, "edited": edited}
+    path = STARTS / f"{digest(files, line.entries)}.json"
+    write_json(path, record | {"experiments": list(plan.experiments)})
+
+
+def earlier_starts() -> list[Start]:
+    starts = []
+    for path in sorted(STARTS.glob("[!.]*.json")):
+        record = read_json(path)
+        line = CommandLine(tuple(map(Path, record["files"])), tuple(record["config"]))
+        starts.append(Start(path, line, record["experiments"], record["edited"]))
+    return starts
