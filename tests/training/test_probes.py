@@ -46,6 +46,7 @@ def build(folder, data, wire, objective="language-model", positions="learned", d
     stored = StoredModel(objective, architecture, tokens, tokenizer.separated, [], weights)
     write_weights(weights_path(folder), stored)
     record = {"format": 1, "settings": settings.model_dump(mode="json"), "diverged_at": diverged_at}
+    record["computed"] = [{"backend": "native"}]
     write_json(folder / "run.json", record)
     return folder
 

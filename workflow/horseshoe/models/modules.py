@@ -67,6 +67,13 @@ def load_weights(module: nn.Module, weights: dict[str, np.ndarray]) -> nn.Module
     if any(weight.dtype == np.float64 for weight in weights.values()):
         module.double()
     names = module.state_dict()
+    if type(module) is Transformer:
+        shapes = {stored_name(name): tuple(tensor.shape) for name, tensor in names.items()}
+        if odd := shapes.items() ^ {(name, weight.shape) for name, weight in weights.items()}:
+            raise HorseshoeError(
+                f"models/transformer.py and the layout in models/weights.py disagree on the weight "
+                f"{min(odd)[0]}. Edit both, or make the model a class of your own (model.type)."
+            )
     module.load_state_dict({name: torch.tensor(weights[_stored(module, name)]) for name in names})
     return module
 

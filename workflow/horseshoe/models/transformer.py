@@ -2,6 +2,9 @@
 
 Activations are [rows, positions, width]. `visible` says which keys each query may see, and
 broadcasts to [rows, heads, queries, keys].
+
+Its weights are listed in `weights.layout`, and start from `weights.initial_weights` on every
+engine: what `__init__` puts in them is overwritten.
 """
 
 import math

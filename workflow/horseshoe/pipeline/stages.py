@@ -60,6 +60,10 @@ def train(name: str, seed: str, gpus: str, log: str) -> None:
 
         for warning in read_test(DATASETS / spec.dataset.name, Path(file))[1]:
             print(f"Warning: {warning}")
+    if not spec.results("train").recorded and not spec.settings.why_plain():
+        from horseshoe.training.agreement import check_engines  # imports torch
+
+        check_engines(spec.settings, DATASETS / spec.dataset.name)
     job = (spec.settings, DATASETS / spec.dataset.name, RUNS / name, seeds, int(gpus), log)
     (ForkTrainer(*job, fork=spec.fork) if spec.fork else Trainer(*job, spec.state_steps)).run()
 

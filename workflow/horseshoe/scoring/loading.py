@@ -2,7 +2,7 @@
 
 import sysconfig
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.fast.model import Model
@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from horseshoe.models.modules import PlainModel
 
 
-def fastest_model(stored: StoredModel, path: Path, device: str) -> Predictor:
-    """On the compiled kernels, this imports no torch."""
-    architecture = stored.architecture
-    if architecture.settings.type == "transformer":
+def trained_model(
+    stored: StoredModel, path: Path, record: dict[str, Any], device: str
+) -> Predictor:
+    """The model that the run with this record trained: the module if the plain engine took it, and
+    otherwise the fast copy, which on the compiled kernels imports no torch."""
+    architecture, engines = stored.architecture, (part["backend"] for part in record["computed"])
+    if architecture.settings.type == "transformer" and "plain" not in engines:
         return Model(architecture, flatten(architecture, stored.weights), device)
     return plain_model(stored, path, device)
 

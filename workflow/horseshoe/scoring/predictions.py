@@ -10,21 +10,23 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.data.fronting import fronting
-from horseshoe.data.parquet import write_parquet
+from horseshoe.data.parquet import read_parquet, write_parquet
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
+from horseshoe.models import predictor
 from horseshoe.objectives import OBJECTIVES
 from horseshoe.objectives.tokenizer import VERDICTS, Tokenizer
 from horseshoe.scoring.greedy import writes, writes_classes
-from horseshoe.scoring.loading import fastest_model
+from horseshoe.scoring.loading import trained_model
 from horseshoe.training import runs
 from horseshoe.training.devices import claim_device
 from horseshoe.training.measures import MEASURES, Grades, Measure
 from horseshoe.training.settings import RunSettings, TrainingSettings
-from horseshoe.training.weights_file import kept_steps, read_weights, weights_path
+from horseshoe.training.weights_file import damaged, kept_steps, read_weights, weights_path
 
 TESTS = "tests"  # the folder of a run's predictions on `data.tests`
 WRITTEN_ROWS = 250  # of a set, whose questions are decoded word by word
+SAME_LOSS = 0.01  # how far, as a share and at least, a loss may lie from that of the run's curve
 NO_ROWS = {"row": int, "correct": bool, "split": str}
 
 
@@ -53,8 +55,10 @@ def score_run(folder: Path, dataset: Path, tests: dict[str, str], granted_gpus: 
     blocks: dict[str, list[pd.DataFrame]] = {key: [] for key in tests}
     with _device(settings.training, granted_gpus) as device:
         for step in steps:
-            scorer = Scorer(weights_path(folder, step), description, settings, device)
+            scorer = Scorer(weights_path(folder, step), description, record, device)
             place = {"step": final_step if step is None else step, "final": step is None}
+            if not scorer.has_checksum:
+                scorer.check_loss(read_split(dataset, "validation"), place["step"])
             for key, rows in test_rows.items():
                 try:
                     blocks[key].append(scorer.predict(rows, key).assign(**place))
@@ -72,12 +76,28 @@ class Scorer:
     """The model in one weights file, and how its dataset is scored."""
 
     def __init__(
-        self, path: Path, description: dict[str, Any], settings: RunSettings, device: str
+        self, path: Path, description: dict[str, Any], record: dict[str, Any], device: str
     ) -> None:
         stored = read_weights(path)
-        self.model = fastest_model(stored, path, device)
+        self.model = trained_model(stored, path, record, device)
         self.tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
-        self.description, self.settings = description, settings
+        self.description, self.settings = description, RunSettings.stored(record["settings"])
+        self.path, self.has_checksum = path, stored.has_checksum
+
+    def check_loss(self, validation: pd.DataFrame, step: int) -> None:
+        """Weights without a checksum must give the validation loss that their run recorded."""
+        folder = self.path.parent
+        curves = read_parquet(folder / runs.CURVES, f"Delete {folder} and run again to retrain it.")
+        rows = validation[validation.scored >= 0][: self.settings.evaluation.validation_rows]
+        measure = MEASURES[self.description["score"]](rows, self.tokenizer, self.description, 1)
+        loss = predictor.score(self.model, measure.examples).loss.sum() / measure.labels.sum()
+        for recorded in curves.eval_loss[(curves.eval_set == "validation") & (curves.step == step)]:
+            if not np.isclose(loss, recorded, rtol=SAME_LOSS, atol=SAME_LOSS):
+                raise damaged(
+                    self.path,
+                    f"gives a validation loss of {loss:.3f} where its run had {recorded:.3f}, so "
+                    "it is damaged or the model's code has changed",
+                )
 
     def predict(self, rows: pd.DataFrame, split: str) -> pd.DataFrame:
         """One row for each scored row."""

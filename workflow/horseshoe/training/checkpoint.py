@@ -2,7 +2,6 @@
 
 import json
 import sys
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,10 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic, check_format
+from horseshoe.training import runs
+from horseshoe.training.checksum import checksum, outline
 from horseshoe.training.state import State
 
 FORMAT = 2
@@ -37,7 +39,8 @@ class Progress:
 def write_checkpoint(path: Path, progress: Progress, state: State) -> None:
     arrays = _arrays("state", state) | _arrays("chosen", progress.chosen)
     record = json.dumps(vars(progress) | {"chosen": None})
-    metadata = {"format": str(FORMAT), "progress": record, "checksum": _checksum(arrays, record)}
+    metadata = {"format": str(FORMAT), "progress": record, "checksum": checksum(arrays, record)}
+    metadata["outline"] = checksum({}, outline(arrays))
     with atomic(path) as scratch:
         scratch.write_bytes(save(arrays, metadata))
 
@@ -49,7 +52,8 @@ def read_checkpoint(path: Path) -> tuple[Progress, State] | None:
             metadata, names = file.metadata(), file.keys()
             arrays = {name: file.get_tensor(name) for name in names}
         check_format(path, int(metadata["format"]), FORMAT)
-        if metadata["checksum"] == _checksum(arrays, metadata["progress"]):
+        same_outline = metadata.get("outline") in (None, checksum({}, outline(arrays)))
+        if same_outline and metadata["checksum"] == checksum(arrays, metadata["progress"]):
             record = json.loads(metadata["progress"])
             if "stretches" in record:  # format 1
                 record["computed"] = record.pop("stretches")
@@ -57,6 +61,10 @@ def read_checkpoint(path: Path) -> tuple[Progress, State] | None:
             return Progress(**record), _state("state", arrays)
     except (SafetensorError, KeyError, TypeError, ValueError):
         pass
+    except OSError as error:
+        raise HorseshoeError(
+            f"{path}: cannot be read ({error}). Mend its permissions, or delete it."
+        ) from None
     print(f"Warning: {path} is damaged, so training goes back before it.", file=sys.stderr)
     path.replace(path.with_suffix(".damaged"))
     return None
@@ -64,15 +72,13 @@ def read_checkpoint(path: Path) -> tuple[Progress, State] | None:
 
 def checkpoint_steps(folder: Path) -> list[int]:
     """Latest first."""
-    paths = folder.glob("checkpoint-*.safetensors")
-    return sorted((int(path.stem.partition("-")[2]) for path in paths), reverse=True)
+    return sorted(runs.stored_steps(folder, "checkpoint"), reverse=True)
 
 
 def remove_checkpoints(folder: Path, but: list[int]) -> None:
-    kept = [checkpoint_path(folder, step) for step in but]
-    for path in [*folder.glob("checkpoint-*"), *folder.glob(".partial-*")]:
-        if path not in kept:
-            path.unlink()
+    paths = [p for step, p in runs.stored_steps(folder, "checkpoint").items() if step not in but]
+    for path in paths + runs.files_named(folder, rf"checkpoint-\d+\.damaged|{runs.SCRATCH}"):
+        path.unlink()
 
 
 def _arrays(name: str, state: State | None) -> dict[str, np.ndarray]:
@@ -90,10 +96,3 @@ def _state(name: str, arrays: dict[str, np.ndarray]) -> State:
 
 def checkpoint_path(folder: Path, step: int) -> Path:
     return folder / f"checkpoint-{step}.safetensors"
-
-
-def _checksum(arrays: dict[str, np.ndarray], record: str) -> str:
-    checksum = zlib.crc32(record.encode())
-    for name in sorted(arrays):
-        checksum = zlib.crc32(np.ascontiguousarray(arrays[name]).data, checksum)
-    return str(checksum)

@@ -1,10 +1,10 @@
 """A run's curves as TensorBoard events, written while it trains."""
 
 import math
-import shutil
 from pathlib import Path
 from typing import Any
 
+from horseshoe.files import write_text
 from horseshoe.training import runs
 
 OF_A_SET = ("accuracy", "eval_loss")
@@ -16,8 +16,13 @@ class Events:
         from tensorboard.summary import Writer  # an optional extra
 
         # A resumed run writes all its points again, so none is there twice.
-        shutil.rmtree(folder / runs.EVENTS, ignore_errors=True)
-        self._writer = Writer(str(folder / runs.EVENTS))
+        for path in runs.event_files(folder):
+            path.unlink()
+        events = folder / runs.EVENTS
+        others = set(events.glob("*"))
+        self._writer = Writer(str(events))
+        ours = (path.name for path in set(events.glob("*")) - others)
+        write_text(events / runs.EVENT_NAMES, "\n".join(ours))
         self._written = 0
 
     def catch_up(self, curves: list[dict[str, Any]]) -> None:

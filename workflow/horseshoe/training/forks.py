@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
 from horseshoe.data.parquet import read_parquet
@@ -23,7 +24,7 @@ from horseshoe.training.settings import Fork
 from horseshoe.training.state import State
 from horseshoe.training.weights_file import read_weights, weights_path
 
-REPLAY = ".replay"  # in a parent's folder: the checkpoints of its replay
+SAME_LOSS = 1e-4  # the most by which a replay's losses may differ from its run's, as a share
 
 
 @dataclass(kw_only=True)
@@ -39,7 +40,7 @@ class ForkTrainer(Trainer):
                 raise self._too_late(record["steps"])
         with ExitStack() as held:
             for folder in parents.values():  # another fork may be replaying it
-                held.enter_context(FileLock(folder / f"{REPLAY}.lock"))
+                held.enter_context(FileLock(folder / f"{runs.REPLAY}.lock"))
             lacking = {s: f for s, f in parents.items() if not _read_state(f, self.fork.step)}
             if lacking:
                 Replayer(
@@ -94,9 +95,14 @@ class Replayer(Trainer):
 
     parents: dict[int, Path]  # by seed
     _lacking: list[int] = field(init=False)
+    _losses: dict[int, np.ndarray] = field(init=False)  # of each parent's evaluations
 
     def run(self) -> None:
         folders = self.parents.values()
+        self._losses = {
+            seed: read_parquet(f / runs.CURVES, f"Delete {f} to retrain it.").eval_loss.to_numpy()
+            for seed, f in self.parents.items()
+        }
         self._lacking = [
             s for s in self.state_steps if not all(runs.state_path(f, s).exists() for f in folders)
         ]
@@ -113,33 +119,38 @@ class Replayer(Trainer):
             shutil.rmtree(self._folder(seed), ignore_errors=True)
 
     def _folder(self, seed: int) -> Path:
-        return self.parents[seed] / REPLAY
+        return self.parents[seed] / runs.REPLAY
 
     def _last_step(self, problem: Problem) -> int:
         return min(max(self._lacking), problem.schedule.steps)
 
     def _start(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
         """The latest state that all have, before any that is lacking."""
-        first = self.parents[seeds[0]]
-        kept = (int(path.stem.partition("-")[2]) for path in first.glob("state-*.safetensors"))
+        kept = runs.stored_steps(self.parents[seeds[0]], "state")
         for step in sorted((s for s in kept if s < min(self._lacking)), reverse=True):
             group = [found for seed in seeds if (found := _read_state(self.parents[seed], step))]
             if len(group) == len(seeds):
                 return group
         return super()._start(problem, seeds)
 
+    def _check(self, progress: Progress) -> None:
+        """Forks of a replay that has gone its own way would be compared with another run."""
+        parent, losses = self.parents[progress.seed], [row["eval_loss"] for row in progress.curves]
+        own = self._losses[progress.seed][: len(losses)]
+        progress.replay_differs |= losses != own.tolist()
+        if len(own) < len(losses) or not np.allclose(losses, own, rtol=SAME_LOSS, atol=0):
+            for seed in self.seeds:
+                remove_checkpoints(self._folder(seed), but=[])
+            raise HorseshoeError(
+                f"{parent}: kept no state to fork from, and its replay differs from it by step "
+                f"{progress.step:,}. Fork it on the hardware and engine that trained it, or train "
+                f"it again by adding --forcerun {parent / runs.RECORD} to the command."
+            )
+
     def _keep_state(self, progress: Progress, state: State, step: int) -> None:
         parent = self.parents[progress.seed]
-        if runs.state_path(parent, step).exists():
-            return
-        losses = read_parquet(parent / runs.CURVES, f"Delete {parent} to retrain it.").eval_loss
-        if [row["eval_loss"] for row in progress.curves] != list(losses[: len(progress.curves)]):
-            progress.replay_differs = True
-            print(
-                f"Warning: the replay of {parent} differs from the run itself, as it may on other "
-                "hardware. Its forks continue the replay, and the tables say so."
-            )
-        self._write_state(parent, progress, state, step)
+        if not runs.state_path(parent, step).exists():
+            self._write_state(parent, progress, state, step)
 
     def _finish(self, problem: Problem, progress: Progress, state: State) -> None:
         """The parent is never overwritten."""

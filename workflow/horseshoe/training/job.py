@@ -143,6 +143,8 @@ class Trainer:
         stops = [*settings.keep_steps, *self.state_steps]
         for step in train(engine, problem, group, stops, min(interval, PAUSE_SECONDS)):
             now = time.monotonic()
+            for progress in group:
+                self._check(progress)
             for writer, progress in zip(events, group, strict=False):
                 writer.catch_up(progress.curves)
             if step in settings.keep_steps:
@@ -174,6 +176,9 @@ class Trainer:
                     self._keep_state(progress, engine.state(member), unreached)
             self._finish(problem, progress, engine.state(member))
 
+    def _check(self, progress: Progress) -> None:
+        """Raises if the run must not go on."""
+
     def _keep_state(self, progress: Progress, state: State, step: int) -> None:
         self._write_state(self._folder(progress.seed), progress, state, step)
 
@@ -183,10 +188,11 @@ class Trainer:
     def _finish(self, problem: Problem, progress: Progress, state: State) -> None:
         folder = self._folder(progress.seed)
         if runs.is_finished(folder / runs.REPLACED) or (folder / runs.PREDICTIONS).exists():
-            own = {weights_path(folder, step) for step in self.settings.training.keep_steps}
-            own |= {runs.state_path(folder, step) for step in self.state_steps}
-            for path in set(folder.glob("[sw]*-[0-9]*.safetensors")) - own:
-                path.unlink()  # a state or kept weights of the run that this one replaces
+            written = {"weights": self.settings.training.keep_steps, "state": self.state_steps}
+            for kind, steps in written.items():
+                for step, path in runs.stored_steps(folder, kind).items():
+                    if step not in steps:
+                        path.unlink()  # it is of the run that this one replaces
         finish_run(folder, progress, state, problem, self._facts(progress))
         remove_checkpoints(folder, but=[])
         (folder / runs.HEARTBEAT).unlink(missing_ok=True)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from horseshoe.data.store import recorded_grammar
 from horseshoe.grammar.recognise import accepts
-from horseshoe.models.predictor import Predictor, last_logits, log_softmax, score
+from horseshoe.models.predictor import Predictor, in_parts, log_softmax, score
 from horseshoe.objectives.tokenizer import VERDICTS, Tokenizer
 
 
@@ -86,10 +86,13 @@ class MinimalPair(Measure):
 
     def grade(self, model: Predictor) -> Grades:
         foils = np.array(self.tokenizer.vocabulary.encode(" ".join(self.rows.foil)))
-        logits, rows = last_logits(model, self.examples), np.arange(len(foils))
-        correct = logits[rows, self.gold] > logits[rows, foils]
-        answers = self.words[np.where(correct, self.gold, foils)]
-        return Grades(correct, -log_softmax(logits)[rows, self.gold], answers, logits.argmax(-1))
+        correct, loss, best = (np.zeros(len(foils), dtype) for dtype in (bool, float, int))
+        for rows, part in in_parts(model, self.examples):
+            logits, places, gold = part[:, 0].astype(float), np.arange(len(rows)), self.gold[rows]
+            correct[rows] = logits[places, gold] > logits[places, foils[rows]]
+            loss[rows] = -log_softmax(logits)[places, gold]
+            best[rows] = logits.argmax(-1)
+        return Grades(correct, loss, self.words[np.where(correct, self.gold, foils)], best)
 
 
 class ExactMatch(Measure):

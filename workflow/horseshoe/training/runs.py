@@ -5,11 +5,14 @@ a workflow runs, each finished run that it might touch has hard links in a hidde
 """
 
 import json
+import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import check_format, write_json
@@ -23,10 +26,13 @@ PREDICTIONS = "predictions.parquet"
 TESTS = "tests"  # a folder of predictions for `data.tests`
 PROBES = "probes"  # a folder of each probe's findings
 EVENTS = "tensorboard"
+EVENT_NAMES = ".written"  # in that folder: the names of the event files that are ours
 HEARTBEAT = "progress.json"
 LOCK = ".lock"
 KEPT = ".kept"  # links to the finished run
 REPLACED = ".replaced"  # links to a run that is being trained again, in case that fails
+REPLAY = ".replay"  # the checkpoints of a finished run's replay
+SCRATCH = r"\.partial-(?:[0-9a-f]{8}-.+|weights\.safetensors|curves\.parquet|run\.json)"
 
 
 def seed_folder(experiment: Path, seed: int) -> Path:
@@ -36,6 +42,60 @@ def seed_folder(experiment: Path, seed: int) -> Path:
 def state_path(folder: Path, step: int) -> Path:
     """All that a fork needs of the run at this step."""
     return folder / f"state-{step}.safetensors"
+
+
+def files_named(folder: Path, pattern: str) -> list[Path]:
+    """The files whose whole name matches. A user's may lie beside ours, and links are theirs."""
+    paths = [] if folder.is_symlink() else sorted(folder.glob("*"))
+    named = (path for path in paths if re.fullmatch(pattern, path.name))
+    return [path for path in named if path.is_file() and not path.is_symlink()]
+
+
+def stored_steps(folder: Path, kind: str) -> dict[int, Path]:
+    """Our files of the kind `weights`, `state` or `checkpoint`, by step and in order."""
+    found = {}
+    for path in folder.glob(f"{kind}-*.safetensors"):
+        step = path.stem.removeprefix(f"{kind}-")
+        if re.fullmatch(r"0|[1-9][0-9]*", step) and path.is_file() and not _is_foreign(path):
+            found[int(step)] = path
+    return dict(sorted(found.items()))
+
+
+def _is_foreign(path: Path) -> bool:
+    """Whether it is a sound file that another program wrote."""
+    with suppress(OSError, SafetensorError), safe_open(path, "numpy") as file:
+        return not {"horseshoe", "progress"} & (file.metadata() or {}).keys()
+    return False
+
+
+def findings(folder: Path, name: str) -> list[Path]:
+    """Our files in the run's folder `TESTS` or `PROBES`, each named by a hash."""
+    return files_named(folder / name, r"[0-9a-f]{10}\.parquet")
+
+
+def event_files(folder: Path) -> list[Path]:
+    """The TensorBoard files that we wrote for the run, and then their list."""
+    listing = folder / EVENTS / EVENT_NAMES
+    if not listing.is_file():
+        return []
+    names = listing.read_text(errors="replace").splitlines()
+    return [*files_named(listing.parent, "|".join(map(re.escape, names))), listing]
+
+
+def own_files(folder: Path) -> list[Path]:
+    """All that horseshoe wrote in a run's folder."""
+    names = [*TRAINED, PREDICTIONS, f".{PREDICTIONS}.stamp", HEARTBEAT, LOCK]
+    patterns = [*map(re.escape, [*names, f"{REPLAY}.lock"]), r"(?:checkpoint|state)-\d+\.damaged"]
+    found = files_named(folder, "|".join(patterns)) + event_files(folder)
+    for kind in ("weights", "state", "checkpoint"):
+        found += stored_steps(folder, kind).values()
+    for name in (TESTS, PROBES):
+        found += findings(folder, name)
+    for name in ("", TESTS, PROBES):
+        found += files_named(folder / name, SCRATCH)
+    for name in (KEPT, REPLACED, REPLAY):
+        found += files_named(folder / name, ".+")
+    return [path for path in found if not path.is_symlink()]
 
 
 def is_finished(folder: Path) -> bool:
@@ -71,8 +131,8 @@ def read_record(folder: Path) -> dict[str, Any]:
 def finish(folder: Path, record: dict[str, Any]) -> None:
     """Marks the run as finished. Call it once its weights and curves are written."""
     (folder / PREDICTIONS).unlink(missing_ok=True)  # those of a run that this one replaces
-    for name in (TESTS, PROBES):
-        shutil.rmtree(folder / name, ignore_errors=True)
+    for path in [*findings(folder, TESTS), *findings(folder, PROBES)]:
+        path.unlink()
     _link(folder, folder / KEPT, (WEIGHTS, CURVES))
     write_json(folder / KEPT / RECORD, record)
     _link(folder / KEPT, folder, (RECORD,))

@@ -5,7 +5,6 @@ The search is that of Ahuja et al. (2024): the weights stay frozen, and a hard c
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from torch import Tensor
 from horseshoe.models.examples import UNLABELLED, Examples
 from horseshoe.models.predictor import CPU_VALUES, Predictor
 from horseshoe.models.transformer import Attention, stored_name
-from horseshoe.scoring.loading import fastest_model, plain_model
+from horseshoe.scoring.loading import plain_model
 from horseshoe.scoring.probes.probed import RIGHT_RULE, ProbedRun, Reading
 
 FIT_ROWS = 100
@@ -56,7 +55,7 @@ def subnetwork(run: ProbedRun, kept: dict[str, np.ndarray]) -> Predictor:
     width, weights = run.stored.architecture.settings.head_width, dict(run.stored.weights)
     for layer, heads in kept.items():
         weights[f"{layer}.out"] = weights[f"{layer}.out"] * np.repeat(heads, width)
-    return fastest_model(replace(run.stored, weights=weights), run.path, "cpu")
+    return run.model_with(weights)
 
 
 def _by_rule(run: ProbedRun, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,13 +1,11 @@
 """`interpolation`: loss and accuracy along the straight line between two runs' weights."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from horseshoe.models.examples import UNLABELLED
 from horseshoe.models.predictor import score
-from horseshoe.scoring.loading import fastest_model
 from horseshoe.scoring.probes.probed import DeclinedError, ProbedRun, Reading
 
 POINTS = 11
@@ -27,7 +25,7 @@ def probe(run: ProbedRun, partner: ProbedRun) -> list[Reading]:
         weights = {
             name: _between(w, end.weights[name], position) for name, w in start.weights.items()
         }
-        model = fastest_model(replace(start, weights=weights), run.path, "cpu")
+        model = run.model_with(weights)
         reading = partial(Reading, position=position)
         losses.append(score(model, examples).loss.sum() / labels)
         readings.append(reading("loss", losses[-1], "validation", rows=len(examples)))

@@ -1,6 +1,7 @@
 """What a probe is given, and what it gives back."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.data.store import read_description, read_split
+from horseshoe.models.predictor import Predictor
 from horseshoe.objectives.tokenizer import Tokenizer
+from horseshoe.scoring.loading import trained_model
 from horseshoe.training import runs
 from horseshoe.training.measures import MEASURES, Measure
 from horseshoe.training.settings import RunSettings
@@ -42,7 +45,7 @@ class ProbedRun:
     """A finished run's final weights, and its held-out rows."""
 
     def __init__(self, folder: Path, dataset: Path) -> None:
-        record = runs.read_record(folder)
+        self.record = record = runs.read_record(folder)
         if record["diverged_at"] is not None:
             raise DeclinedError("a run diverged")
         self.dataset, self.path = dataset, weights_path(folder)
@@ -68,6 +71,10 @@ class ProbedRun:
     def samples(self) -> dict[str, Measure]:
         """The first rows of each of those sets."""
         return {name: self.measure(rows[: self.most_rows]) for name, rows in self.splits.items()}
+
+    def model_with(self, weights: dict[str, np.ndarray]) -> Predictor:
+        """The model that the run trained, with these weights."""
+        return trained_model(replace(self.stored, weights=weights), self.path, self.record, "cpu")
 
     def measure(self, rows: pd.DataFrame) -> Measure:
         beams = self.settings.evaluation.beams
