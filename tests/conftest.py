@@ -32,10 +32,9 @@ def run_stages():
 
     def is_current(run):
         """Released predictions have no stamp, and are made again."""
-        stamp = f"{run.folder}/.predictions.parquet.stamp"
-        return all(
-            Path(path).exists() for path in [stamp, *run.tests.values(), *run.probes.values()]
-        )
+        own = [f"{run.folder}/predictions.parquet", f"{run.folder}/.predictions.parquet.stamp"]
+        paths = [*own, *run.tests.values(), *run.probes.values()]
+        return all(Path(path).exists() for path in paths)
 
     def run(values, tables=True, figures=False):
         plan = Plan(values)

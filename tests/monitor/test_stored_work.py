@@ -4,13 +4,18 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+from safetensors.numpy import save
 from typer.testing import CliRunner
 
 from horseshoe import HorseshoeError, load_tables
 from horseshoe.cli.main import app
+from horseshoe.files import write_text
+from horseshoe.monitor import outdated
 from horseshoe.pipeline.graph import Graph
+from horseshoe.plan.command_line import STARTS, CommandLine, record_start
 from horseshoe.plan.config import merge
 from horseshoe.plan.plan import Plan
 from horseshoe.training import runs
@@ -75,6 +80,105 @@ def test_clean_touches_only_what_horseshoe_made(experiment, tmp_path):
     assert [path.name for path in old.rglob("*")] == ["seed-0", "notes.txt"]
     for folder in (experiment, Path("results/runs/backup-2026-12"), tmp_path / "elsewhere"):
         assert runs.is_whole(folder / "seed-1")
+
+
+def last_run_plainly(run_stages, *words):
+    """Runs a command line, and then config.yaml alone. Returns the former's experiment."""
+    line = CommandLine.parse(list(words))
+    plan = run_stages(line.read(), tables=False)
+    record_start(line, plan, edited=False)
+    Plan(CONFIG).write_specs()
+    for study in Path("results/.plan/studies").glob("[!s]*"):
+        study.unlink()
+    return Path("results/runs", *plan.experiments)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "words"),
+    [
+        ("configs/deep/wide.yml", {"model": {"width": 16}}, []),
+        ("wide.json", {"model": {"width": 16}}, []),
+        ("more.yaml", {"define": {"t": {"model": {"width": 16}}}}, ["--config", "studies=[t]"]),
+    ],
+)
+def test_clean_keeps_the_runs_of_any_config_in_the_project(
+    experiment, run_stages, name, values, words
+):
+    write_text(Path(name), json.dumps(values))
+    write_text(Path("other.yaml"), "name: ci\njobs: {}\nmodel: none\n")
+    folder = last_run_plainly(run_stages, "--configfile", name, *words)
+    shutil.rmtree(STARTS)
+    assert "Nothing is superseded" in command("clean", "--delete")
+    Path(name).unlink()
+    assert "Deleted 1 folders" in command("clean", "--delete") and not folder.exists()
+
+
+def test_clean_keeps_the_runs_of_a_command_line_that_was_run_or_is_named(experiment, run_stages):
+    Path("a.yaml").write_text("model: {width: 16}")
+    Path("b.yaml").write_text("training: {steps: 3}")
+    words = ["--configfile", "a.yaml", "b.yaml", "--config", "model={layers: 2}"]
+    folder = last_run_plainly(run_stages, *words)
+    (start,) = STARTS.iterdir()
+    said = command("clean", "--delete")
+    assert "Nothing is superseded" in said and f"To give them up, delete {start}" in said
+    start.unlink()
+    assert folder.name in command("clean")
+    assert "Nothing is superseded" in command("clean", *words, "--delete")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "studies: [s]\nseeds: [1\n",
+        "data: {files: {ood: moved.tsv}}",
+        "define: {t: {data: {files: {ood: moved.tsv}}}}",
+    ],
+)
+def test_a_config_anywhere_that_does_not_load_stops_the_deletion(experiment, text):
+    old = supersede(experiment)
+    write_text(Path("configs/mine.yaml"), text)
+    with pytest.raises(HorseshoeError, match=r"Nothing was deleted: configs/mine\.yaml"):
+        command("clean", "--delete")
+    assert runs.is_whole(old / "seed-0")
+
+
+def test_clean_keeps_what_recording_an_edit_would_bring_back(experiment, monkeypatch):
+    shutil.rmtree("results/s")
+    shutil.rmtree("results/.plan")
+    monkeypatch.setattr("horseshoe.upgrades.known.source_hash", lambda *_: "123456")
+    assert "Nothing is superseded" in command("clean", "--delete")
+
+
+def test_retraining_and_cleaning_leave_a_users_files_of_any_name(experiment, run_stages):
+    folder, values = experiment / "seed-0", merge(CONFIG, {"training": {"tensorboard": True}})
+    names = ["sae-3", "weights-2", "weights-2-pruned", "state-1", "checkpoint-2", "checkpoint-best"]
+    theirs = [f"{name}.safetensors" for name in names] + ["checkpoint-9/model.bin", "state-1.png"]
+    theirs += ["tests/mine.parquet", "probes/sae.parquet", "tensorboard/events.out.tfevents.1.me"]
+    for name in theirs:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(save({"w": np.zeros(2)}))
+    shutil.copy(folder / runs.WEIGHTS, folder / "weights-3.safetensors")
+    for _ in range(2):
+        runs.protect(folder, retrain=True)
+        run_stages(values)
+    assert not (folder / "weights-3.safetensors").exists()
+    assert len(list(folder.glob("tensorboard/events.*"))) == 2
+    old = supersede(experiment) / "seed-0"
+    command("clean", "--delete")
+    assert {str(p.relative_to(old)) for p in old.rglob("*") if p.is_file()} == set(theirs)
+
+
+def test_tables_that_are_set_aside_twice_both_open(experiment, run_stages):
+    command("partial")
+    for steps in (3, 2):
+        values = merge(CONFIG, {"training": {"steps": steps}})
+        outdated.set_aside(Plan(values).studies["s"], remade=False)
+        assert not [*Path("results/s").glob("*.*"), *Path("results/s/partial").glob("*.*")]
+        plan = run_stages(values)
+    outdated.set_aside(plan.studies["s"], remade=False)
+    tables = [load_tables(f"results/s/{name}") for name in ("outdated", "outdated-2", "")]
+    assert [each["curves"].step.max() for each in tables] == [4, 3, 2]
+    assert Path(tables[0]["runs"].folder[0]) == (experiment / "seed-0").absolute()
 
 
 def test_two_machines_names_for_one_experiment_both_count(experiment, run_stages):

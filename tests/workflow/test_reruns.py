@@ -1,5 +1,6 @@
 """What the real workflow does, and does not do, again."""
 
+import json
 import os
 import pty
 import re
@@ -263,6 +264,51 @@ def test_a_failed_job_blocks_nothing_and_shows_in_status_and_partial_figures(pro
     assert "finished runs" not in project.run("horseshoe", "clean")
     assert set(table(project, study="composition/partial").seed) == {0, 1, 2}
     assert (project.folder / "results/composition/partial/figures/horseshoe.png").exists()
+
+
+def test_after_a_failure_the_old_tables_are_aside_and_go_once_there_are_new_ones(project):
+    study = project.folder / "results/composition"
+    (study / "notes.md").write_text("mine")
+    before = {p.relative_to(study): p.read_bytes() for p in study.rglob("*") if p.is_file()}
+    project.shrink(training={"device": "cuda", "steps": 9}).snakemake("-n")
+    assert all((study / path).read_bytes() == content for path, content in before.items())
+    output = project.snakemake(fails=True, CUDA_VISIBLE_DEVICES="")
+    assert "are in results/composition/outdated" in output
+    assert sorted(p.name for p in study.glob("[!.]*")) == ["figures", "notes.md", "outdated"]
+    assert not list(study.glob("figures/*")) and before.pop(Path("notes.md"))
+    assert all((study / "outdated" / p).read_bytes() == content for p, content in before.items())
+    assert "finished runs" not in project.run("horseshoe", "clean")
+    project.shrink().snakemake()
+    assert not (study / "outdated").exists() and all((study / path).exists() for path in before)
+
+
+def test_the_workflow_reads_its_command_line_as_our_commands_do(project):
+    (project.folder / "a.yaml").write_text("seeds: 5")
+    (project.folder / "b.yaml").write_text("define: {composition: {grid: {model.layers: [2, 3]}}}")
+    options = "{maximize: false, weight_decay: 1e-4}"
+    words = ["--configfile", "a.yaml", "--configfile", "b.yaml", "--config", "seeds=1"]
+    words.append(f"training={{optimizer_options: {options}}}")
+    with (project.folder / "Snakefile").open("a") as file:
+        file.write("\nrule nothing:\n    output: touch('nothing')\n")
+    project.edit("Snakefile", "\ninclude:", '\nconfig["model"]["width"] = 8\ninclude:')
+    project.snakemake("nothing", *words)
+    study = json.loads((project.folder / "results/.plan/studies/composition.json").read_text())
+    assert [run["condition"] for run in study["runs"]] == ["layers-2", "layers-3"]
+    spec = project.folder / f"results/.plan/{Path(study['runs'][0]['folder']).parent.name}.json"
+    settings = json.loads(spec.read_text())["settings"]
+    assert settings["training"]["optimizer_options"] == {"maximize": False, "weight_decay": 1e-4}
+    assert settings["model"]["width"] == 8
+    assert project.run("horseshoe", "estimate", *words).splitlines()[1].split()[1] == "2"
+    assert (project.folder / "results/composition/outdated/runs.csv").exists()
+
+
+def test_an_edited_transformer_is_trained_and_scored_as_edited_or_refused(project):
+    project.edit(f"{CODE}/models/transformer.py", "self.up(x).relu()", "-9 * self.up(x).tanh()")
+    output = project.shrink(seeds=1).snakemake(TABLES, fails=True)
+    assert "Set `training.backend: plain`" in output
+    project.shrink(seeds=1, training={"backend": "plain", "steps": 60}).snakemake(TABLES)
+    runs = table(project)
+    assert list(runs.full_accuracy) == list(runs.final_accuracy)
 
 
 def test_a_failed_dataset_shows_in_status(project):

@@ -2,9 +2,8 @@
 
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,22 +18,24 @@ if TYPE_CHECKING:
     from horseshoe.plan.specs import ExperimentSpec
 
 app = typer.Typer()
-ConfigFiles = Annotated[
-    list[Path] | None, typer.Option("--configfile", help="A config to lay over config.yaml.")
-]
+# Typer has no option that takes several values, so these commands parse their config's flags.
+TAKES_CONFIG: dict[str, Any] = {
+    "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
+    "epilog": "It takes `--configfile FILE...` and `--config KEY=VALUE...`, as snakemake does.",
+}
 MOST_FAILURES = 50
 WATCH_SECONDS = 10
 
 
-@app.command()
+@app.command(**TAKES_CONFIG)
 def status(
-    configfile: ConfigFiles = None,
+    context: typer.Context,
     watch: Annotated[
         bool, typer.Option("--watch", help="Show the curves too, until the runs end or Ctrl-C.")
     ] = False,
 ) -> None:
     """Show runs done, under way, failed and left, for the studies as they were last started."""
-    studies, spec_of = _studies(configfile)
+    studies, spec_of = _studies(context.args)
     if not watch:
         _print_status(studies, spec_of)
         return
@@ -80,12 +81,12 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
     return bool(whole.counts["under way"] or whole.counts["left"])
 
 
-@app.command()
-def estimate(configfile: ConfigFiles = None) -> None:
+@app.command(**TAKES_CONFIG)
+def estimate(context: typer.Context) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
     from horseshoe.pipeline.graph import Graph
 
-    plan = _plan(configfile)
+    plan = _plan(context.args)
     sizes = {folder: len(job) for folder, job in Graph(plan, lambda _: False).group_of.items()}
     groups = {name: study.every_run for name, study in plan.studies.items()}
     groups["all (shared runs once)"] = [run for runs in groups.values() for run in runs]
@@ -119,21 +120,22 @@ def estimate(configfile: ConfigFiles = None) -> None:
     )
 
 
-@app.command()
-def partial(configfile: ConfigFiles = None) -> None:
+@app.command(**TAKES_CONFIG)
+def partial(context: typer.Context) -> None:
     """Make tables and figures from the runs finished so far, in results/STUDY/partial."""
     from horseshoe.analysis.study import write_study
     from horseshoe.figures.study import draw_study
+    from horseshoe.monitor.outdated import PARTIAL
     from horseshoe.plan.specs import RESULTS
     from horseshoe.plan.stamps import STYLE
 
-    for study in _studies(configfile)[0]:
+    for study in _studies(context.args)[0]:
         finished = list(filter(_is_scored, study.runs))
         forks = [
             f for f in study.forks if _is_scored(f) and f.parent in {r.folder for r in finished}
         ]
         share = f"{len(finished) + len(forks)} of {len(study.every_run)} runs"
-        folder = RESULTS / study.name / "partial"
+        folder = RESULTS / study.name / PARTIAL
         if finished:
             write_study(
                 study.model_copy(update={"runs": finished, "forks": forks}), folder, partial=share
@@ -142,26 +144,25 @@ def partial(configfile: ConfigFiles = None) -> None:
         print(f"{study.name}: {share}" + (f", in {folder}" if finished else ""))
 
 
-@app.command()
+@app.command(**TAKES_CONFIG)
 def clean(
-    configfile: Annotated[
-        list[Path] | None, typer.Option("--configfile", help="Another config whose runs to keep.")
-    ] = None,
+    context: typer.Context,
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
 ) -> None:
-    """List the runs and datasets that no config, preset or study's tables use."""
+    """List the runs and datasets that no config, command line or study's tables use."""
     from horseshoe.monitor import clean
+    from horseshoe.monitor.uses import find_uses
 
-    plans = [_plan(None), *(_plan([path]) for path in configfile or [])]
-    for preset in sorted(Path("workflow/presets").glob("*.y*ml")):
-        try:
-            plans += _preset_plans(preset)
-        except HorseshoeError as error:
-            advice = f"{preset} does not load, so its runs are unknown. Mend it or move it away."
-            if delete:
-                raise HorseshoeError(f"{error}\nNothing was deleted: {advice}") from None
-            print(f"Warning: {error}\n{advice}", file=sys.stderr)
-    folders, total = clean.superseded(plans), 0
+    _expect_project()
+    uses = find_uses(context.args)
+    for path, error in uses.faults.items():
+        advice = f"{path} does not load, so its runs are unknown. Mend it or move it away."
+        if delete:
+            raise HorseshoeError(f"{error}\nNothing was deleted: {advice}")
+        print(f"Warning: {error}\n{advice}", file=sys.stderr)
+    for start in uses.keeping:
+        print(f"Keeping the runs of `{start.line}`. To give them up, delete {start.path}.")
+    folders, total = clean.superseded(uses), 0
     for folder in folders:
         size = sum(path.stat().st_size for path in clean.own_files(folder))
         finished = len(list(folder.glob("seed-*/run.json")))
@@ -185,21 +186,6 @@ def _rounded(value: float, places: int) -> str:
     return f"{value:,.{places}f}" if value >= 10**-places else f"{value:.1g}"
 
 
-def _preset_plans(preset: Path) -> "list[Plan]":
-    """A sound preset may have studies that do not suit the project's config, and so no runs."""
-    from horseshoe.plan.config import read_configs
-    from horseshoe.plan.plan import Plan
-
-    with suppress(HorseshoeError):
-        return [_plan([preset])]
-    Plan(read_configs([preset]), preset.name)  # raises if the fault is the preset's own
-    values, plans = read_configs([Path("config.yaml"), preset]), []
-    for name in values.get("studies", []):
-        with suppress(HorseshoeError):
-            plans.append(Plan(values | {"studies": [name]}))
-    return plans
-
-
 def _is_scored(run: "Run") -> bool:
     from horseshoe.training.runs import PREDICTIONS, RECORD
 
@@ -207,25 +193,27 @@ def _is_scored(run: "Run") -> bool:
     return all(Path(path).exists() for path in [*paths, *run.tests.values(), *run.probes.values()])
 
 
-def _studies(
-    configfiles: list[Path] | None,
-) -> "tuple[list[Study], Callable[[str], ExperimentSpec]]":
+def _studies(words: list[str]) -> "tuple[list[Study], Callable[[str], ExperimentSpec]]":
     """As they were last started, unless a config is named or none has been started."""
     from horseshoe.plan.specs import ExperimentSpec, started_studies
 
-    if not configfiles and (started := started_studies()):
+    if not words and (started := started_studies()):
         return list(started.values()), ExperimentSpec.read
-    plan = _plan(configfiles)
+    plan = _plan(words)
     return list(plan.studies.values()), plan.experiments.__getitem__
 
 
-def _plan(configfiles: list[Path] | None) -> "Plan":
-    from horseshoe.plan.config import read_configs
+def _plan(words: list[str]) -> "Plan":
+    from horseshoe.plan.command_line import CommandLine
     from horseshoe.plan.plan import Plan
 
+    _expect_project()
+    line = CommandLine.parse(words)
+    return Plan(line.read(), line.place)
+
+
+def _expect_project() -> None:
     if not Path("config.yaml").exists():
         raise HorseshoeError(
             "There is no config.yaml here. Go to the project's folder, or run `horseshoe init DIR`."
         )
-    paths = [Path("config.yaml"), *(configfiles or [])]
-    return Plan(read_configs(paths), " + ".join(path.name for path in paths))

@@ -16,6 +16,7 @@ from rich.text import Text
 from horseshoe.analysis.settings import Run
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_text
+from horseshoe.monitor import outdated
 from horseshoe.monitor.status import Status, duration, status_of
 from horseshoe.plan.plan import Plan
 from horseshoe.plan.specs import FAILURES, RESULTS
@@ -84,6 +85,9 @@ class Console:
                 "\nSome jobs failed. `horseshoe status` names them and their logs, `horseshoe "
                 "partial` draws what has finished, and running snakemake again resumes the rest."
             )
+            for name in self._plan.studies:
+                for folder in outdated.folders(RESULTS / name)[-1:]:
+                    self._say(f"The earlier tables and figures of {name} are in {folder}.")
 
     def _watch(self) -> None:
         began, lines, pause = time.monotonic(), 0, 0.0

@@ -22,10 +22,11 @@ from snakemake.output_index import OutputIndex
 from snakemake.settings.enums import Quietness
 
 from horseshoe.files import write_text
+from horseshoe.monitor import outdated
 from horseshoe.monitor.console import Console
 from horseshoe.pipeline.graph import Graph, run_folder
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import FAILURES, GROUP
+from horseshoe.plan.specs import FAILURES, GROUP, RESULTS
 from horseshoe.training import runs
 
 OUR_RULES = {
@@ -113,9 +114,14 @@ class Session:
                 write_text(Path(group[0], GROUP), " ".join(seeds))
         after_training = dag.bfs(dag.depending, *(job for job in jobs if job.name == "train"))
         for job in (job for job in again.union(after_training) if job.name == "score"):
-            shutil.rmtree(Path(run_folder(job.wildcards), runs.PROBES), ignore_errors=True)
+            for path in runs.findings(Path(run_folder(job.wildcards)), runs.PROBES):
+                path.unlink()
         for folder, retrain in self._touched.items():
             runs.protect(Path(folder), retrain)
+        remade = {job.wildcards.study for job in jobs if job.name == "tables_of_study"}
+        for name, study in plan.studies.items():
+            stale = f"{RESULTS / name}/runs.parquet" in self.graph.stale
+            outdated.set_aside(study, remade=stale and name in remade)
         for prepare in self.before_jobs:
             prepare(jobs)
         self._console = Console(plan, set(self._touched), jobs, self._quiet)
@@ -126,6 +132,8 @@ class Session:
         for folder in map(Path, self._touched):
             runs.release(folder)
             (folder / GROUP).unlink(missing_ok=True)
+        for name in self.plan.studies:
+            outdated.discard_if_replaced(RESULTS / name)
         self._console.stop(succeeded)
         users_hook(log)
 

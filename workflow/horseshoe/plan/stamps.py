@@ -18,11 +18,12 @@ def read_stamp(output: Path) -> str | None:
     """None if there is no such output."""
     if not output.exists():
         return None
-    return _beside(output).read_text() if _beside(output).exists() else FORMAT_1_SCORING
+    stamp = stamp_path(output)
+    return stamp.read_text(errors="replace") if stamp.exists() else FORMAT_1_SCORING
 
 
 def write_stamp(output: Path, stamp: str) -> None:
-    write_text(_beside(output), stamp)
+    write_text(stamp_path(output), stamp)
 
 
 def tables_stamp(study: Study, records: list[dict[str, Any]], scorings: list[str | None]) -> str:
@@ -36,5 +37,5 @@ def figures_stamp(tables: str | None) -> str:
     return digest(tables, style, source_hash("figures.study", "figures.page"))
 
 
-def _beside(output: Path) -> Path:
+def stamp_path(output: Path) -> Path:
     return output.with_name(f".{output.name}.stamp")

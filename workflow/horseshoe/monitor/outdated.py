@@ -1,0 +1,81 @@
+"""Tables and figures that the config no longer gives.
+
+They have fixed names, so after a failed job they would pass for the new config's. They are moved to
+`STUDY/outdated` when the workflow starts, and go once their successors are all there.
+"""
+
+import re
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from horseshoe.analysis.settings import ALL_FIGURES, TABLES, Study
+from horseshoe.data.parquet import read_parquet
+from horseshoe.errors import HorseshoeError
+from horseshoe.plan.specs import RESULTS
+from horseshoe.plan.stamps import stamp_path
+
+OUTDATED, PARTIAL = "outdated", "partial"
+OUTPUTS = [  # all that horseshoe writes in a study's folder
+    *(f"{table}.{kind}" for table in TABLES for kind in ("parquet", "csv")),
+    *("conditions.tex", "claims.tex", "summary.txt", "summary.html", "summary-body.html"),
+    *(
+        f"figures/{name}.{kind}"
+        for name in ALL_FIGURES
+        for kind in ("png", "pdf", "csv", "txt", "html")
+    ),
+]
+
+
+def set_aside(study: Study, remade: bool) -> None:
+    """`remade` says that the tables are stale and about to be made again. Any others are outdated
+    if they are of other runs than the study has now."""
+    folder, planned = RESULTS / study.name, {run.folder for run in study.every_run}
+    with suppress(HorseshoeError):  # nobody can read a damaged table, and so none is misled
+        if remade or runs_in_tables(folder) not in (set(), planned):
+            _move(folder)
+        if not runs_in_tables(folder / PARTIAL) <= planned:
+            _move(folder / PARTIAL)
+
+
+def discard_if_replaced(study: Path) -> None:
+    """A user's own files stay, and with them their folders."""
+    if not all((study / name).exists() for name in ("runs.parquet", "summary.html")):
+        return
+    for folder in [*folders(study), *folders(study / PARTIAL)]:
+        for path in _outputs(folder):
+            path.unlink()
+        for each in (folder / "figures", folder):
+            with suppress(OSError):
+                each.rmdir()
+
+
+def folders(study: Path) -> list[Path]:
+    """Those that hold what was set aside in this one, oldest first."""
+    found = (path for path in study.glob("*") if re.fullmatch(rf"{OUTDATED}(-\d+)?", path.name))
+    ours = (path for path in found if (path / f".{OUTDATED}").exists())
+    return sorted(ours, key=lambda path: (len(path.name), path.name))
+
+
+def runs_in_tables(folder: Path) -> set[str]:
+    """The folders of the runs and forks that the tables in this one are of."""
+    paths = (folder / f"{name}.parquet" for name in ("runs", "forks"))
+    tables = (read_parquet(p, "Delete it, or run snakemake again.") for p in paths if p.exists())
+    return {run for table in tables for run in table.get("folder", [])}
+
+
+def _move(folder: Path) -> None:
+    if not (paths := _outputs(folder)):
+        return
+    names = (OUTDATED if number == 1 else f"{OUTDATED}-{number}" for number in count(1))
+    target = next(folder / name for name in names if not (folder / name).exists())
+    (target / "figures").mkdir(parents=True)
+    (target / f".{OUTDATED}").touch()  # tells it from a user's folder of that name
+    for path in paths:
+        path.replace(target / path.relative_to(folder))
+
+
+def _outputs(folder: Path) -> list[Path]:
+    paths = [folder / name for name in OUTPUTS]
+    paths += [*map(stamp_path, paths), folder / f".{OUTDATED}"]
+    return [path for path in paths if path.is_file()]
