@@ -172,10 +172,10 @@ def test_tables_that_are_set_aside_twice_both_open(experiment, run_stages):
     command("partial")
     for steps in (3, 2):
         values = merge(CONFIG, {"training": {"steps": steps}})
-        outdated.set_aside(Plan(values).studies["s"], remade=False)
+        outdated.set_aside(Plan(values).studies["s"], stale=True, remade=False)
         assert not [*Path("results/s").glob("*.*"), *Path("results/s/partial").glob("*.*")]
         plan = run_stages(values)
-    outdated.set_aside(plan.studies["s"], remade=False)
+    outdated.set_aside(plan.studies["s"], stale=True, remade=False)
     tables = [load_tables(f"results/s/{name}") for name in ("outdated", "outdated-2", "")]
     assert [each["curves"].step.max() for each in tables] == [4, 3, 2]
     assert Path(tables[0]["runs"].folder[0]) == (experiment / "seed-0").absolute()

@@ -123,7 +123,7 @@ def test_a_changed_setting_destroys_no_run_and_undoing_it_finds_the_old_ones(pro
     assert table(project, "curves").step.max() == 10
     assert project.shrink().pending() == ANALYSIS
     project.snakemake(TABLES)
-    assert table(project).equals(old) and project.pending() == {}
+    assert table(project).equals(old) and project.pending() == FIGURES
 
     listing = project.run("horseshoe", "clean")
     assert listing.count("(2 finished runs)") == 1 and len(project.finished()) == 2 * len(before)
@@ -274,7 +274,7 @@ def test_after_a_failure_the_old_tables_are_aside_and_go_once_there_are_new_ones
     assert all((study / path).read_bytes() == content for path, content in before.items())
     output = project.snakemake(fails=True, CUDA_VISIBLE_DEVICES="")
     assert "are in results/composition/outdated" in output
-    assert sorted(p.name for p in study.glob("[!.]*")) == ["figures", "notes.md", "outdated"]
+    assert [path.name for path in study.glob("*.*")] == ["notes.md"]
     assert not list(study.glob("figures/*")) and before.pop(Path("notes.md"))
     assert all((study / "outdated" / p).read_bytes() == content for p, content in before.items())
     assert "finished runs" not in project.run("horseshoe", "clean")

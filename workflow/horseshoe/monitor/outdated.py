@@ -27,12 +27,12 @@ OUTPUTS = [  # all that horseshoe writes in a study's folder
 ]
 
 
-def set_aside(study: Study, remade: bool) -> None:
-    """`remade` says that the tables are stale and about to be made again. Any others are outdated
-    if they are of other runs than the study has now."""
+def set_aside(study: Study, stale: bool, remade: bool) -> None:
+    """Stale tables are outdated if they are about to be `remade`, or are of other runs than the
+    study has now."""
     folder, planned = RESULTS / study.name, {run.folder for run in study.every_run}
     with suppress(HorseshoeError):  # nobody can read a damaged table, and so none is misled
-        if remade or runs_in_tables(folder) not in (set(), planned):
+        if stale and (remade or runs_in_tables(folder) not in (set(), planned)):
             _move(folder)
         if not runs_in_tables(folder / PARTIAL) <= planned:
             _move(folder / PARTIAL)
@@ -40,9 +40,11 @@ def set_aside(study: Study, remade: bool) -> None:
 
 def discard_if_replaced(study: Path) -> None:
     """A user's own files stay, and with them their folders."""
-    if not all((study / name).exists() for name in ("runs.parquet", "summary.html")):
+    if not (study / "runs.parquet").exists():
         return
     for folder in [*folders(study), *folders(study / PARTIAL)]:
+        if any(folder.glob("figures/*")) and not (study / "summary.html").exists():
+            continue
         for path in _outputs(folder):
             path.unlink()
         for each in (folder / "figures", folder):

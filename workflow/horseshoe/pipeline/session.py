@@ -121,7 +121,7 @@ class Session:
         remade = {job.wildcards.study for job in jobs if job.name == "tables_of_study"}
         for name, study in plan.studies.items():
             stale = f"{RESULTS / name}/runs.parquet" in self.graph.stale
-            outdated.set_aside(study, remade=stale and name in remade)
+            outdated.set_aside(study, stale, name in remade)
         for prepare in self.before_jobs:
             prepare(jobs)
         self._console = Console(plan, set(self._touched), jobs, self._quiet)
