@@ -60,3 +60,13 @@ def test_released_runs_give_all_the_released_columns_and_measures(name, score):
         if table in ("runs", "curves", "by_length", "bootstrap", "lengths", "breakdown"):
             same = [column for column in old if column not in corrected]
             pd.testing.assert_frame_equal(new[table][same].astype(old[same].dtypes), old[same])
+
+
+def test_tables_that_the_study_no_longer_has_go_and_a_users_files_stay():
+    ours = [Path("results/s", name) for name in ("forks.csv", "figures/distance.png")]
+    theirs = [Path("results/s", name) for name in ("forks.pdf", "figures/distance.svg")]
+    ours[1].parent.mkdir(parents=True)
+    for path in ours + theirs:
+        path.touch()
+    write_study(study_of(store()), Path("results/s"))
+    assert [path.exists() for path in ours + theirs] == [False, False, True, True]

@@ -17,7 +17,7 @@ def run(*words):
 
 def test_curves_of_twenty_published_runs(published, tmp_path):
     file = published / "murty2023" / "all_test_scores_lm.csv"
-    output = run("curves", file, "--metric", "test_aux", "--out", tmp_path)
+    output = run("curves", file, "--metric", "test_aux", "--out", tmp_path, "--stability-from", 0)
     assert (
         "20 runs, median total variation 0.09634, median final accuracy 0.95405, 11 committed"
         in output

@@ -138,25 +138,13 @@ def test_a_finished_parent_is_replayed_once_and_never_overwritten(run, capsys):
     assert [part["from_step"] for part in record(new[-1].folder)["computed"]] == [0, 12, 15]
 
 
-def shift_losses(folder, by):
-    curves = pd.read_parquet(f"{folder}/curves.parquet")
-    shifted = curves.eval_loss + by * (curves.step > 0)
-    curves.assign(eval_loss=shifted).to_parquet(f"{folder}/curves.parquet")
-
-
-def test_a_replay_that_differs_by_rounding_is_marked(run):
+def test_a_replay_that_differs_says_so(run, capsys):
     (parent,) = run(config()).runs
-    shift_losses(parent.folder, 1e-6)
+    curves = pd.read_parquet(f"{parent.folder}/curves.parquet")
+    curves.assign(eval_loss=curves.eval_loss + 1e-6).to_parquet(f"{parent.folder}/curves.parquet")
     (fork,) = run(config([12])).forks
+    assert "differs from the run itself" in capsys.readouterr().out
     assert record(fork.folder)["fork"]["replay_differs"]
-
-
-def test_a_replay_that_goes_its_own_way_is_never_forked_from(run):
-    (parent,) = run(config()).runs
-    shift_losses(parent.folder, 0.01)
-    with pytest.raises(HorseshoeError, match=r"replay differs from it by step 5\..*--forcerun"):
-        run(config([12]))
-    assert not [*Path(parent.folder).glob("state-*"), *Path(parent.folder).glob(".replay/check*")]
 
 
 def test_a_damaged_state_is_made_again_and_damaged_weights_are_refused(run):

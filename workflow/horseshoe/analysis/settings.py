@@ -17,6 +17,9 @@ TABLES = [  # all that analysing a study can give
     *("breakdown", "templates", "outputs", "by_length", "lengths", "bootstrap"),
     *("forks", "fork_parents", "fork_steps", "fork_curves", "probes", "predictors", "basins"),
 ]
+TABLE_KINDS = ("parquet", "csv")  # the files that are written for a table, and for a figure
+FIGURE_KINDS = ("png", "pdf", "csv", "txt", "html")
+OUTDATED = "outdated"  # in a study's folder: what an earlier config gave
 Extra = Literal[
     "accuracy_by_set",
     "horseshoe_by_set",

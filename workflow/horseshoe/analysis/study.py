@@ -17,7 +17,7 @@ from horseshoe.analysis.latex import claims_table, conditions_table
 from horseshoe.analysis.measurer import FEWEST_SAMPLED, Dataset, Measurer
 from horseshoe.analysis.probes import probe_tables
 from horseshoe.analysis.run import measure_run, read_record, undersampled_labels, unvalidated_labels
-from horseshoe.analysis.settings import ALL_FIGURES, TABLES, Run, Study
+from horseshoe.analysis.settings import ALL_FIGURES, FIGURE_KINDS, TABLE_KINDS, TABLES, Run, Study
 from horseshoe.analysis.stability import Curve, mark_stable, measure_variations
 from horseshoe.analysis.summary import text_summary
 from horseshoe.analysis.tables import Tables, study_table, write_tables
@@ -38,14 +38,12 @@ def write_study(study: Study, folder: Path, partial: str = "") -> None:
     """`partial` says how many of the runs these are, if they are not all."""
     tables = analyse(study, partial)
     # What an earlier config left would pass for current.
-    stale = [path for name in TABLES if name not in tables for path in folder.glob(f"{name}.*")]
+    stale = [f"{name}.{kind}" for name in TABLES if name not in tables for kind in TABLE_KINDS]
     stale += [
-        path
-        for path in folder.glob("figures/*.*")
-        if path.stem in ALL_FIGURES and path.stem not in study.figures
+        f"figures/{n}.{kind}" for n in ALL_FIGURES - {*study.figures} for kind in FIGURE_KINDS
     ]
-    for path in stale:
-        path.unlink()
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
     write_tables(folder, tables)
     write_text(folder / "summary.txt", text_summary(tables))
     write_text(folder / "conditions.tex", conditions_table(tables))

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from horseshoe.analysis.settings import Condition, Study, default_focus
+from horseshoe.analysis.settings import OUTDATED, Condition, Study, default_focus
 from horseshoe.data.parquet import read_parquet, write_parquet
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic, check_format
@@ -55,6 +55,11 @@ def read_tables(folder: Path, names: Collection[str] | None = None) -> Tables:
             raise HorseshoeError(f"{path}: damaged. {CURE}") from None
         if stamp:
             tables[path.stem] = read_parquet(path, CURE)
+    if "runs" not in tables and (folder / OUTDATED).is_dir():
+        raise HorseshoeError(
+            f"{folder}: its tables are not made yet. Run snakemake, or open those of an earlier "
+            f"config in {folder / OUTDATED}."
+        )
     if "runs" not in tables:
         raise HorseshoeError(
             f"{folder}: has no runs.parquet. Name a folder like results/composition."

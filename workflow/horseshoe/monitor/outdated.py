@@ -9,21 +9,24 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from horseshoe.analysis.settings import ALL_FIGURES, TABLES, Study
+from horseshoe.analysis.settings import (
+    ALL_FIGURES,
+    FIGURE_KINDS,
+    OUTDATED,
+    TABLE_KINDS,
+    TABLES,
+    Study,
+)
 from horseshoe.data.parquet import read_parquet
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.specs import RESULTS
 from horseshoe.plan.stamps import stamp_path
 
-OUTDATED, PARTIAL = "outdated", "partial"
+PARTIAL = "partial"
 OUTPUTS = [  # all that horseshoe writes in a study's folder
-    *(f"{table}.{kind}" for table in TABLES for kind in ("parquet", "csv")),
+    *(f"{table}.{kind}" for table in TABLES for kind in TABLE_KINDS),
     *("conditions.tex", "claims.tex", "summary.txt", "summary.html", "summary-body.html"),
-    *(
-        f"figures/{name}.{kind}"
-        for name in ALL_FIGURES
-        for kind in ("png", "pdf", "csv", "txt", "html")
-    ),
+    *(f"figures/{name}.{kind}" for name in ALL_FIGURES for kind in FIGURE_KINDS),
 ]
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
 from horseshoe.data.parquet import read_parquet
@@ -23,8 +22,6 @@ from horseshoe.training.problem import Problem
 from horseshoe.training.settings import Fork
 from horseshoe.training.state import State
 from horseshoe.training.weights_file import read_weights, weights_path
-
-SAME_LOSS = 1e-4  # the most by which a replay's losses may differ from its run's, as a share
 
 
 @dataclass(kw_only=True)
@@ -95,14 +92,9 @@ class Replayer(Trainer):
 
     parents: dict[int, Path]  # by seed
     _lacking: list[int] = field(init=False)
-    _losses: dict[int, np.ndarray] = field(init=False)  # of each parent's evaluations
 
     def run(self) -> None:
         folders = self.parents.values()
-        self._losses = {
-            seed: read_parquet(f / runs.CURVES, f"Delete {f} to retrain it.").eval_loss.to_numpy()
-            for seed, f in self.parents.items()
-        }
         self._lacking = [
             s for s in self.state_steps if not all(runs.state_path(f, s).exists() for f in folders)
         ]
@@ -133,24 +125,18 @@ class Replayer(Trainer):
                 return group
         return super()._start(problem, seeds)
 
-    def _check(self, progress: Progress) -> None:
-        """Forks of a replay that has gone its own way would be compared with another run."""
-        parent, losses = self.parents[progress.seed], [row["eval_loss"] for row in progress.curves]
-        own = self._losses[progress.seed][: len(losses)]
-        progress.replay_differs |= losses != own.tolist()
-        if len(own) < len(losses) or not np.allclose(losses, own, rtol=SAME_LOSS, atol=0):
-            for seed in self.seeds:
-                remove_checkpoints(self._folder(seed), but=[])
-            raise HorseshoeError(
-                f"{parent}: kept no state to fork from, and its replay differs from it by step "
-                f"{progress.step:,}. Fork it on the hardware and engine that trained it, or train "
-                f"it again by adding --forcerun {parent / runs.RECORD} to the command."
-            )
-
     def _keep_state(self, progress: Progress, state: State, step: int) -> None:
         parent = self.parents[progress.seed]
-        if not runs.state_path(parent, step).exists():
-            self._write_state(parent, progress, state, step)
+        if runs.state_path(parent, step).exists():
+            return
+        losses = read_parquet(parent / runs.CURVES, f"Delete {parent} to retrain it.").eval_loss
+        if [row["eval_loss"] for row in progress.curves] != list(losses[: len(progress.curves)]):
+            progress.replay_differs = True
+            print(
+                f"Warning: the replay of {parent} differs from the run itself, as it may on other "
+                "hardware. Its forks continue the replay, so the tables give them no gain over it."
+            )
+        self._write_state(parent, progress, state, step)
 
     def _finish(self, problem: Problem, progress: Progress, state: State) -> None:
         """The parent is never overwritten."""

@@ -143,8 +143,6 @@ class Trainer:
         stops = [*settings.keep_steps, *self.state_steps]
         for step in train(engine, problem, group, stops, min(interval, PAUSE_SECONDS)):
             now = time.monotonic()
-            for progress in group:
-                self._check(progress)
             for writer, progress in zip(events, group, strict=False):
                 writer.catch_up(progress.curves)
             if step in settings.keep_steps:
@@ -175,9 +173,6 @@ class Trainer:
                 if progress.diverged_at is not None:  # its forks then end at once, as diverged
                     self._keep_state(progress, engine.state(member), unreached)
             self._finish(problem, progress, engine.state(member))
-
-    def _check(self, progress: Progress) -> None:
-        """Raises if the run must not go on."""
 
     def _keep_state(self, progress: Progress, state: State, step: int) -> None:
         self._write_state(self._folder(progress.seed), progress, state, step)
