@@ -69,10 +69,101 @@ def test_shared_rows_and_untrained_words_are_reported(from_files):
     _, facts, *_ = from_files(texts)
     assert facts["ood"] == ["ood", "long"] and "d" in facts["vocabulary"]
     assert [warning.split("/")[-1] for warning in facts["warnings"]] == [
-        "validation.tsv: 1 rows are also in training, such as 'a b'.",
+        "validation.tsv: 1 of 2 rows are left out, since they are also in training, such as 'a b'.",
         "long.tsv: 1 rows are also in validation, such as 'a c'.",
         "long.tsv: has words that training lacks, so no model learns them: d.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("train", "held_out", "score", "kept"),
+    [
+        # The model answers from the source alone, so another target makes no new row.
+        ("a b\tb a\nb c\tc b\n", "a b\tb c\nc a\ta c\n", "first-word", ["a c"]),
+        ("a b\tb a\nb c\tc b\n", "a b\tb c\nc a\ta c\n", "exact", ["a c"]),
+        # It also reads the target up to a later scored word.
+        (
+            "source,target,scored\na,b c,1\na,c b,1\n",
+            "source,target,scored\na,b c,1\na,a c,1\n",
+            "first-word",
+            ["a c"],
+        ),
+        ("a b c\nc b a\n", "good,bad\na b c,a b a\na b b,a b a\n", "minimal-pair", ["a b b"]),
+        ("a b c\nc b a\n", "source,target,foil\na b,c,a\nb a,b,c\n", "minimal-pair", ["b"]),
+        # A row that is not scored does no harm.
+        (
+            "a b\tb a\nb c\tc b\n",
+            "source,target,scored\na b,b a,-1\nc a,a c,0\n",
+            "first-word",
+            ["a c", "b a"],
+        ),
+    ],
+)
+def test_rows_that_training_has_are_left_out(from_files, train, held_out, score, kept):
+    texts = {"train": train, "validation": held_out, "ood": held_out}
+    _, facts, _, validation, ood = from_files(texts, score=score)
+    assert list(validation.target) == list(ood.target) == kept
+    assert facts["left_out"] == 2 * (2 - len(kept))
+
+
+def test_a_row_that_is_dropped_from_training_is_held_out(from_files):
+    train = "source,target,kind\na b,b a,x\nb c,c b,x\na b c,c a b,y\n"
+    assert len(from_files(PLAIN | {"train": train}, drop=["y"])[-1]) == 1
+    with pytest.raises(HorseshoeError, match=r"ood.tsv: all 1 scored rows are also in training"):
+        from_files(PLAIN | {"train": train})
+
+
+VERDICTS = "True\tthe moles dig\nFalse\tthe moles digs\nTrue\tthe moles hum\n"
+ONE_ANSWER = "".join(f"{'a ' * n}c\tc a\n" for n in range(1, 11))
+
+
+@pytest.mark.parametrize(
+    ("texts", "score", "message"),
+    [
+        (dict.fromkeys(PLAIN, VERDICTS), "first-word", "train.tsv: .* 'the' in all 3 .* `good`"),
+        (dict.fromkeys(PLAIN, VERDICTS), "exact", "validation.tsv: all 3 scored rows are also in"),
+        ({"train": "a b\tc a\nb c\tc a\n"}, "exact", "train.tsv: the right answer is 'c a'"),
+        ({"validation": ONE_ANSWER}, "first-word", "validation.tsv: .* 'c' in all 10 scored rows"),
+        (
+            {"train": "a b\ta c\nb c\tb a\n", "validation": "c a\tc b\n", "ood": "a a\ta b\n"},
+            "first-word",
+            "copying that word would score 100%",
+        ),
+        (
+            {"ood": "source,target,rival\na b c,c a b,a\nb a c,c b a,B\n"},
+            "first-word",
+            "ood.tsv:3: .* rival 'linear' has the word 'B'.* nearest known word is 'b'",
+        ),
+        (
+            {"ood": "source,target,rival_x\na b c,c a b,a b C\n"},
+            "exact",
+            "ood.tsv:2: .* rival 'x' has the word 'C'.* is 'c'",
+        ),
+        (
+            dict.fromkeys(("validation", "ood"), "source,target,foil\na c,c a,A\n"),
+            "minimal-pair",
+            "validation.tsv:2: the foil has the word 'A'.* is 'a'",
+        ),
+        (
+            dict.fromkeys(("validation", "ood"), "source,target,foil\na d,c a,d\n"),
+            "minimal-pair",
+            "the answer or its foil has a word that training lacks, such as 'd'",
+        ),
+        (
+            {"train": "wug\twugged\nsnib\tsnibbed\n", "validation": "bug\tbugged\n"},
+            "exact",
+            "validation.tsv: in 1 of 1 .* 'bugged'.* `data.tokens: characters`",
+        ),
+    ],
+)
+def test_files_whose_score_would_mislead_are_refused(from_files, texts, score, message):
+    with pytest.raises(HorseshoeError, match=message):
+        from_files(PLAIN | texts, score=score)
+
+
+def test_training_may_copy_the_first_word_if_the_ood_set_does_not(from_files):
+    texts = PLAIN | {"train": "a b\ta c\nb c\tb a\n", "validation": "c a\tc b\n"}
+    assert from_files(texts)[1]["warnings"] == []
 
 
 def test_without_a_file_called_ood_that_set_pools_the_others(make, write):
@@ -126,6 +217,7 @@ def test_files_that_cannot_be_scored_are_refused(from_files, ood, score, message
         ({"task": None, "files": PLAIN, "disambiguating": 3}, "need a task"),
         ({"task": None, "files": PLAIN, "diversity": 3}, "cannot go with files.train"),
         ({"score": "exact"}, "score is for files alone"),
+        ({"tokens": "characters"}, "tokens is for files alone"),
         ({"files": {"valid": "a"}}, "Did you mean 'validation'"),
         ({"files": {"../up": "a"}}, "pattern"),
         ({"tests": {"ood": "a"}}, "name of another set"),
@@ -147,11 +239,14 @@ def test_settings_that_would_be_ignored_are_refused(recipe, message):
 def test_published_files_work_as_they_are(published, make, stem, marker):
     ends = {"train": "test", "validation": "dev", "ood": "gen"}
     files = {name: f"{published / stem}.{end}" for name, end in ends.items()}
-    folder, train, validation, ood = make(task=None, files=files)
+    score = "exact" if marker == "PRESENT" else "first-word"
+    if score == "exact":
+        with pytest.raises(HorseshoeError, match=r"copying that word .* `data.score: exact`"):
+            make(task=None, files=files)
+    folder, train, validation, ood = make(task=None, files=files, score=score)
     assert (len(train), len(validation), (ood.scored == 0).sum()) == (10_000, 1000, 10_000)
     assert list(validation.scored >= 0) == list(validation.source.str.endswith(marker))
-    warned = "Set `score: exact`" in str(read_description(folder)["warnings"])
-    assert warned == (marker == "PRESENT")
+    assert f"Only '{marker}' rows are scored" in read_description(folder)["warnings"][0]
 
 
 def test_scan_works_as_it_is(published, from_files):
@@ -162,8 +257,8 @@ def test_scan_works_as_it_is(published, from_files):
 
 
 def test_drop_removes_labelled_training_rows(from_files):
-    texts = PLAIN | {"train": "source,target,kind\na b,b a,x\nb c,c b,y\n"}
-    assert list(from_files(texts, drop=["x"])[2].source) == ["b c"]
+    texts = PLAIN | {"train": "source,target,kind\na b,b a,x\nb c,c b,y\nb a,a b,y\n"}
+    assert list(from_files(texts, drop=["x"])[2].source) == ["b a", "b c"]
     with pytest.raises(HorseshoeError, match="no training row is labelled 'z'"):
         from_files(texts, drop=["z"])
 
@@ -211,12 +306,41 @@ def test_a_rival_cannot_have_the_name_of_another_outcome(from_files):
         from_files(PLAIN | {"ood": "source,target,rival_hierarchical\na b c,c a b,a\n"})
 
 
-def test_a_test_files_unknown_words_are_named(from_files, write):
-    folder = from_files(PLAIN)[0]
-    rows, warnings = read_test(folder, write("test.tsv", "c b a\ta c b\na b\tb a\n"))
-    assert list(rows.scored) == [0, 0] and "1 rows are also in training" in warnings[0]
-    with pytest.raises(HorseshoeError, match=r"test.tsv:2: .* vocabulary.*: x, y \(lines 2, 3\)"):
-        read_test(folder, write("test.tsv", "a b\tb a\nx a\ta x\ny\ty\n"))
+def test_a_test_file_loses_the_rows_that_training_has_or_cannot_read(from_files, write):
+    folder = from_files(PLAIN | {"ood": "d b c\tc d b\n"})[0]  # d is in the vocabulary, untrained
+    text = "c b a\ta c b\na b\tb a\nx a\ta x\nd a\ta d\nb b a\ta b b\n"
+    rows, (unread, leaked) = read_test(folder, write("test.tsv", text))
+    assert list(rows.source) == ["c b a", "b b a"] and list(rows.index) == [0, 1]
+    assert "2 of 5 rows are left out (lines 3, 4)" in unread and unread.endswith("lacks: x, d.")
+    assert "1 of 3 rows are left out, since they are also in training" in leaked
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a b\tb a\n", "test.tsv: all 1 scored rows are also in training"),
+        ("A c\tc A\n", "test.tsv:1: every row has a word .* 'A'.* nearest known word is 'a'"),
+        ("source,target,rival\nc a,a c,C\n", "test.tsv:2: .* 'linear' has the word 'C'.* is 'c'"),
+    ],
+)
+def test_a_test_file_that_cannot_be_scored_is_refused(from_files, write, text, message):
+    folder = from_files(PLAIN | {"ood": "source,target,rival\na b c,c a b,a\n"})[0]
+    with pytest.raises(HorseshoeError, match=message):
+        read_test(folder, write("test.tsv", text))
+
+
+def test_a_test_file_may_not_contradict_its_task(make, write):
+    folder = make(task="question")[0]
+    row = "the yak who does eat doesn't eat . quest,doesn't the yak who does eat eat ?"
+    agreeing = f"source,target,rival,scored\n{row},does,0\n"
+    assert read_test(folder, write("test.csv", agreeing))[1] == []
+    for text, message in {
+        f"source,target,scored\n{row},2\n": "test.csv:2: scored is '2', but the task .* '0'",
+        f"source,target,rival\n{row},do\n": "test.csv:2: rival is 'do', but the task .* 'does'",
+        "yak does eat . quest\tyak does eat ?\n": "test.csv:1: the scored word is 'yak'",
+    }.items():
+        with pytest.raises(HorseshoeError, match=message):
+            read_test(folder, write("test.csv", text))
 
 
 def test_a_test_file_for_an_acceptor_is_labelled_by_the_parser(tmp_path, write):

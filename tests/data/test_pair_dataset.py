@@ -161,10 +161,23 @@ def test_a_file_stands_in_for_a_split(make, write):
     assert "repeated" in facts["warnings"][0] and "accepts 1 of 3" in facts["warnings"][1]
 
 
-def test_files_that_share_a_source_are_reported(make, write):
-    path = write("pairs.tsv", "a b\tf e\n")
-    _, facts = make(files=dict.fromkeys(["train", "validation", "test"], path))
-    assert "test and train have sources in common (1)" in facts["warnings"][0]
+def test_rows_of_the_training_file_are_left_out_of_the_others(make, write):
+    test = make()[0]["test"].drop_duplicates("source")
+    lines = list(test.source + "\t" + test.target + "\n")
+    files = {"train": write("train.tsv", "".join(lines[:3]))}
+    splits, facts = make(files=files | {"test": write("test.tsv", "".join(lines[2:5]))})
+    assert set(splits["test"].source) == set(test.source[3:5])
+    assert "test.tsv: 1 of 3 rows are left out" in facts["warnings"][0]
+    with pytest.raises(HorseshoeError, match="all 3 scored rows are also in training"):
+        make(files=files | {"validation": files["train"]})
+
+
+def test_an_acceptor_holds_out_a_known_source_with_a_new_target(make, write):
+    files = {"train": write("train.tsv", "a b\tf e\nb a\th h\n")}
+    files["test"] = write("test.tsv", "a b\tf e\na b\te f\n")
+    assert list(make(negatives="random", files=files)[0]["test"].target) == ["e f"]
+    with pytest.raises(HorseshoeError, match="the right answer is 'accepted' in all 1"):
+        make(negatives="random", files={"train": write("train.tsv", "a b\tf e\n")})
 
 
 def test_translation_data_may_not_hold_rejected_rows(make, write):

@@ -148,16 +148,22 @@ def test_published_files_stand_in_for_splits(published, make):
     assert (validation.scored >= 0).sum() == 406
 
 
-def test_a_file_is_reported_by_line_and_leaks_are_named(make, tiny_task, tmp_path):
+def test_a_file_is_reported_by_line_and_leaks_are_left_out(make, tiny_task, tmp_path):
     path = tmp_path / "my pairs.tsv"
     good = "cats run . ask\trun cats ?\n"
     path.write_text(good + "\ncats run . ask\tcats run ?\n")
     with pytest.raises(HorseshoeError, match=r"my pairs.tsv:3: .* rejects 1"):
         make(task=tiny_task(), files={"train": str(path)})
-    path.write_text(good)
-    folder = make(task=tiny_task(), files=dict.fromkeys(SPLITS, str(path)))[0]
-    warnings = " ".join(read_description(folder)["warnings"])
-    assert "are also in training" in warnings and "are not disambiguating" in warnings
+    other = "dogs swim . ask\tswim dogs ?\n"
+    path.write_text(good + other)
+    (held := tmp_path / "held.tsv").write_text(good + "dogs run . ask\trun dogs ?\n")
+    folder, _, validation, _ = make(
+        task=tiny_task(), files={"train": str(path), "validation": str(held)}
+    )
+    assert list(validation.source) == ["dogs run . ask"]
+    assert "held.tsv: 1 of 2 rows are left out" in " ".join(read_description(folder)["warnings"])
+    with pytest.raises(HorseshoeError, match="in 2 of 2 scored rows every rival is right"):
+        make(task=tiny_task(), files={"ood": str(held)})
 
 
 @pytest.mark.parametrize(
@@ -288,7 +294,7 @@ def test_doses_are_exact_nested_and_leave_the_other_rows_alone(make, tmp_path):
     lines = [f"{row.source}\t{row.target}\n" for row in (added.iloc[0], ood.iloc[0])]
     path.write_text("".join(lines))
     rows, warnings = read_test(folder, path)
-    assert list(rows.source) == [ood.source[0]] and "1 rows are left out" in warnings[0]
+    assert list(rows.source) == [ood.source[0]] and "1 of 2 rows are left out" in warnings[0]
 
 
 def test_a_dose_beyond_the_grammar_is_refused(make, tiny_task):

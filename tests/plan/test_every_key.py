@@ -29,12 +29,13 @@ BASE = {
 ROW = "the yak {} sleep . quest\t{} the yak sleep ?\n"
 FILES = {
     "a.tsv": ROW.format("does", "does") + ROW.format("doesn't", "doesn't"),
-    "b.tsv": ROW.format("does", "does"),
+    "b.tsv": ROW.format("does", "does").replace("sleep", "sleep sleep"),
+    "c.tsv": ROW.format("doesn't", "doesn't").replace("sleep", "sleep sleep"),
     "own.py": "from torch import nn\n\ndef Own(size, width=4):\n"
     "    return nn.Sequential(nn.Embedding(size, width), nn.Linear(width, size))\n",
 }
 FILES_ALONE = {
-    "data": {"task": None, "files": {"train": "a.tsv", "validation": "b.tsv", "ood": "a.tsv"}}
+    "data": {"task": None, "files": {"train": "a.tsv", "validation": "b.tsv", "ood": "c.tsv"}}
 }
 TRANSLATOR = {"kind": "translator"}
 ACCEPTOR = {"kind": "acceptor", "pairs": {"negatives": "random"}}
@@ -53,7 +54,8 @@ CHANGES = {
     "data.seed": [1],
     "data.files": [{"validation": "a.tsv"}],
     "data.score": ["exact", FILES_ALONE],
-    "data.tests": [{"more": "a.tsv"}],
+    "data.tokens": ["characters", merge(FILES_ALONE, {"data": {"score": "exact"}})],
+    "data.tests": [{"more": "a.tsv"}, {"data": {"train_rows": 400}}],
     "pairs.grammar": [{"generate": {"seed": 1}}, TRANSLATOR],
     "pairs.negatives": ["G6", ACCEPTOR],
     "pairs.train_rows": [22, TRANSLATOR],

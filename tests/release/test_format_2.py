@@ -1,6 +1,7 @@
 """What commit 912267f stored opens, answers as before, resumes, and is not trained again."""
 
 import json
+import os
 import re
 import tarfile
 from pathlib import Path
@@ -9,7 +10,10 @@ import pandas as pd
 import pytest
 
 from horseshoe import load_model, load_tables
+from horseshoe.errors import HorseshoeError
 from horseshoe.plan.config import read_configs
+from horseshoe.plan.notices import notices
+from horseshoe.plan.plan import Plan
 
 ARCHIVE = Path(__file__).with_name("format-2.tar.xz")
 STUDIES = ["task", "files", "gru", "own", "translate", "accept"]
@@ -74,7 +78,55 @@ def test_scoring_old_weights_gives_the_old_predictions(answers, run_stages, stud
         path.unlink()
     run_stages(read_configs([Path("config.yaml")]) | {"studies": [study]}, tables=False)
     for path, before in zip([paths[0], *folder.glob("tests/*")], old, strict=True):
-        pd.testing.assert_frame_equal(pd.read_parquet(path)[before.columns], before)
+        # A test file's `split` is the name of its predictions' file, which an upgrade may change.
+        columns = before.columns.drop([] if path == paths[0] else ["split"])
+        pd.testing.assert_frame_equal(pd.read_parquet(path)[columns], before[columns])
+
+
+def planned(study, **changes):
+    """The folder of the study's first run, and the notices."""
+    values = read_configs([Path("config.yaml")]) | {"studies": [study]} | changes
+    plan = Plan(values)
+    return plan.studies[study].runs[0].folder, " ".join(notices(plan, values))
+
+
+def test_only_runs_with_leaked_rows_are_trained_again_and_the_user_is_told(
+    answers, run, run_stages
+):
+    studies = f"studies=[{','.join(STUDIES)},leaked]"
+    listed = run("snakemake", "-n", "--config", studies)
+    assert "1 earlier runs (leaked) will be trained again" in listed
+    assert "held-out rows that training has" in listed and re.search(r"^train +1$", listed, re.M)
+    assert planned("leaked", keep_finished_runs=True) == (answers["leaked"]["folder"], "")
+    run_stages(read_configs([Path("config.yaml")]) | {"studies": ["leaked"]})
+    tables = load_tables("results/leaked")
+    assert "ood.csv: 5 of 32 rows are left out" in " ".join(tables["notes"].note)
+    predictions = pd.read_parquet(Path(tables["runs"].folder[0], "predictions.parquet"))
+    assert (predictions.split == "ood").sum() == 27
+    assert Path(answers["leaked"]["folder"], "weights.safetensors").exists()
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_a_run_is_bound_to_the_file_that_its_options_name(answers, copied):
+    for path in [*Path().glob("results/runs/own*/*/*"), "scale.txt"] if copied else []:
+        os.utime(path)
+    folder = answers["own"]["folder"]
+    assert planned("own") == (folder, "")
+    Path("scale.txt").write_text("2\n")
+    other, notice = planned("own")
+    assert other != folder and "model.options.scale_file=scale.txt has changed" in notice
+    with pytest.raises(
+        HorseshoeError, match=r"scale\.txt, which model\.options names, has changed"
+    ):
+        load_model(folder)
+    Path("scale.txt").write_text("0.5\n")
+    assert planned("own") == (folder, "")
+
+
+def test_a_file_that_was_overwritten_before_the_upgrade_outdates_its_runs(answers):
+    Path("scale.txt").write_text("2\n")
+    folder, notice = planned("own")
+    assert folder != answers["own"]["folder"] and "touch -r" in notice
 
 
 @pytest.mark.parametrize("study", ["cut", "cut-gru"])

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from horseshoe.data.characters import SPACE, split_characters
 from horseshoe.data.pair_files import FileRow
 from horseshoe.data.rows import UNSCORED, Row, row_table
+from horseshoe.data.task import Task
 from horseshoe.errors import HorseshoeError
+from horseshoe.grammar.rules import MAX_LENGTH
 
 MAX_LABEL_VALUES = 50  # each gets curves of its own
 ROW_LABELS = ("marker", "construction", "subtype", "template")  # columns that every row has
@@ -23,7 +26,7 @@ def rival_names(rows: Sequence[FileRow]) -> dict[str, str]:
 
 
 def has_foils(rows: Sequence[FileRow]) -> bool:
-    return any(column.strip().lower() in FOIL for column in _columns(rows))
+    return any(map(_is_foil, _columns(rows)))
 
 
 def label_columns(path: Path, rows: Sequence[FileRow], warnings: list[str]) -> pd.DataFrame:
@@ -44,16 +47,63 @@ def label_columns(path: Path, rows: Sequence[FileRow], warnings: list[str]) -> p
     return pd.DataFrame(labels, index=range(len(rows)))
 
 
-def overruled_columns(path: Path, rows: Sequence[FileRow]) -> list[str]:
-    """A warning of the columns that go unread, in rows that a task's grammar labels."""
-    decided = (*ROW_LABELS, *FOIL, "scored")
-    names = [
-        c for c in _columns(rows) if c.strip().lower() in decided or _RIVAL.fullmatch(c.strip())
-    ]
-    if not names:
+def as_characters(path: Path, rows: Sequence[FileRow]) -> list[FileRow]:
+    """The rows with a token for each character, in their foils and rivals' answers too."""
+    answers = {*rival_names(rows).values(), *filter(_is_foil, _columns(rows))}
+    split = []
+    for row in rows:
+        sides = [" ".join(row.source), " ".join(row.target)]
+        if SPACE in "".join(sides):
+            raise HorseshoeError(
+                f"{path}:{row.line}: has '{SPACE}', which stands for a space under `data.tokens: "
+                "characters`. Write a space, or another character."
+            )
+        source, target = map(split_characters, sides)
+        if (length := max(len(source), len(target))) > MAX_LENGTH:
+            raise HorseshoeError(
+                f"{path}:{row.line}: a sentence has {length} characters. Cut it to {MAX_LENGTH}."
+            )
+        cells = {
+            name: " ".join(split_characters(text)) if name in answers else text
+            for name, text in row.columns.items()
+        }
+        split.append(row._replace(source=source, target=target, columns=cells))
+    return split
+
+
+def overruled_columns(
+    path: Path, found: Sequence[FileRow], rows: Sequence[Row], task: Task
+) -> list[str]:
+    """For rows that a task's grammar has labelled: refuses a cell that would score a row otherwise,
+    and warns of the columns that go unread."""
+    rivals = {column: name for name, column in rival_names(found).items()}
+    unread: dict[str, None] = {}
+    for each, row in zip(found, rows, strict=True):
+        answers = dict(zip(task.rivals, row.rivals, strict=False))
+        for column, cell in each.columns.items():
+            name, words = column.strip().lower(), cell.split()
+            given = _answer(words, row.scored, "first-word") if row.scored != UNSCORED else ""
+            if name == "scored":
+                given, decided = cell.strip(), str(row.scored)
+            elif name in FOIL and task.description.minimal_pair:
+                decided = task.foil(row.answer) if row.answer else ""
+            elif rivals.get(column) in task.rivals:
+                decided = answers.get(rivals[column], "")
+            else:
+                relabels = name in ROW_LABELS and cell.strip() != getattr(row, name)
+                if words and (relabels or name in FOIL or column in rivals):
+                    unread[column] = None
+                continue
+            if given and given != decided:
+                raise HorseshoeError(
+                    f"{path}:{each.line}: {column} is '{given}', but the task '{task.name}' has "
+                    f"'{decided}' for this row of its grammar. Empty the cell, or set `data.task: "
+                    "null` to score the rows as the files give them."
+                )
+    if not unread:
         return []
     return [
-        f"{path}: the task decides {', '.join(names)} for the rows of its grammar, not the file."
+        f"{path}: the task decides {', '.join(unread)} for the rows of its grammar, not the file."
     ]
 
 
@@ -85,6 +135,10 @@ def file_table(
         foils.append(foil)
     table = row_table(rows, rivals)
     return table.assign(foil=foils) if score == "minimal-pair" else table
+
+
+def _is_foil(column: str) -> bool:
+    return column.strip().lower() in FOIL
 
 
 def _columns(rows: Sequence[FileRow]) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from horseshoe.data.characters import SPACE, join_characters
 from horseshoe.data.pair_files import QUOTED_CELL
 from horseshoe.data.store import DESCRIPTION, read_description, read_split
 from horseshoe.errors import HorseshoeError, suggest
@@ -21,11 +22,17 @@ def export_dataset(folder: Path, file_format: str, out: Path) -> list[Path]:
         raise HorseshoeError(
             f"{folder}: not a finished dataset. Give the folder that holds {DESCRIPTION}."
         )
-    written = []
-    for split in read_description(folder)["splits"]:
+    written, facts = [], read_description(folder)
+    for split in facts["splits"]:
         rows = read_split(folder, split)
         for side in ("source", "target"):
             rows[side] = [text if isinstance(text, str) else " ".join(text) for text in rows[side]]
+        if facts["recipe"].get("tokens") == "characters":
+            for column in rows.columns.intersection(
+                ["source", "target", *facts["rivals"].values()]
+            ):
+                # A rival's answer may be one space, which a reader would take for an empty cell.
+                rows[column] = [t if t == SPACE else join_characters(t) for t in rows[column]]
         for extension, lines in FORMATS[file_format](rows).items():
             written.append(out / f"{split}.{extension}")
             write_text(written[-1], "".join(f"{line}\n" for line in lines))

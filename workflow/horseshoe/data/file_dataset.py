@@ -1,14 +1,14 @@
 """A dataset that is a user's files alone."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from horseshoe.data.audit import audit_files, audit_rivals, listing, words_in
-from horseshoe.data.columns import file_table, has_foils, label_columns, rival_names
+from horseshoe.data import audit
+from horseshoe.data.columns import as_characters, file_table, has_foils, label_columns, rival_names
 from horseshoe.data.description import OUTCOMES
+from horseshoe.data.leaks import leave_out_leaks
 from horseshoe.data.pair_files import FileRow, read_pairs
 from horseshoe.data.rows import rival_columns
 from horseshoe.data.task_settings import SPLITS, DataSettings
@@ -21,33 +21,57 @@ def file_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str
     names += sorted(recipe.files.keys() - set(SPLITS))
     ood = [name for name in names if name not in ("train", "validation")]
     paths = {name: Path(recipe.files[name]) for name in names}
-    found = {name: read_rows(path, recipe.score) for name, path in paths.items()}
+    found = {name: read_rows(path, recipe.score, recipe.tokens) for name, path in paths.items()}
     rivals = list(
         dict.fromkeys(rival for name in ood + names for rival in rival_names(found[name]))
     )
-    marker, markers = _markers(found, ood)
-    if marker:
-        logging.getLogger(__name__).warning(
-            "The sources end in the markers %s. Only '%s' rows are scored, as in the OOD files.",
-            listing(markers),
-            marker,
-        )
+    marker, markers = _markers(found, ood) if recipe.tokens == "words" else ("", [])
 
     warnings: list[str] = []
+    if marker:
+        warnings.append(
+            f"The sources end in the markers {audit.listing(markers)}. Only '{marker}' rows are "
+            "scored, as in the OOD files."
+        )
     splits = {}
     for name, path in paths.items():
         table = file_table(path, found[name], recipe.score, rivals, marker, markers)
         if name != "train":
             warnings += check_scored(path, table, recipe.score, marker)
         splits[name] = table.join(label_columns(path, found[name], warnings))
-    splits["train"] = _drop(splits["train"], recipe.drop)
-    warnings += audit_files(splits, recipe.files)
+    lines = {name: [row.line for row in found[name]] for name in names[1:]}
+    del found  # it takes far more memory than the tables
+
+    splits["train"] = train = _drop(splits["train"], recipe.drop)
+    audit.refuse_constant_answer(train, recipe.score, recipe.files["train"], least=1)
+    trained = audit.words_in(train)
+    vocabulary = trained.union(*(audit.words_in(splits[name]) for name in lines))
+    cells = audit.rival_cells(rival_columns(rivals))
+    cells |= {"foil": "the foil"} if recipe.score == "minimal-pair" else {}
+    for name in lines:
+        audit.refuse_unknown_answers(splits[name], cells, vocabulary, paths[name], lines[name])
+    vocabulary |= set(train.get("foil", [])) - {""}
+
+    left_out = leave_out_leaks(splits, train, recipe.score, recipe.files, warnings)
+    warnings += audit.shared_rows(splits, recipe.files)
+    for name in lines:
+        audit.refuse_untrained_answers(splits[name], recipe.score, trained, recipe.files[name])
+        warnings += audit.untrained_words(splits[name], trained, recipe.files[name])
+    audit.refuse_constant_answer(
+        splits["validation"], recipe.score, recipe.files["validation"], least=audit.FEW_ROWS
+    )
+    if recipe.score == "first-word" and all(map(_copies_first_word, splits.values())):
+        raise HorseshoeError(
+            f"{paths[ood[0]]}: here and in training, every target begins with its source's first "
+            "word, so copying that word would score 100%. Set `data.score: exact`, or give the "
+            "scored word's place in a column `scored`."
+        )
     for name in ood:
-        warnings += audit_rivals(splits[name], name, rival_columns(rivals), recipe.score)
+        warnings += audit.audit_rivals(splits[name], name, rival_columns(rivals), recipe.score)
     if "ood" not in splits:
         splits["ood"] = pd.concat([splits[name] for name in ood], ignore_index=True)
     facts = {
-        "vocabulary": sorted({word for rows in splits.values() for word in words_in(rows)}),
+        "vocabulary": sorted(vocabulary),
         "score": recipe.score,
         "choices": [],
         "rivals": rival_columns(rivals),
@@ -55,12 +79,13 @@ def file_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str
         "markers": markers,
         "varied_construction": "",
         "diversity": 0,
+        "left_out": left_out,
         "warnings": warnings,
     }
     return splits, facts
 
 
-def read_rows(path: Path, score: str) -> list[FileRow]:
+def read_rows(path: Path, score: str, tokens: str) -> list[FileRow]:
     """Lone sentences are rows only where a further column can say what to score."""
     rows = read_pairs(path, sentences=score != "exact")
     if taken := sorted(rival_names(rows).keys() & OUTCOMES):
@@ -79,11 +104,11 @@ def read_rows(path: Path, score: str) -> list[FileRow]:
             f"{path}:{lone[0]}: has no source, though other rows do. Separate source and target "
             "with a tab, or remove the line."
         )
-    return rows
+    return as_characters(path, rows) if tokens == "characters" else rows
 
 
 def check_scored(path: Path, rows: pd.DataFrame, score: str, marker: str) -> list[str]:
-    """Refuses a held-out set with nothing to score, and warns where the score says little."""
+    """Refuses a held-out set with nothing to score, and counts the rows that lack a foil."""
     marked = rows[rows.marker.isin(["", marker])] if marker else rows
     scored = rows[rows.scored >= 0]
     if scored.empty:
@@ -95,19 +120,19 @@ def check_scored(path: Path, rows: pd.DataFrame, score: str, marker: str) -> lis
         raise HorseshoeError(f"{path}: has no row to score. {cure}")
     if score == "minimal-pair" and len(scored) < len(marked):
         return [f"{path}: {len(marked) - len(scored):,} rows have no foil, and are not scored."]
-    if score == "first-word" and not scored.scored.any():
-        if (scored.source == "").all():
-            raise HorseshoeError(
-                f"{path}: has lone sentences, whose first word cannot be predicted. Separate "
-                "source and target with a tab, or add a column `scored` or `foil`."
-            )
-        firsts = [scored[side].str.split(n=1).str[0] for side in ("source", "target")]
-        if (firsts[0] == firsts[1]).all():
-            return [
-                f"{path}: every target begins with its source's first word, so that word says "
-                "little. Set `score: exact`, or give the scored word's place in a column `scored`."
-            ]
+    if score == "first-word" and not scored.scored.any() and (scored.source == "").all():
+        raise HorseshoeError(
+            f"{path}: has lone sentences, whose first word cannot be predicted. Separate "
+            "source and target with a tab, or add a column `scored` or `foil`."
+        )
     return []
+
+
+def _copies_first_word(rows: pd.DataFrame) -> bool:
+    """Whether each scored word is the first of both the target and the source."""
+    scored = rows[rows.scored >= 0]
+    pairs = zip(scored.source, scored.target, strict=True)
+    return not scored.scored.any() and all(s.split()[:1] == t.split()[:1] for s, t in pairs)
 
 
 def _markers(found: dict[str, list[FileRow]], ood: list[str]) -> tuple[str, list[str]]:

@@ -1,12 +1,14 @@
 """Datasets of sentence pairs, for a translator or an acceptor."""
 
-from itertools import combinations, count
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from horseshoe.data.pair_files import read_pairs
+from horseshoe.data.audit import FEW_ROWS, listing, refuse_constant_answer, shared_rows
+from horseshoe.data.leaks import leave_out_leaks
+from horseshoe.data.pair_files import FileRow, read_pairs
 from horseshoe.data.pair_quotas import Filler, Request, Share
 from horseshoe.data.pair_settings import PairSettings
 from horseshoe.data.store import grammar_record, write_dataset
@@ -16,7 +18,6 @@ from horseshoe.grammar.recognise import accepts
 from horseshoe.grammar.rules import Grammar, Pair
 
 UNPAIRED = -1
-LINES_SHOWN = 10
 
 Record = tuple[Pair, bool, int]  # with its label, and the id that ties a near miss to its positive
 
@@ -24,19 +25,13 @@ Record = tuple[Pair, bool, int]  # with its label, and the id that ties a near m
 def build(settings: PairSettings, folder: Path) -> None:
     """Write the dataset. A split that cannot be filled is shorter, and `warnings` says so."""
     grammar, *others = grammars = [load_grammar(name) for name in settings.grammars()]
-    requests = _requests(settings)
+    requests, score = _requests(settings), _score(settings)
     warnings: list[str] = []
     records: dict[str, list[Record]] = {
-        split: read_records(Path(path), grammar, settings.negatives != "none", warnings)
+        split: label_records(Path(path), read_pairs(Path(path)), grammar, score, warnings)
         for split, path in sorted(settings.files.items())
     }
     sources = {split: {pair[0] for pair, _, _ in rows} for split, rows in records.items()}
-    for one, other in combinations(sources, 2):
-        if shared := sources[one] & sources[other]:
-            warnings.append(
-                f"The files for {one} and {other} have sources in common ({len(shared):,}), so "
-                "held-out scores may flatter the model. Remove them from one of the files."
-            )
 
     if to_generate := [request for request in requests if request.name not in records]:
         longest = max(request.lengths[1] for request in to_generate)
@@ -57,14 +52,36 @@ def build(settings: PairSettings, folder: Path) -> None:
         request.name: pair_table(_shuffled(records[request.name], generator))
         for request in requests
     }
+    files = {str(split): path for split, path in settings.files.items()}
+    left_out = leave_out_leaks(splits, splits["train"], score, files, warnings)
+    warnings += shared_rows(splits, files)
+    for split, path in files.items() if score == "label" else ():
+        if split != "test":
+            refuse_constant_answer(splits[split], score, path, 1 if split == "train" else FEW_ROWS)
+        warnings += unbalanced(splits[split], path)
     facts = {
         "recipe": settings.model_dump(mode="json"),
         "vocabulary": sorted(words),
-        "score": "valid" if settings.negatives == "none" else "label",
+        "score": score,
         "grammar": grammar_record(grammar),
+        "left_out": left_out,
         "warnings": warnings,
     }
     write_dataset(folder, splits, facts)
+
+
+def count_file_leaks(settings: PairSettings) -> int:
+    """How many rows of the held-out files the training file has. This needs no grammar."""
+    files = {str(split): path for split, path in settings.files.items()}
+    splits = {
+        split: pair_table([((r.source, r.target), True, UNPAIRED) for r in read_pairs(Path(path))])
+        for split, path in files.items()
+    }
+    return leave_out_leaks(splits, splits["train"], _score(settings), files, [])
+
+
+def _score(settings: PairSettings) -> str:
+    return "valid" if settings.negatives == "none" else "label"
 
 
 def _requests(settings: PairSettings) -> list[Request]:
@@ -82,32 +99,31 @@ def _requests(settings: PairSettings) -> list[Request]:
     ]
 
 
-def read_records(
-    path: Path, grammar: Grammar, has_negatives: bool, warnings: list[str]
+def label_records(
+    path: Path, rows: list[FileRow], grammar: Grammar, score: str, warnings: list[str]
 ) -> list[Record]:
     """A user's rows, without repeats, labelled by the parser."""
-    rows = read_pairs(path)
     pairs = list(dict.fromkeys((row.source, row.target) for row in rows))
-    if not pairs:
-        raise HorseshoeError(f"{path}: has no pairs. Add some, or leave it out of `files`.")
     labels = dict(zip(pairs, accepts(grammar, pairs), strict=True))
-    positives = sum(labels.values())
-    if not has_negatives and positives < len(pairs):
-        lines = [str(row.line) for row in rows if not labels[row.source, row.target]]
-        more = f" and {len(lines) - LINES_SHOWN:,} more" if len(lines) > LINES_SHOWN else ""
+    if score == "valid" and not all(labels.values()):
+        lines = [row.line for row in rows if not labels[row.source, row.target]]
         raise HorseshoeError(
-            f"{path}: {grammar.name} rejects line{'s' * (len(lines) > 1)} "
-            f"{', '.join(lines[:LINES_SHOWN])}{more}. Translation data holds only the grammar's "
-            "own pairs: mend or remove the others."
+            f"{path}: {grammar.name} rejects line{'s' * (len(lines) > 1)} {listing(lines)}. "
+            "Translation data holds only the grammar's own pairs: mend or remove the others."
         )
     if len(pairs) < len(rows):
         warnings.append(f"{path}: repeated rows were dropped ({len(rows) - len(pairs):,}).")
-    if has_negatives and 2 * positives != len(pairs):
-        warnings.append(
-            f"{path}: the classes are not balanced, as {grammar.name} accepts {positives:,} of "
-            f"{len(pairs):,} rows. Chance accuracy there is not 50%."
-        )
     return [(pair, label, UNPAIRED) for pair, label in labels.items()]
+
+
+def unbalanced(rows: pd.DataFrame, path: object) -> list[str]:
+    """A warning if an acceptor's file has more rows of one class."""
+    if 2 * (positives := rows.label.sum()) == len(rows):
+        return []
+    return [
+        f"{path}: the classes are not balanced, as the grammar accepts {positives:,} of "
+        f"{len(rows):,} rows. Chance accuracy there is not 50%."
+    ]
 
 
 def _records(shares: list[Share]) -> list[Record]:

@@ -22,6 +22,7 @@ and the further columns that its facts call for. The facts, in `dataset.json`, a
     labels           the columns by which results are broken down
     word_classes     {word: class} for the strict measure; other words are each their own class
     task             the task, if there is one, with its grammars
+    left_out         how many held-out rows were left out, since training has them
     recipe, warnings
 """
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from horseshoe.data.audit import audit_files, audit_rivals
+from horseshoe.data import audit
 from horseshoe.data.columns import label_columns, overruled_columns
 from horseshoe.data.drawing import ambiguous, disambiguating
 from horseshoe.data.file_dataset import file_splits
 from horseshoe.data.labelling import label_file, read_task_file
+from horseshoe.data.leaks import PARENT, leave_out_leaks
 from horseshoe.data.mix import check_recipe
 from horseshoe.data.parts import TASK_LABELS
 from horseshoe.data.rows import UNSCORED, Row, rival_columns, task_table
@@ -17,15 +18,17 @@ from horseshoe.data.rule_splits import RuleSplits, stream_generator
 from horseshoe.data.shape_splits import ShapeSplits
 from horseshoe.data.store import task_record, write_dataset
 from horseshoe.data.task import Task, load_task
-from horseshoe.data.task_settings import SPLITS, DataSettings
+from horseshoe.data.task_settings import SPLITS, BranchData, DataSettings
 from horseshoe.errors import HorseshoeError
 
 
 def build(recipe: DataSettings, folder: Path) -> None:
-    if recipe.task is None:
-        splits, facts = file_splits(recipe)
-    else:
-        splits, facts = task_splits(load_task(recipe.task, recipe.edition), recipe)
+    splits, facts = make_splits(recipe)
+    if isinstance(recipe, BranchData):
+        earlier = make_splits(recipe.parent)[0]["train"]
+        facts["left_out"] += leave_out_leaks(
+            splits, earlier, facts["score"], recipe.files, facts["warnings"], PARENT
+        )
     names = [*SPLITS, *sorted(splits.keys() - set(SPLITS))]
     labels = sorted({c for rows in splits.values() for c in rows if c.startswith("label:")})
     shuffled = {}
@@ -35,22 +38,28 @@ def build(recipe: DataSettings, folder: Path) -> None:
             rows[label] = splits[name][label].fillna("") if label in splits[name] else ""
         shuffled[name] = rows.iloc[stream_generator(recipe, "order", name).permutation(len(rows))]
     facts |= {
-        "recipe": recipe.model_dump(mode="json", exclude={"tests"}),
+        "recipe": recipe.model_dump(mode="json", exclude={"tests", "parent"}),
         "ood": [name for name in names if name not in ("train", "validation")],
         "labels": [*TASK_LABELS, *labels],
     }
     write_dataset(folder, shuffled, facts)
 
 
-def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+def make_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """The splits, unshuffled, and the facts about them."""
+    if recipe.task is None:
+        return file_splits(recipe)
+    return task_splits(load_task(recipe.task, recipe.edition), recipe)
+
+
+def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     check_recipe(task, recipe)
     warnings: list[str] = []
     given, labels = {}, {}
     for name, file in sorted(recipe.files.items()):
         found = read_task_file(task, Path(file))
         given[name] = label_file(task, Path(file), found)
-        warnings += overruled_columns(Path(file), found)
+        warnings += overruled_columns(Path(file), found, given[name], task)
         if name != "train":
             labels[name] = label_columns(Path(file), found, warnings)
     if recipe.pooled:
@@ -66,6 +75,8 @@ def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFram
     warnings += source.warnings
     for name, file in sorted(recipe.files.items()):
         warnings += _misfits(task, name, file, rows[name])
+    if "ood" in given:
+        _refuse_ambiguous_ood(task, recipe, given["ood"])
     if isinstance(source, RuleSplits):
         rows["train"] += source.dose()
     _check_splits(task, rows)
@@ -75,9 +86,8 @@ def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFram
     splits = {name: task_table(task, each) for name, each in rows.items()}
     splits |= {name: splits[name].join(columns) for name, columns in labels.items()}
     rivals = rival_columns(task.rivals)
-    warnings += audit_files(splits, recipe.files)
-    for name in sorted(splits.keys() - {"train", "validation"}):
-        warnings += audit_rivals(splits[name], name, rivals, task.scoring)
+    left_out = leave_out_leaks(splits, splits["train"], task.scoring, recipe.files, warnings)
+    warnings += _audit(task, splits, recipe.files)
     if recipe.pooled:
         splits["ood"] = pd.concat([splits[name] for name in recipe.pooled], ignore_index=True)
     varied = task.description.constructions[0].name
@@ -90,10 +100,39 @@ def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFram
         "word_classes": task.word_classes if task.marker else {},
         "varied_construction": varied,
         "diversity": len({row.template for row in rows["train"] if row.construction == varied}),
+        "left_out": left_out,
         "warnings": warnings,
         "task": task_record(task),
     }
     return splits, facts
+
+
+def _audit(task: Task, splits: dict[str, pd.DataFrame], files: dict[str, str]) -> list[str]:
+    name, least = (files["train"], 1) if "train" in files else (task.name, audit.FEW_ROWS)
+    audit.refuse_constant_answer(splits["train"], task.scoring, name, least)
+    if file := files.get("validation"):
+        audit.refuse_constant_answer(splits["validation"], task.scoring, file, audit.FEW_ROWS)
+    warnings = audit.shared_rows(splits, files)
+    trained = audit.words_in(splits["train"]) if files else set()
+    for name, rows in splits.items():
+        if name != "train" and (name in files or "train" in files):
+            warnings += audit.untrained_words(rows, trained, files.get(name, name))
+    for name in sorted(splits.keys() - {"train", "validation"}):
+        warnings += audit.audit_rivals(splits[name], name, rival_columns(task.rivals), task.scoring)
+    return warnings
+
+
+def _refuse_ambiguous_ood(task: Task, recipe: DataSettings, rows: list[Row]) -> None:
+    """A run's outcome is read off its accuracy on `ood`, so a rival must not be right there."""
+    scored = [row for row in rows if row.scored != UNSCORED]
+    alike = [row for row in scored if task.rivals and set(row.rivals) == {row.answer}]
+    if len(alike) > audit.MOST_UNFIT * len(scored):
+        files = ", ".join(recipe.files[name] for name in recipe.pooled or ["ood"])
+        raise HorseshoeError(
+            f"{files}: in {len(alike):,} of {len(scored):,} scored rows every rival is right, as "
+            f"in '{alike[0].target}', so accuracy there does not tell the rules apart. Remove "
+            "those rows, or give the file under data.tests or under another name than `ood`."
+        )
 
 
 def _misfits(task: Task, name: str, file: str, rows: list[Row]) -> list[str]:

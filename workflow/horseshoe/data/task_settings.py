@@ -44,6 +44,9 @@ class DataSettings(Settings):
     score: Score = "first-word"
     """What makes an answer right, where there is no task: the target's `first-word`, an `exact`
     match of the whole target, or a `minimal-pair` against the column `foil`."""
+    tokens: Literal["words", "characters"] = "words"
+    """What the model reads and writes, where there is no task: the `words` between spaces, or
+    single `characters`."""
     tests: dict[SetName, str] = Field(default_factory=dict)
     """Further test files by name, scored on final and kept weights. They retrain nothing."""
 
@@ -100,6 +103,11 @@ class DataSettings(Settings):
                     f"score is for files alone, and the task '{self.task}' says how it is scored. "
                     "Set `task: null`, or remove `score`."
                 )
+            if self.tokens != "words":
+                raise ValueError(
+                    f"tokens is for files alone, and the task '{self.task}' has its grammar's "
+                    "words. Set `task: null`, or remove `tokens`."
+                )
             return self
         if not self.files.keys() > {"train", "validation"}:
             raise ValueError(
@@ -112,3 +120,9 @@ class DataSettings(Settings):
                 "training file instead."
             )
         return self
+
+
+class BranchData(DataSettings):
+    """The recipe of a fork's branch, whose held-out sets must also avoid its parent's training."""
+
+    parent: DataSettings

@@ -5,8 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from horseshoe.data.audit import audit_rivals, inputs, listing, untrained_words, words_in
+from horseshoe.data import audit
+from horseshoe.data.audit import listing
 from horseshoe.data.columns import (
+    FOIL,
     file_table,
     has_foils,
     label_columns,
@@ -15,46 +17,43 @@ from horseshoe.data.columns import (
 )
 from horseshoe.data.file_dataset import check_scored, read_rows
 from horseshoe.data.labelling import Labeller, read_task_file, with_rivals
-from horseshoe.data.pair_dataset import pair_table, read_records
+from horseshoe.data.leaks import without_leaks
+from horseshoe.data.pair_dataset import label_records, pair_table, unbalanced
 from horseshoe.data.pair_files import FileRow, read_pairs
 from horseshoe.data.rows import UNSCORED, Row, right_answers, task_table
 from horseshoe.data.store import read_description, read_grammar, read_split, recorded_task
 from horseshoe.data.task import Task, load_task
-from horseshoe.errors import HorseshoeError, suggest
+from horseshoe.errors import HorseshoeError
 
 
 def read_test(dataset: Path, path: Path | str) -> tuple[pd.DataFrame, list[str]]:
-    """The file's rows with the dataset's columns, in the file's order, and any warnings."""
+    """The file's rows with the dataset's columns, in the file's order, and any warnings.
+
+    Rows that training has are left out, and so are rows with a word that training lacks.
+    """
     path, facts, train = Path(path), read_description(dataset), read_split(dataset, "train")
-    score, warnings = facts["score"], list[str]()
+    score, warnings, trained = facts["score"], list[str](), audit.words_in(train)
     if "grammar" in facts:
-        _check_words(path, read_pairs(path), facts["vocabulary"])
-        records = read_records(path, read_grammar(dataset), score == "label", warnings)
-        rows = pair_table(records).assign(scored=0)
+        found = _readable(path, read_pairs(path), trained, warnings)
+        rows = pair_table(label_records(path, found, read_grammar(dataset), score, warnings))
+        rows = without_leaks(rows.assign(scored=0), train, score, str(path), warnings)
+        return rows, warnings + (unbalanced(rows, path) if score == "label" else [])
+
+    task, tokens = _task(dataset, facts), facts["recipe"].get("tokens", "words")
+    found = read_task_file(task, path) if task else read_rows(path, score, tokens)
+    found = _readable(path, found, trained, warnings)
+    if unknown := sorted(rival_names(found).keys() - facts["rivals"].keys()):
+        warnings.append(f"{path}: the dataset has no such rivals: {listing(unknown)}.")
+    if task:
+        rows = _task_rows(task, path, found, train, warnings)
     else:
-        task = _task(dataset, facts)
-        found = read_task_file(task, path) if task else read_rows(path, score)
-        _check_words(path, found, facts["vocabulary"])
-        if unknown := sorted(rival_names(found).keys() - facts["rivals"].keys()):
-            warnings.append(f"{path}: the dataset has no such rivals: {listing(unknown)}.")
-        if task:
-            rows = _task_rows(task, path, found, train, warnings)
-        else:
-            rivals = list(facts["rivals"])
-            rows = file_table(path, found, score, rivals, facts["marker"], facts["markers"])
-        warnings += check_scored(path, rows, score, task.marker if task else facts["marker"])
-        if foils := sorted(set(rows.get("foil", [])) - {"", *facts["vocabulary"]}):
-            raise HorseshoeError(
-                f"{path}: has foils outside the dataset's vocabulary: {listing(foils)}. Mend or "
-                "remove their rows."
-            )
-        rows = rows.join(label_columns(path, found, warnings))
-        warnings += audit_rivals(rows, str(path), facts["rivals"], score)
-        if facts["recipe"].get("disambiguating"):
-            rows = _without_dose(path, rows, train, facts, warnings)
-    if shared := int(inputs(rows).isin(inputs(train)).sum()):
-        warnings.append(f"{path}: {shared:,} rows are also in training.")
-    return rows, warnings + untrained_words(rows, words_in(train), str(path))
+        rivals = list(facts["rivals"])
+        rows = file_table(path, found, score, rivals, facts["marker"], facts["markers"])
+    warnings += check_scored(path, rows, score, task.marker if task else facts["marker"])
+    _refuse_impossible_answers(path, found, rows, facts)
+    rows = rows.join(label_columns(path, found, warnings))
+    rows = without_leaks(rows, train, score, str(path), warnings)
+    return rows, warnings + audit.audit_rivals(rows, str(path), facts["rivals"], score)
 
 
 def _task(dataset: Path, facts: dict[str, Any]) -> Task | None:
@@ -71,18 +70,50 @@ def _task(dataset: Path, facts: dict[str, Any]) -> Task | None:
     return task
 
 
-def _check_words(path: Path, rows: list[FileRow], vocabulary: list[str]) -> None:
-    known = set(vocabulary)
-    unknown = {row.line: [w for w in (*row.source, *row.target) if w not in known] for row in rows}
-    if lines := [line for line, words in unknown.items() if words]:
-        words = list(dict.fromkeys(word for line in lines for word in unknown[line]))
-        nearest = suggest(words[0], known)
+def _readable(
+    path: Path, rows: list[FileRow], trained: set[str], warnings: list[str]
+) -> list[FileRow]:
+    """The rows all of whose words occur in training. A model knows nothing of any other word, even
+    one that a held-out file has put in its vocabulary."""
+    kept, lines, lacking = [], [], dict[str, None]()
+    for row in rows:
+        foils = " ".join(text for name, text in row.columns.items() if name.strip().lower() in FOIL)
+        if words := [w for w in (*row.source, *row.target, *foils.split()) if w not in trained]:
+            lines.append(row.line)
+            lacking |= dict.fromkeys(words)
+        else:
+            kept.append(row)
+    if not kept:
+        word = next(iter(lacking))
         raise HorseshoeError(
-            f"{path}:{lines[0]}: has words outside the dataset's vocabulary, which its models "
-            f"cannot read: {listing(words)} (lines {listing(lines)}). "
-            + (f"{nearest} " if nearest.startswith("Did you mean") else "")
-            + "Mend or remove those rows."
+            f"{path}:{lines[0]}: every row has a word that training lacks, such as '{word}', so "
+            f"none can be scored. {audit.nearest(word, trained)} Use the words of training."
         )
+    if lines:
+        warnings.append(
+            f"{path}: {len(lines):,} of {len(rows):,} rows are left out (lines {listing(lines)}), "
+            f"since they have words that training lacks: {listing(lacking)}."
+        )
+    return kept
+
+
+def _refuse_impossible_answers(
+    path: Path, found: list[FileRow], rows: pd.DataFrame, facts: dict[str, Any]
+) -> None:
+    """Refuses a right answer, or one that the file gives a rival, which is not among the words that
+    compete. No model could ever give it."""
+    stated = {name: facts["rivals"][name] for name in rival_names(found) if name in facts["rivals"]}
+    lines, known = [row.line for row in found], set(facts["choices"] or facts["vocabulary"])
+    audit.refuse_unknown_answers(rows, audit.rival_cells(stated), known, path, lines)
+    if not facts["choices"]:
+        return
+    for number, answer in right_answers(rows[rows.scored >= 0], facts["score"]).items():
+        if answer not in known:
+            raise HorseshoeError(
+                f"{path}:{lines[number]}: the scored word is '{answer}', but the task chooses "
+                f"among {listing(facts['choices'])}. Give the right place in a column `scored`, or "
+                "remove the row."
+            )
 
 
 def _task_rows(
@@ -96,8 +127,8 @@ def _task_rows(
         return _own_pairs(task, path, found, labelled, _markers(task, train))
     outside = [each for each, row in zip(found, labelled, strict=True) if row is None]
     new = iter(_outside_grammar(task, path, outside, train) if outside else [])
-    if len(outside) < len(found):
-        warnings += overruled_columns(path, found)
+    inside = [each for each, row in zip(found, labelled, strict=True) if row]
+    warnings += overruled_columns(path, inside, list(filter(None, labelled)), task)
     if outside:
         warnings.append(
             f"{path}: the grammar '{task.grammar.name}' rejects {len(outside):,} rows (lines "
@@ -160,18 +191,3 @@ def dose_rows(train: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
     scored = train[train.scored >= 0]
     rivals = scored[list(facts["rivals"].values())]
     return scored[rivals.ne(right_answers(scored, facts["score"]), axis=0).any(axis=1)]
-
-
-def _without_dose(
-    path: Path, rows: pd.DataFrame, train: pd.DataFrame, facts: dict[str, Any], warnings: list[str]
-) -> pd.DataFrame:
-    """A test file has no say in the training rows, so it gives way to the disambiguating ones."""
-    trained = inputs(rows).isin(inputs(dose_rows(train, facts)))
-    if trained.any():
-        warnings.append(
-            f"{path}: {trained.sum():,} rows are left out, since they are among the disambiguating "
-            "training rows."
-        )
-    if not (rows.scored[~trained] >= 0).any():
-        raise HorseshoeError(f"{path}: has only rows that were trained on. Add others.")
-    return rows[~trained].reset_index(drop=True)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 VERDICTS = ["[n]", "[Y]"]  # they open the vocabulary, so that a verdict's number is its truth
 SEPARATOR, ASK = "<SEP>", "<LABEL>"
+CHARACTERS = "<CHARACTERS>"  # ends the vocabulary of a model whose tokens are characters
 
 
 class Tokenizer:
@@ -26,12 +27,15 @@ class Tokenizer:
         self.objective = objective_type(objective)(self.vocabulary)
         self.separated = separated  # a separator follows each source
         self.labelled = tokens[: len(VERDICTS)] == VERDICTS
+        self.characters = tokens[-1] == CHARACTERS
 
     @classmethod
     def for_dataset(
         cls, objective: str, description: dict[str, Any], train: "pd.DataFrame"
     ) -> Self:
         chosen, words = objective_type(objective), description["vocabulary"]
+        if description["recipe"].get("tokens") == "characters":
+            words = [*words, CHARACTERS]
         if description["score"] == "label":
             return cls(objective, [*VERDICTS, *chosen.special, SEPARATOR, ASK, *words], False)
         if chosen.joins and not _sources_show_their_end(description, train):
@@ -63,7 +67,7 @@ class Tokenizer:
 
 def _sources_show_their_end(description: dict[str, Any], train: "pd.DataFrame") -> bool:
     """A task's marker does so, and so do last words that stand nowhere else in a source."""
-    if description["score"] == "valid":
+    if description["score"] == "valid" or description["recipe"].get("tokens") == "characters":
         return False
     if description["recipe"].get("task"):
         return True

@@ -8,7 +8,8 @@ from horseshoe.fast.compile_time import compile_seconds
 from horseshoe.models.weights import parameter_count
 from horseshoe.plan.config import Resources
 from horseshoe.training.settings import RunSettings
-from horseshoe.upgrades.identity import Recipe, file_rows, scoring_of
+from horseshoe.upgrades.identity import Recipe, scoring_of
+from horseshoe.upgrades.survey import survey
 
 ENGLISH_TOKENS = 24  # in a row of the built-in tasks
 VOCABULARY = 100
@@ -57,7 +58,7 @@ class Cost(NamedTuple):
 
 def step_count(settings: RunSettings, recipe: Recipe) -> int:
     training = settings.training
-    epoch = math.ceil(_train_rows(recipe) / _batch_size(settings, recipe))
+    epoch = math.ceil(survey(recipe).train_rows / _batch_size(settings, recipe))
     return training.epochs * epoch if training.epochs else training.steps
 
 
@@ -70,7 +71,7 @@ def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
     passes = {"valid": evaluation.beams, "first-word": SCORED_PREFIX}.get(scoring_of(recipe), 1)
     sampled = tokens * min(evaluation.validation_rows or math.inf, recipe.validation_rows)
     sampled += far_tokens * min(evaluation.ood_rows or math.inf, far_rows)
-    evaluations = 1 + steps / (evaluation.every or _train_rows(recipe) / batch)
+    evaluations = 1 + steps / (evaluation.every or survey(recipe).train_rows / batch)
     # A token costs 2 operations for each weight forwards, and 4 more backwards.
     training = parameters * (6 * steps * batch * tokens + 2 * passes * sampled * evaluations)
     scoring = parameters * 2 * passes * (tokens * recipe.validation_rows + far_tokens * far_rows)
@@ -90,10 +91,6 @@ def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
         disk_mb=weights_mb * (1 + len(settings.training.keep_steps)) + far_rows * 1e-5 + 0.02,
         step=step,
     )
-
-
-def _train_rows(recipe: Recipe) -> int:
-    return file_rows(recipe.files["train"]) if "train" in recipe.files else recipe.train_rows
 
 
 def _row_tokens(recipe: Recipe) -> tuple[int, int]:

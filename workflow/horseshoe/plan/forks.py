@@ -1,13 +1,11 @@
 """What a study's `forks` may ask of a condition. A fault is named before any training."""
 
-from pathlib import Path
-
-from horseshoe.data.pair_files import read_pairs
 from horseshoe.data.task_settings import DataSettings
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.conditions import Branch, Resolved
 from horseshoe.plan.costs import step_count
-from horseshoe.upgrades.identity import scoring_of, task_named
+from horseshoe.upgrades.identity import scoring_of
+from horseshoe.upgrades.survey import survey, task_named, tested_overlap
 
 # The parent's saved state fits no other value of these.
 INHERITED = ("objective", "optimizer", "dtype", "is_plain_adam", "weights_seed")
@@ -18,6 +16,21 @@ WORDS_SHOWN = 5
 def check_branches(parent: Resolved, steps: list[int]) -> None:
     for branch in parent.branches:
         _check_branch(parent, branch, steps)
+
+
+def check_focus(parent: Resolved, focus: str) -> None:
+    """A test file loses the rows that a branch trains on, but knows nothing of its parent's."""
+    for branch in parent.branches:
+        ours, theirs = branch.recipe, parent.recipe
+        if not isinstance(ours, DataSettings) or not isinstance(theirs, DataSettings):
+            return
+        is_tested = focus in ours.tests and ours != theirs
+        if is_tested and (rows := tested_overlap(ours, theirs, ours.tests[focus])):
+            raise HorseshoeError(
+                f"forks: branch '{branch.name}' would be measured on {rows:,} rows of "
+                f"{ours.tests[focus]} that its parent trained on. Remove them from that file, or "
+                "give the file under data.files."
+            )
 
 
 def _check_branch(parent: Resolved, branch: Branch, steps: list[int]) -> None:
@@ -44,6 +57,10 @@ def _check_branch(parent: Resolved, branch: Branch, steps: list[int]) -> None:
     if scoring_of(ours) != scoring_of(theirs):
         raise HorseshoeError(f"{where}: its data is scored otherwise than its parent's.")
     if isinstance(ours, DataSettings) and isinstance(theirs, DataSettings) and ours != theirs:
+        if ours.tokens != theirs.tokens:
+            raise HorseshoeError(f"{where}: data.tokens cannot change in the middle of a run.")
+        if survey(theirs).refusal:
+            return  # The plan reports that, and the parent's words are unknown.
         new = sorted(_words(ours) - _words(theirs))
         if new:
             raise HorseshoeError(
@@ -55,5 +72,4 @@ def _check_branch(parent: Resolved, branch: Branch, steps: list[int]) -> None:
 def _words(recipe: DataSettings) -> set[str]:
     if recipe.task:
         return set(task_named(recipe.task, recipe.edition).vocabulary)
-    rows = (row for file in recipe.files.values() for row in read_pairs(Path(file), sentences=True))
-    return {word for row in rows for word in (*row.source, *row.target)}
+    return set(survey(recipe).words)

@@ -23,6 +23,7 @@ from horseshoe.plan import checks
 from horseshoe.plan.conditions import Resolved, define, resolve
 from horseshoe.plan.config import Config, Definition, Forks
 from horseshoe.plan.costs import Cost
+from horseshoe.plan.forks import check_focus
 from horseshoe.plan.probes import with_probes
 from horseshoe.plan.specs import (
     DATASETS,
@@ -35,17 +36,17 @@ from horseshoe.plan.specs import (
 )
 from horseshoe.settings import validate
 from horseshoe.training import runs
+from horseshoe.training.option_files import (
+    OptionFiles,
+    file_digest,
+    known_outputs,
+    was_trained_with,
+)
 from horseshoe.training.settings import OPERATIONAL, Fork, RunSettings
 from horseshoe.upgrades.folders import ALIAS, Folders
 from horseshoe.upgrades.hashes import digest
-from horseshoe.upgrades.identity import (
-    Recipe,
-    forget_files,
-    run_hashes,
-    scoring_of,
-    task_named,
-    test_key,
-)
+from horseshoe.upgrades.identity import run_hashes, scoring_of, test_key
+from horseshoe.upgrades.survey import Recipe, forget_files, survey, task_named
 
 AS_DEFINED = ("question", "claims", "labels", "sources", "probes", "learned_above")
 
@@ -62,6 +63,7 @@ class Experiment(NamedTuple):
 class Plan:
     def __init__(self, values: dict[str, Any], where: str = "config") -> None:
         forget_files()
+        file_digest.cache_clear()
         GrammarSpec.of.cache_clear()
         self.config = config = validate(Config, values, where)
         self.grammars: dict[str, GrammarSpec] = {}  # these four are by name
@@ -74,6 +76,7 @@ class Plan:
         self.warnings = dict.fromkeys(checks.config_warnings(config))
         self._by_recipe: dict[str, DatasetSpec] = {}
         self._dataset_folders, self._run_folders = Folders(DATASETS), Folders(RUNS)
+        self._outputs = known_outputs(RUNS)  # options that name what users' code writes
         names = [*config.studies, *config.define]  # a fault in an unused study is still a fault
         definitions = {name: define(config, name, where) for name in dict.fromkeys(names)}
         for name in config.studies:
@@ -109,6 +112,8 @@ class Plan:
         for name, dataset in self.datasets.items():
             if dataset.hashes[0] not in name:
                 write_if_changed(DATASETS / name / ALIAS, dataset.hashes[0])
+        for name, experiment in self.experiments.items():
+            experiment.option_files.write_note(RUNS / name)
         for study in self.studies.values():
             write_if_changed(STUDIES / f"{study.name}.json", study.model_dump_json())
 
@@ -126,6 +131,9 @@ class Plan:
                 parents += planned
                 if definition.forks:
                     forks += self._forks(definition.forks, each, planned)
+        if definition.forks and definition.focus:
+            for each in conditions:
+                check_focus(each, definition.focus)
         scoring, changed = scoring_of(conditions[0].recipe), any(fork.changed for fork in forks)
         figures = [*default_figures(scoring), *definition.figures]
         figures += fork_and_probe_figures(bool(forks), changed, definition.probes)
@@ -160,13 +168,15 @@ class Plan:
         condition: Condition,
         seed: int,
         fork: Fork | None = None,
+        parent_data: DatasetSpec | None = None,
     ) -> Experiment:
         seeded = recipe.model_copy(update={"seed": seed}) if recipe.seed is None else recipe
         spec = ExperimentSpec(
-            dataset=self._dataset(seeded, condition),
+            dataset=self._dataset(seeded, condition, parent_data),
             settings=settings,
             resources=self.config.resources,
             user_code=settings.user_code(),
+            option_files=OptionFiles.of(settings, self._outputs),
             fork=fork,
         )
         hashes, readable = run_hashes(settings, recipe, spec.dataset.hashes), condition.name
@@ -174,6 +184,7 @@ class Plan:
             parent = Path(fork.parents[seed]).parent.name.split("-")[-2]
             hashes = [digest(parent, fork.step, fork.copy_number, hashes[0])]
             readable = f"fork-{fork.step}-copy-{fork.copy_number}-{readable}"
+        hashes = self._with_option_files(hashes, spec)
         names = self._run_folders.named(hashes, spec.results_hash(), readable)
         outdated = [name for name in self._run_folders.any_results(hashes) if name not in names]
         files = recipe.tests if isinstance(recipe, DataSettings) else {}
@@ -181,12 +192,29 @@ class Plan:
         spec.tests.update({keys[name]: file for name, file in files.items()})
         return Experiment(spec, names, outdated, keys)
 
+    def _with_option_files(self, hashes: list[str], spec: ExperimentSpec) -> list[str]:
+        """The hashes once the files that options name count. One that covers no files stays among
+        them if its runs were trained with these."""
+        files, folders = spec.option_files, self._run_folders
+        if not files.digests:
+            return hashes
+        kept = [
+            each
+            for each in hashes
+            if (names := folders.any_results([each]))
+            and all(was_trained_with(RUNS / name, files, spec.settings) for name in names)
+        ]
+        return [digest(hashes[0], files.digests), *kept]
+
     def _place(self, experiment: Experiment, condition: Condition, seed: int) -> dict[str, Any]:
         """Finds the seed's folder, and gives the fields of its `Run`."""
         folder = self._finished(experiment.names, seed)
         earlier = None if folder else self._finished(experiment.outdated, seed)
         if earlier and self.config.keep_finished_runs:
             folder = earlier
+        elif refusal := survey(experiment.spec.dataset.recipe).refusal:
+            kept = " To use the finished runs as they are, set `keep_finished_runs: true`."
+            raise HorseshoeError(refusal + kept * bool(earlier))
         folder = folder or runs.seed_folder(RUNS / experiment.names[0], seed)
         if earlier and folder != earlier:
             self.outdated[str(folder)] = condition.name
@@ -220,7 +248,7 @@ class Plan:
                     steps=spec.state_steps,
                 )
                 experiment = self._experiment(
-                    branch.recipe, branch.settings, condition, members[0].seed, fork
+                    branch.recipe, branch.settings, condition, members[0].seed, fork, spec.dataset
                 )
                 if (twin := branch_of.setdefault(experiment.names[0], branch.name)) != branch.name:
                     raise HorseshoeError(
@@ -294,12 +322,16 @@ class Plan:
         if (dataset := self.dataset_of(str(folder))) not in self.datasets:
             self.datasets[dataset] = spec.dataset.model_copy(update={"name": dataset})
 
-    def _dataset(self, recipe: Recipe, condition: Condition) -> DatasetSpec:
-        key = recipe.model_dump_json()
+    def _dataset(
+        self, recipe: Recipe, condition: Condition, parent: DatasetSpec | None
+    ) -> DatasetSpec:
+        """`parent` is the dataset of a fork's parent."""
+        key = recipe.model_dump_json() + (parent.name if parent else "")
         if key not in self._by_recipe:
             spec = DatasetSpec.of(recipe)
             if spec.data and spec.data.task:
                 check_recipe(task_named(spec.data.task, spec.data.edition), spec.data)
+            spec = spec.after(parent) if parent else spec
             hashes = self._dataset_folders.with_aliases(spec.hashes)
             readable = condition.name if spec.data else condition.base
             name = self._dataset_folders.named(hashes, spec.results.name, readable)[0]
@@ -309,10 +341,12 @@ class Plan:
 
 
 def _rival_names(conditions: list[Resolved]) -> list[str] | None:
-    """None unless every condition has a task, since files name theirs in their columns."""
+    """None for a grammar's pairs, and for the kept runs of a dataset that is now refused."""
     names: list[str] = []
     for recipe in (each.recipe for each in conditions):
-        if not isinstance(recipe, DataSettings) or recipe.task is None:
+        if not isinstance(recipe, DataSettings) or survey(recipe).refusal:
             return None
-        names += task_named(recipe.task, recipe.edition).rivals
+        names += (
+            task_named(recipe.task, recipe.edition).rivals if recipe.task else survey(recipe).rivals
+        )
     return list(dict.fromkeys(names))

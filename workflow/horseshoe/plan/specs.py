@@ -5,13 +5,13 @@ A queued job reads its spec and never the config, so editing the config cannot c
 
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field
 
 from horseshoe.analysis.settings import Study
 from horseshoe.data.pair_settings import PairSettings
-from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.task_settings import BranchData, DataSettings
 from horseshoe.files import read_json, write_text
 from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.load import load_grammar
@@ -20,11 +20,13 @@ from horseshoe.plan.config import RandomGrammar, Resources
 from horseshoe.plan.costs import Cost, run_cost, step_count
 from horseshoe.plan.probes import Probe
 from horseshoe.settings import Settings
+from horseshoe.training.option_files import OptionFiles
 from horseshoe.training.settings import Fork, RunSettings
 from horseshoe.upgrades.folders import slug
 from horseshoe.upgrades.hashes import digest
-from horseshoe.upgrades.identity import Recipe, dataset_hashes, task_named
+from horseshoe.upgrades.identity import dataset_hashes
 from horseshoe.upgrades.known import Results, results_of
+from horseshoe.upgrades.survey import Recipe, parent_overlap, survey, task_named
 
 RESULTS = Path("results")
 GRAMMARS, DATASETS, RUNS, PLAN = (RESULTS / n for n in ("grammars", "datasets", "runs", ".plan"))
@@ -67,23 +69,41 @@ class GrammarSpec(Spec):
 
 
 class DatasetSpec(Spec):
-    data: DataSettings | None = None
+    data: BranchData | DataSettings | None = None
     pairs: PairSettings | None = None
     grammars: list[GrammarSpec]
     hashes: list[str]  # today's first
+    # What its rows were found to have. `changes` in known.yaml says which results that bears on.
+    found: Literal["leak", "parent-leak", "refusal"] | None = None
+    parent_hash: str = ""  # of the dataset of a fork's parent, under `parent-leak`
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self:
         if isinstance(recipe, DataSettings):
             task = task_named(recipe.task, recipe.edition) if recipe.task else None
             grammars = [GrammarSpec.of(each.name) for each in task.grammars] if task else []
-            return cls(data=recipe, grammars=grammars, hashes=dataset_hashes(recipe, []))
-        grammars, values = list(map(GrammarSpec.of, recipe.grammars())), recipe.model_dump()
-        for key, grammar in zip(("grammar", "negatives"), grammars, strict=False):
-            values[key] = grammar.origin if isinstance(grammar.origin, str) else str(grammar.path)
-        pairs = PairSettings(**values)
-        hashes = dataset_hashes(pairs, [grammar.fingerprint for grammar in grammars])
-        return cls(pairs=pairs, grammars=grammars, hashes=hashes)
+            spec = cls(data=recipe, grammars=grammars, hashes=dataset_hashes(recipe, []))
+        else:
+            grammars, values = list(map(GrammarSpec.of, recipe.grammars())), recipe.model_dump()
+            for key, each in zip(("grammar", "negatives"), grammars, strict=False):
+                values[key] = each.origin if isinstance(each.origin, str) else str(each.path)
+            pairs = PairSettings(**values)
+            hashes = dataset_hashes(pairs, [grammar.fingerprint for grammar in grammars])
+            spec = cls(pairs=pairs, grammars=grammars, hashes=hashes)
+        rows = survey(recipe)
+        found = "refusal" if rows.refusal else "leak" if rows.left_out else None
+        return spec.model_copy(update={"found": found})
+
+    def after(self, parent: "DatasetSpec") -> Self:
+        """This dataset for a fork's branch. It differs only if its parent trained on rows that it
+        holds out."""
+        if not self.data or not parent.data or "refusal" in (self.found, parent.found):
+            return self  # A branch cannot change a grammar's pairs.
+        if not parent_overlap(self.data, parent.data):
+            return self
+        data = BranchData(**dict(self.data), parent=parent.data)
+        changes = {"data": data, "found": "parent-leak", "parent_hash": parent.hashes[0]}
+        return self.model_copy(update=changes)
 
     @property
     def recipe(self) -> Recipe:
@@ -94,7 +114,10 @@ class DatasetSpec(Spec):
     @property
     def results(self) -> Results:
         source = "data" if self.data else "pairs"
-        return results_of(f"dataset/{source}", {source: self.recipe})
+        results = results_of(f"dataset/{source}", {source: self.recipe, "found": self.found})
+        if self.parent_hash:
+            return results._replace(name=digest(results.name, self.parent_hash, length=6))
+        return results
 
 
 class ExperimentSpec(Spec):
@@ -104,6 +127,7 @@ class ExperimentSpec(Spec):
     settings: RunSettings
     resources: Resources
     user_code: dict[str, str]
+    option_files: OptionFiles = OptionFiles()
     tests: dict[str, str] = Field(default_factory=dict)  # files, by their predictions' names
     probes: dict[int, list[Probe]] = Field(default_factory=dict)  # by seed
     state_steps: list[int] = Field(default_factory=list)  # where its runs are forked
@@ -123,6 +147,10 @@ class ExperimentSpec(Spec):
         values = vars(self.settings) | vars(self.dataset)
         objective = self.settings.training.objective
         return results_of(f"train/{objective}" if stage == "train" else stage, values)
+
+    def expect_option_files(self) -> None:
+        """Stops a job if a file that the options name is no longer as it was planned."""
+        self.option_files.expect_unchanged(self.settings)
 
     def results_hash(self) -> str:
         parts = [self.dataset.name.rpartition("-")[2], self.results("train").name]

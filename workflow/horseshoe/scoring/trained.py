@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from horseshoe.data.characters import SPACE, join_characters, split_characters
 from horseshoe.errors import HorseshoeError
 from horseshoe.models.layers import HookPoint
 from horseshoe.models.predictor import check_length, log_softmax
 from horseshoe.objectives import OBJECTIVES
 from horseshoe.objectives.tokenizer import VERDICTS, Tokenizer
 from horseshoe.scoring.loading import plain_model
+from horseshoe.training.option_files import expect_as_trained
 from horseshoe.training.weights_file import kept_steps, read_weights, weights_path
 
 TRANSLATOR_BEAMS = 5
@@ -28,6 +30,7 @@ class TrainedModel:
         stored = read_weights(path)
         self._tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
         self._objective = self._tokenizer.objective
+        expect_as_trained(path, stored.architecture.settings)
         self._model = plain_model(stored, path)
         self.module: nn.Module = self._model.module
         self.vocabulary: list[str] = list(stored.vocabulary)
@@ -48,7 +51,10 @@ class TrainedModel:
             beams = TRANSLATOR_BEAMS if self.kind == "translator" else 1
         if beams < 1:
             raise HorseshoeError(f"beams is {beams}. Give 1 for greedy decoding, or more.")
-        given, architecture = self._tokenizer.source(source), self._model.architecture
+        given, architecture = (
+            self._tokenizer.source(self._split(source.strip())),
+            self._model.architecture,
+        )
         room = self._objective.room(
             self._model, given, RUNAWAY * max(architecture.longest, len(given))
         )
@@ -60,9 +66,10 @@ class TrainedModel:
                 else "it does not end"
             )
             warnings.warn(
-                f"The output for '{source}' was cut at {room} words: {cause}.", stacklevel=2
+                f"The output for '{source}' was cut at {room} tokens: {cause}.", stacklevel=2
             )
-        return self._tokenizer.vocabulary.decode(output)
+        text = self._tokenizer.vocabulary.decode(output)
+        return join_characters(text) if self._tokenizer.characters else text
 
     def next_words(self, text: str, target: str | None = None) -> dict[str, float]:
         """The probability of each word after `text`, likeliest first. With a `target`, `text` is
@@ -114,10 +121,18 @@ class TrainedModel:
         if target is None:
             return self._words(text), []
         written = [] if self._tokenizer.labelled else self._words(target)
-        return self._tokenizer.source(text, target), written
+        return self._tokenizer.source(self._split(text.strip()), target), written
 
     def _words(self, text: str) -> list[int]:
-        return self._tokenizer.vocabulary.encode(text)
+        return self._tokenizer.vocabulary.encode(self._split(text))
+
+    def _split(self, text: str) -> str:
+        """The text's tokens, with spaces between them."""
+        if not self._tokenizer.characters:
+            return text
+        # A text that is to be continued may end in a space.
+        ending = [SPACE] if text.strip() and text[-1].isspace() else []
+        return " ".join([*split_characters(text), *ending])
 
     def _would_end(self, source: list[int], output: list[int]) -> bool:
         logits = self._objective.next_logits(self._model, [source], [output])

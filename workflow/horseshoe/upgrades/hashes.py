@@ -25,14 +25,15 @@ def digest(*values: Any, length: int = 10) -> str:
 def source_hash(*modules: str) -> str:
     """These modules and all that they import from the package, comments and layout aside."""
     # Parsing them would take a good part of a small job's time, so the answer is kept on disk.
-    kept = cache_folder() / "sources" / digest(modules, _package_bytes(), length=32)
+    kept = cache_folder() / "sources" / digest(modules, package_hash(), length=32)
     if not kept.exists() or len(kept.read_text()) != SOURCE_DIGITS:
         write_text(kept, _parsed_hash(modules))
     return kept.read_text()
 
 
 @cache
-def _package_bytes() -> str:
+def package_hash() -> str:
+    """Of every byte of the package's source."""
     paths = sorted(path for kind in ("py", "h", "cpp") for path in PACKAGE.rglob(f"*.{kind}"))
     named = (bytes(path.relative_to(PACKAGE)) + path.read_bytes() for path in paths)
     return hashlib.sha256(b"".join(named)).hexdigest()

@@ -3,33 +3,18 @@
 Settings at their defaults are left out, so that adding a setting changes no hash.
 """
 
-import hashlib
-from functools import cache
 from itertools import product
-from pathlib import Path
 
-from horseshoe.data.pair_files import read_pairs, rows_digest
 from horseshoe.data.pair_settings import PairSettings
-from horseshoe.data.task import load_task
-from horseshoe.data.task_settings import DataSettings
-from horseshoe.files import read_bytes
 from horseshoe.training.settings import OPERATIONAL, RunSettings
 from horseshoe.upgrades.hashes import digest
+from horseshoe.upgrades.survey import Recipe, file_hashes, task_named
 
-Recipe = DataSettings | PairSettings
 FORMAT_1_SPLITS = {"train", "validation", "ood", "test"}
 # Format 1 hashed these objectives on a grammar's pairs under these names.
 FORMAT_1_NAMES = {("seq2seq", True): "translator", ("classify", False): "acceptor"}
-
-task_named = cache(load_task)
-file_hash = cache(lambda path: rows_digest(Path(path)))
-file_rows = cache(lambda path: len(read_pairs(Path(path), sentences=True)))
-
-
-def forget_files() -> None:
-    """Each plan reads users' files afresh, and then only once."""
-    for cached in (task_named, file_hash, file_rows, _byte_hashes):
-        cached.cache_clear()
+# Raise this when other rows of a test file are scored, since predictions are matched by position.
+TEST_ROWS = 2
 
 
 def scoring_of(recipe: Recipe) -> str:
@@ -44,14 +29,16 @@ def dataset_hashes(recipe: Recipe, fingerprints: list[str]) -> list[str]:
 
     Grammars and files count by what they say. `fingerprints` are those of `recipe.grammars()`.
     """
-    values = recipe.model_dump(mode="json", exclude={"edition", "tests"}, exclude_defaults=True)
+    unhashed = {"edition", "tests", "parent"}  # a branch's parent counts towards its results
+    values = recipe.model_dump(mode="json", exclude=unhashed, exclude_defaults=True)
     if isinstance(recipe, PairSettings):
         values |= dict(zip(("grammar", "negatives"), fingerprints, strict=False))
     elif recipe.task is not None:
         values["task"] = task_named(recipe.task, recipe.edition).identity
-    forms = [tuple(map(file_hash, recipe.files.values()))]
+    files = list(map(file_hashes, recipe.files.values()))
+    forms = [tuple(each.rows for each in files)]
     if recipe.files and recipe.files.keys() <= FORMAT_1_SPLITS:
-        forms += product(*map(_byte_hashes, recipe.files.values()))
+        forms += product(*(each.raw for each in files))
     return [digest(values | {"files": dict(zip(recipe.files, f, strict=True))}) for f in forms]
 
 
@@ -73,13 +60,4 @@ def run_hashes(settings: RunSettings, recipe: Recipe, datasets: list[str]) -> li
 
 def test_key(file: str, scoring: str) -> str:
     """Names a run's predictions for a file of `data.tests`."""
-    return digest(file_hash(file), scoring)
-
-
-@cache
-def _byte_hashes(path: str) -> list[str]:
-    """Format 1 hashed a file's bytes, and its line ends may have changed since."""
-    raw = read_bytes(Path(path))
-    unix = raw.replace(b"\r\n", b"\n")
-    forms = dict.fromkeys([raw, unix, unix.replace(b"\n", b"\r\n")])
-    return [hashlib.sha256(form).hexdigest() for form in forms]
+    return digest(file_hashes(file).rows, scoring, TEST_ROWS)

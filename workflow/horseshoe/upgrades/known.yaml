@@ -1,6 +1,18 @@
 # A release that changes results on purpose says so here: see docs/upgrades.md.
 changes:
   - {number: 1, stage: score, where: {data.task: [tense]}, why: tense has the strict measure too}
+  - number: 2
+    stage: dataset
+    where: {found: [leak]}
+    why: their curves rest on held-out rows that training has, which are now left out
+  - number: 3
+    stage: dataset
+    where: {found: [parent-leak]}
+    why: their curves rest on held-out rows that the fork's parent trained on, which are now left out
+  - number: 4
+    stage: dataset
+    where: {found: [refusal]}
+    why: their data is now refused
 
 # For each stage, from the hash of a source to the results that it gives. `horseshoe record` adds these.
 sources:

@@ -19,6 +19,8 @@ datasets:
     data: {task: dyck, train_rows: 20, validation_rows: 4, ood_rows: 4}
   files:
     data: {task: null, score: exact, files: {train: train.tsv, validation: held.tsv, ood: ood.tsv}}
+  characters:
+    data: {task: null, tokens: characters, files: {train: train.tsv, validation: leaked.tsv, ood: ood.tsv}}
   translation:
     pairs: &pairs {train_rows: 60, validation_rows: 6, test_rows: 6, train_lengths: [2, 5], test_lengths: [4, 6]}
   random:
@@ -29,6 +31,7 @@ datasets:
 files:
   train.tsv: "a b\tB A\nb c\tC B\nc a\tA C\na\tA\nb\tB\n"
   held.tsv: "b a\tA B\nc\tC\n"
+  leaked.tsv: "b a\tA B\na b\tB A\nc\tC\n"
   ood.tsv: "source\ttarget\trival\na b c\tC B A\tB A C\nc b a\tA B C\tB C A\n"
 
 every_run:
@@ -74,6 +77,7 @@ runs:
   exact:
     dataset: files
     training: {objective: target-only}
+  characters: {dataset: characters}
   gru:
     dataset: question
     model: {type: gru}

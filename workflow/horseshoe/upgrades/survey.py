@@ -1,0 +1,205 @@
+"""What the plan must know of users' data files, kept in the cache folder so that each is read once.
+
+An entry's key covers the bytes of its files, the package's source and the versions of the libraries
+that read files, so an entry is never stale. pandas is imported only when an entry is missing.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from horseshoe.data.pair_files import read_pairs, rows_digest
+from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data.task import load_task
+from horseshoe.data.task_settings import DataSettings
+from horseshoe.errors import HorseshoeError
+from horseshoe.fast.native.build import cache_folder
+from horseshoe.files import read_bytes, write_text
+from horseshoe.settings import Settings
+from horseshoe.upgrades.hashes import digest, package_hash
+
+Recipe = DataSettings | PairSettings
+LIBRARIES = ("charset-normalizer", "pandas", "pyarrow")
+
+task_named = cache(load_task)
+
+
+class FileHashes(Settings):
+    rows: str  # of what the rows say, however the file was saved
+    raw: list[str]  # format 1 hashed the bytes, whose line ends may have changed since
+
+
+class Survey(Settings):
+    """What building a dataset from a training file finds."""
+
+    train_rows: int = 0
+    left_out: int = 0  # held-out rows that training has
+    rivals: list[str] = Field(default_factory=list)
+    words: list[str] = Field(default_factory=list)
+    refusal: str = ""  # why the dataset cannot be built
+
+
+class Overlap(Settings):
+    """How many of a branch's held-out rows its parent trained on."""
+
+    rows: int
+
+
+Entry = TypeVar("Entry", bound=Settings)
+
+
+def forget_files() -> None:
+    """Each plan looks at users' files afresh, and then only once."""
+    for cached in (task_named, file_hashes, _survey, _content):
+        cached.cache_clear()
+
+
+@cache
+def file_hashes(path: str) -> FileHashes:
+    def compute() -> FileHashes:
+        raw = read_bytes(Path(path))
+        unix = raw.replace(b"\r\n", b"\n")
+        forms = dict.fromkeys([raw, unix, unix.replace(b"\n", b"\r\n")])
+        hashes = [hashlib.sha256(form).hexdigest() for form in forms]
+        return FileHashes(rows=rows_digest(Path(path)), raw=hashes)
+
+    return _remembered(FileHashes, None, [path], compute)
+
+
+def survey(recipe: Recipe) -> Survey:
+    """Generated rows avoid those of files, so only a recipe with a training file is looked into."""
+    if "train" not in recipe.files:
+        return Survey(train_rows=recipe.train_rows)
+    # Conditions that differ in nothing else share an entry.
+    if isinstance(recipe, PairSettings):
+        negatives = "none" if recipe.negatives == "none" else "random"
+        pairs = PairSettings(files=recipe.files, negatives=negatives)
+        return _survey(PairSettings, pairs.model_dump_json())
+    idle = {"seed", "parent", *recipe.unused} - {"edition"}
+    return _survey(DataSettings, recipe.model_dump_json(exclude=idle))
+
+
+def parent_overlap(branch: DataSettings, parent: DataSettings) -> int:
+    """How many held-out rows of a branch's dataset are in its parent's training."""
+    # The other rows do not depend on the disambiguating ones, which avoid them.
+    idle = {"tests", "disambiguating"}
+    if branch.model_dump(exclude=idle) == parent.model_dump(exclude=idle):
+        return 0
+
+    def compute() -> Overlap:
+        from horseshoe.data.leaks import PARENT, leave_out_leaks
+
+        (splits, facts), train = _make_splits(branch), _make_splits(parent)[0]["train"]
+        return Overlap(
+            rows=leave_out_leaks(splits, train, facts["score"], branch.files, [], PARENT)
+        )
+
+    files = [*branch.files.values(), *parent.files.values()]
+    return _remembered(Overlap, [_described(branch), _described(parent)], files, compute).rows
+
+
+def tested_overlap(branch: DataSettings, parent: DataSettings, file: str) -> int:
+    """How many rows of a test file the parent's training has, and the branch's lacks."""
+
+    def compute() -> Overlap:
+        import pandas as pd
+
+        from horseshoe.data.columns import as_characters
+        from horseshoe.data.leaks import in_training
+
+        found = read_pairs(Path(file), sentences=True)
+        found = as_characters(Path(file), found) if branch.tokens == "characters" else found
+        texts = [(" ".join(row.source), " ".join(row.target)) for row in found]
+        rows = pd.DataFrame(texts, columns=["source", "target"])
+        ours, theirs = (
+            in_training(rows, splits["train"], facts["score"])
+            for splits, facts in map(_make_splits, (branch, parent))
+        )
+        return Overlap(rows=(theirs & ~ours).sum())
+
+    files = [*branch.files.values(), *parent.files.values(), file]
+    return _remembered(Overlap, [_described(branch), _described(parent)], files, compute).rows
+
+
+@cache
+def _survey(kind: type[Recipe], settings: str) -> Survey:
+    recipe = kind.model_validate_json(settings)
+
+    def compute() -> Survey:
+        try:
+            return _look_into(recipe)
+        except HorseshoeError as error:
+            return Survey(train_rows=_count_rows(recipe), refusal=str(error))
+
+    return _remembered(Survey, _described(recipe), list(recipe.files.values()), compute)
+
+
+def _look_into(recipe: Recipe) -> Survey:
+    if isinstance(recipe, PairSettings):
+        from horseshoe.data.pair_dataset import count_file_leaks
+
+        return Survey(train_rows=_count_rows(recipe), left_out=count_file_leaks(recipe))
+    splits, facts = _make_splits(recipe)
+    return Survey(
+        train_rows=len(splits["train"]),
+        left_out=facts["left_out"],
+        rivals=list(facts["rivals"]),
+        words=facts["vocabulary"],
+    )
+
+
+def _make_splits(recipe: DataSettings) -> tuple[dict[str, Any], dict[str, Any]]:
+    from horseshoe.data.task_dataset import make_splits
+
+    return make_splits(recipe)
+
+
+def _count_rows(recipe: Recipe) -> int:
+    return len(read_pairs(Path(recipe.files["train"]), sentences=True))
+
+
+def _described(recipe: Recipe) -> list[Any]:
+    """The recipe, with what its task says."""
+    task = None
+    if isinstance(recipe, DataSettings) and recipe.task:
+        task = task_named(recipe.task, recipe.edition).identity
+    return [recipe.model_dump(mode="json", exclude={"tests"}), task]
+
+
+def _remembered(
+    kind: type[Entry], settings: Any, files: list[str], compute: Callable[[], Entry]
+) -> Entry:
+    """The cache's entry for these settings and files, which is computed if it is missing."""
+    contents = list(map(_content, files))
+    key = digest(kind.__name__, settings, contents, _code(), length=32)
+    path = cache_folder() / "files" / f"{key}.json"
+    with suppress(OSError, ValueError):
+        return kind.model_validate_json(path.read_bytes())
+    entry = compute()
+    for file, content in zip(files, contents, strict=True):
+        if _content.__wrapped__(file) != content:
+            raise HorseshoeError(
+                f"{file}: changed while it was read. Run again once it is written."
+            )
+    write_text(path, entry.model_dump_json())
+    return entry
+
+
+@cache
+def _content(file: str) -> list[str]:
+    """All that decides how a file is read: its extension, its bytes and those of its targets."""
+    path = Path(file)
+    targets = path.with_suffix(".tgt") if path.suffix == ".src" else None
+    paths = [path, targets] if targets and targets.exists() else [path]
+    return [path.suffix, *(hashlib.sha256(read_bytes(each)).hexdigest() for each in paths)]
+
+
+@cache
+def _code() -> list[str]:
+    return [package_hash(), *map(version, LIBRARIES)]
