@@ -37,11 +37,11 @@ def config(score, **study):
 
 
 def test_a_model_learns_to_inflect_and_takes_unsplit_text(run_stages):
-    stems = ["".join(letters) for letters in product("abcé", repeat=3)]
+    stems = ["".join(letters) for letters in product("abcdeé", repeat=3)]
     rows = [f"{stem},{stem}d up" for stem in stems]
-    write("train", "source,target", [row for n, row in enumerate(rows) if n % 7 > 1 or n > 50])
-    write("validation", "source,target", rows[:50:7])
-    write("ood", "source,target,rival", [f"{row},{row[:3]} up" for row in rows[1:50:7]])
+    write("train", "source,target", [row for n, row in enumerate(rows) if n % 23 > 1])
+    write("validation", "source,target", rows[::23])
+    write("ood", "source,target,rival", [f"{row},{row[:3]} up" for row in rows[1::23]])
     write("test", "source,target", [rows[1], rows[2], "zab,zabd up"])
     study = {"data": {"tests": {"more": "test.csv"}}, "forks": {"steps": [500], "copies": 1}}
     plan = run_stages(config("exact", **study))

@@ -127,6 +127,16 @@ def test_a_branch_holds_out_no_row_that_its_parent_trained_on(run_stages):
     assert other not in alone.datasets
 
 
+def test_a_branch_may_train_on_one_row_since_its_parent_taught_the_rest(run_stages):
+    Path("new.tsv").write_text("a a\ta a\n")
+    Path("test.tsv").write_text("c b a\ta c b\n")
+    study = branching({"data": {"files": {"train": "new.tsv"}}})
+    plan = run_stages(config(**study, data={"tests": {"more": "test.tsv"}}))
+    assert len(pd.read_parquet(plan.studies["s"].forks[1].tests["more"])) == 1
+    with pytest.raises(HorseshoeError, match="the right answer is 'a' in all 1"):
+        Plan(config(data={"files": {"train": "new.tsv"}}))
+
+
 def test_a_branch_that_draws_new_rows_holds_out_none_of_its_parents(run_stages):
     data = {"task": "tense", "train_rows": 3000, "ood_rows": 20}
     study = branching({"data": {"seed": 1}}, data=data)

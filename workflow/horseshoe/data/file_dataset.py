@@ -15,8 +15,10 @@ from horseshoe.data.task_settings import SPLITS, DataSettings
 from horseshoe.errors import HorseshoeError, suggest
 
 
-def file_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
-    """The splits, unshuffled, and the facts about them."""
+def file_splits(
+    recipe: DataSettings, earlier: pd.DataFrame | None
+) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    """`earlier` is what a fork's parent trained on."""
     names = [name for name in SPLITS if name in recipe.files]
     names += sorted(recipe.files.keys() - set(SPLITS))
     ood = [name for name in names if name not in ("train", "validation")]
@@ -43,14 +45,18 @@ def file_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str
     del found  # it takes far more memory than the tables
 
     splits["train"] = train = _drop(splits["train"], recipe.drop)
-    audit.refuse_constant_answer(train, recipe.score, recipe.files["train"], least=1)
+    seen = pd.concat([earlier, train], ignore_index=True)
+    audit.refuse_constant_answer(seen, recipe.score, recipe.files["train"], least=1)
     trained = audit.words_in(train)
     vocabulary = trained.union(*(audit.words_in(splits[name]) for name in lines))
+    trained |= set() if earlier is None else audit.words_in(earlier)
     cells = audit.rival_cells(rival_columns(rivals))
     cells |= {"foil": "the foil"} if recipe.score == "minimal-pair" else {}
-    for name in lines:
-        audit.refuse_unknown_answers(splits[name], cells, vocabulary, paths[name], lines[name])
-    vocabulary |= set(train.get("foil", [])) - {""}
+    for name, numbers in lines.items():
+        audit.refuse_unknown_answers(
+            splits[name], cells, vocabulary | trained, paths[name], numbers
+        )
+    vocabulary |= {foil for rows in splits.values() for foil in rows.get("foil", []) if foil}
 
     left_out = leave_out_leaks(splits, train, recipe.score, recipe.files, warnings)
     warnings += audit.shared_rows(splits, recipe.files)
@@ -60,7 +66,7 @@ def file_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str
     audit.refuse_constant_answer(
         splits["validation"], recipe.score, recipe.files["validation"], least=audit.FEW_ROWS
     )
-    if recipe.score == "first-word" and all(map(_copies_first_word, splits.values())):
+    if recipe.score == "first-word" and all(map(_copies_first_word, [*splits.values(), seen])):
         raise HorseshoeError(
             f"{paths[ood[0]]}: here and in training, every target begins with its source's first "
             "word, so copying that word would score 100%. Set `data.score: exact`, or give the "

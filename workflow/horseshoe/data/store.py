@@ -23,6 +23,8 @@ and the further columns that its facts call for. The facts, in `dataset.json`, a
     word_classes     {word: class} for the strict measure; other words are each their own class
     task             the task, if there is one, with its grammars
     left_out         how many held-out rows were left out, since training has them
+    parent_left_out  the same for the training of a fork's parent, in the dataset of a branch
+    parent_words     the words that only that parent trained on
     recipe, warnings
 """
 

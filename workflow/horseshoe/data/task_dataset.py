@@ -24,11 +24,6 @@ from horseshoe.errors import HorseshoeError
 
 def build(recipe: DataSettings, folder: Path) -> None:
     splits, facts = make_splits(recipe)
-    if isinstance(recipe, BranchData):
-        earlier = make_splits(recipe.parent)[0]["train"]
-        facts["left_out"] += leave_out_leaks(
-            splits, earlier, facts["score"], recipe.files, facts["warnings"], PARENT
-        )
     names = [*SPLITS, *sorted(splits.keys() - set(SPLITS))]
     labels = sorted({c for rows in splits.values() for c in rows if c.startswith("label:")})
     shuffled = {}
@@ -47,12 +42,23 @@ def build(recipe: DataSettings, folder: Path) -> None:
 
 def make_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """The splits, unshuffled, and the facts about them."""
+    earlier = make_splits(recipe.parent)[0]["train"] if isinstance(recipe, BranchData) else None
     if recipe.task is None:
-        return file_splits(recipe)
-    return task_splits(load_task(recipe.task, recipe.edition), recipe)
+        splits, facts = file_splits(recipe, earlier)
+    else:
+        splits, facts = task_splits(load_task(recipe.task, recipe.edition), recipe, earlier)
+    if earlier is not None:
+        facts["parent_words"] = sorted(audit.words_in(earlier) - audit.words_in(splits["train"]))
+        facts["parent_left_out"] = leave_out_leaks(
+            splits, earlier, facts["score"], recipe.files, facts["warnings"], PARENT
+        )
+    return splits, facts
 
 
-def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+def task_splits(
+    task: Task, recipe: DataSettings, earlier: pd.DataFrame | None = None
+) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    """`earlier` is what a fork's parent trained on."""
     check_recipe(task, recipe)
     warnings: list[str] = []
     given, labels = {}, {}
@@ -87,7 +93,8 @@ def task_splits(task: Task, recipe: DataSettings) -> tuple[dict[str, pd.DataFram
     splits |= {name: splits[name].join(columns) for name, columns in labels.items()}
     rivals = rival_columns(task.rivals)
     left_out = leave_out_leaks(splits, splits["train"], task.scoring, recipe.files, warnings)
-    warnings += _audit(task, splits, recipe.files)
+    seen = pd.concat([earlier, splits["train"]], ignore_index=True)
+    warnings += _audit(task, splits | {"train": seen}, recipe.files)
     if recipe.pooled:
         splits["ood"] = pd.concat([splits[name] for name in recipe.pooled], ignore_index=True)
     varied = task.description.constructions[0].name

@@ -123,6 +123,10 @@ class DataSettings(Settings):
 
 
 class BranchData(DataSettings):
-    """The recipe of a fork's branch, whose held-out sets must also avoid its parent's training."""
+    """The recipe of a fork's branch. Its models have also been trained on the parent's data."""
 
     parent: DataSettings
+
+    @classmethod
+    def of(cls, branch: DataSettings, parent: DataSettings) -> Self:
+        return cls(**dict(branch), parent=parent)

@@ -32,7 +32,8 @@ def read_test(dataset: Path, path: Path | str) -> tuple[pd.DataFrame, list[str]]
     Rows that training has are left out, and so are rows with a word that training lacks.
     """
     path, facts, train = Path(path), read_description(dataset), read_split(dataset, "train")
-    score, warnings, trained = facts["score"], list[str](), audit.words_in(train)
+    score, warnings = facts["score"], list[str]()
+    trained = audit.words_in(train).union(facts.get("parent_words", []))
     if "grammar" in facts:
         found = _readable(path, read_pairs(path), trained, warnings)
         rows = pair_table(label_records(path, found, read_grammar(dataset), score, warnings))
@@ -103,7 +104,8 @@ def _refuse_impossible_answers(
     """Refuses a right answer, or one that the file gives a rival, which is not among the words that
     compete. No model could ever give it."""
     stated = {name: facts["rivals"][name] for name in rival_names(found) if name in facts["rivals"]}
-    lines, known = [row.line for row in found], set(facts["choices"] or facts["vocabulary"])
+    lines = [row.line for row in found]
+    known = set(facts["choices"] or [*facts["vocabulary"], *facts.get("parent_words", [])])
     audit.refuse_unknown_answers(rows, audit.rival_cells(stated), known, path, lines)
     if not facts["choices"]:
         return

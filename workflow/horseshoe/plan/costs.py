@@ -8,8 +8,8 @@ from horseshoe.fast.compile_time import compile_seconds
 from horseshoe.models.weights import parameter_count
 from horseshoe.plan.config import Resources
 from horseshoe.training.settings import RunSettings
-from horseshoe.upgrades.identity import Recipe, scoring_of
-from horseshoe.upgrades.survey import survey
+from horseshoe.upgrades.identity import scoring_of
+from horseshoe.upgrades.survey import Recipe, survey
 
 ENGLISH_TOKENS = 24  # in a row of the built-in tasks
 VOCABULARY = 100

@@ -1,11 +1,11 @@
 """What a study's `forks` may ask of a condition. A fault is named before any training."""
 
-from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.task_settings import BranchData, DataSettings
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.conditions import Branch, Resolved
 from horseshoe.plan.costs import step_count
 from horseshoe.upgrades.identity import scoring_of
-from horseshoe.upgrades.survey import survey, task_named, tested_overlap
+from horseshoe.upgrades.survey import Recipe, survey, task_named, tested_overlap
 
 # The parent's saved state fits no other value of these.
 INHERITED = ("objective", "optimizer", "dtype", "is_plain_adam", "weights_seed")
@@ -16,6 +16,17 @@ WORDS_SHOWN = 5
 def check_branches(parent: Resolved, steps: list[int]) -> None:
     for branch in parent.branches:
         _check_branch(parent, branch, steps)
+
+
+def branch_recipe(branch: Recipe, parent: Recipe) -> Recipe:
+    """With the parent's recipe in it, unless the two hold out the same rows."""
+    if not isinstance(branch, DataSettings) or not isinstance(parent, DataSettings):
+        return branch  # A branch cannot change a grammar's pairs.
+    # The other rows do not depend on the disambiguating ones, which avoid them.
+    idle = {"tests", "disambiguating"}
+    if branch.model_dump(exclude=idle) == parent.model_dump(exclude=idle):
+        return branch
+    return BranchData.of(branch, parent)
 
 
 def check_focus(parent: Resolved, focus: str) -> None:
@@ -61,7 +72,7 @@ def _check_branch(parent: Resolved, branch: Branch, steps: list[int]) -> None:
             raise HorseshoeError(f"{where}: data.tokens cannot change in the middle of a run.")
         if survey(theirs).refusal:
             return  # The plan reports that, and the parent's words are unknown.
-        new = sorted(_words(ours) - _words(theirs))
+        new = sorted(_words(BranchData.of(ours, theirs)) - _words(theirs))
         if new:
             raise HorseshoeError(
                 f"{where}: a branch keeps its parent's vocabulary, which lacks {len(new):,} of its "

@@ -23,7 +23,7 @@ from horseshoe.plan import checks
 from horseshoe.plan.conditions import Resolved, define, resolve
 from horseshoe.plan.config import Config, Definition, Forks
 from horseshoe.plan.costs import Cost
-from horseshoe.plan.forks import check_focus
+from horseshoe.plan.forks import branch_recipe, check_focus
 from horseshoe.plan.probes import with_probes
 from horseshoe.plan.specs import (
     DATASETS,
@@ -168,11 +168,12 @@ class Plan:
         condition: Condition,
         seed: int,
         fork: Fork | None = None,
-        parent_data: DatasetSpec | None = None,
+        parent_recipe: Recipe | None = None,
     ) -> Experiment:
         seeded = recipe.model_copy(update={"seed": seed}) if recipe.seed is None else recipe
+        seeded = branch_recipe(seeded, parent_recipe) if parent_recipe else seeded
         spec = ExperimentSpec(
-            dataset=self._dataset(seeded, condition, parent_data),
+            dataset=self._dataset(seeded, condition),
             settings=settings,
             resources=self.config.resources,
             user_code=settings.user_code(),
@@ -248,7 +249,12 @@ class Plan:
                     steps=spec.state_steps,
                 )
                 experiment = self._experiment(
-                    branch.recipe, branch.settings, condition, members[0].seed, fork, spec.dataset
+                    branch.recipe,
+                    branch.settings,
+                    condition,
+                    members[0].seed,
+                    fork,
+                    spec.dataset.recipe,
                 )
                 if (twin := branch_of.setdefault(experiment.names[0], branch.name)) != branch.name:
                     raise HorseshoeError(
@@ -322,16 +328,12 @@ class Plan:
         if (dataset := self.dataset_of(str(folder))) not in self.datasets:
             self.datasets[dataset] = spec.dataset.model_copy(update={"name": dataset})
 
-    def _dataset(
-        self, recipe: Recipe, condition: Condition, parent: DatasetSpec | None
-    ) -> DatasetSpec:
-        """`parent` is the dataset of a fork's parent."""
-        key = recipe.model_dump_json() + (parent.name if parent else "")
+    def _dataset(self, recipe: Recipe, condition: Condition) -> DatasetSpec:
+        key = recipe.model_dump_json()
         if key not in self._by_recipe:
             spec = DatasetSpec.of(recipe)
             if spec.data and spec.data.task:
                 check_recipe(task_named(spec.data.task, spec.data.edition), spec.data)
-            spec = spec.after(parent) if parent else spec
             hashes = self._dataset_folders.with_aliases(spec.hashes)
             readable = condition.name if spec.data else condition.base
             name = self._dataset_folders.named(hashes, spec.results.name, readable)[0]

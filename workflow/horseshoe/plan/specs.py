@@ -26,7 +26,7 @@ from horseshoe.upgrades.folders import slug
 from horseshoe.upgrades.hashes import digest
 from horseshoe.upgrades.identity import dataset_hashes
 from horseshoe.upgrades.known import Results, results_of
-from horseshoe.upgrades.survey import Recipe, parent_overlap, survey, task_named
+from horseshoe.upgrades.survey import Recipe, survey, task_named
 
 RESULTS = Path("results")
 GRAMMARS, DATASETS, RUNS, PLAN = (RESULTS / n for n in ("grammars", "datasets", "runs", ".plan"))
@@ -91,19 +91,12 @@ class DatasetSpec(Spec):
             hashes = dataset_hashes(pairs, [grammar.fingerprint for grammar in grammars])
             spec = cls(pairs=pairs, grammars=grammars, hashes=hashes)
         rows = survey(recipe)
-        found = "refusal" if rows.refusal else "leak" if rows.left_out else None
-        return spec.model_copy(update={"found": found})
-
-    def after(self, parent: "DatasetSpec") -> Self:
-        """This dataset for a fork's branch. It differs only if its parent trained on rows that it
-        holds out."""
-        if not self.data or not parent.data or "refusal" in (self.found, parent.found):
-            return self  # A branch cannot change a grammar's pairs.
-        if not parent_overlap(self.data, parent.data):
-            return self
-        data = BranchData(**dict(self.data), parent=parent.data)
-        changes = {"data": data, "found": "parent-leak", "parent_hash": parent.hashes[0]}
-        return self.model_copy(update=changes)
+        if rows.refusal:
+            return spec.model_copy(update={"found": "refusal"})
+        if isinstance(recipe, BranchData) and rows.parent_left_out:
+            parent = dataset_hashes(recipe.parent, [])[0]
+            return spec.model_copy(update={"found": "parent-leak", "parent_hash": parent})
+        return spec.model_copy(update={"found": "leak" if rows.left_out else None})
 
     @property
     def recipe(self) -> Recipe:

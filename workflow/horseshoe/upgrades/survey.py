@@ -17,7 +17,7 @@ from pydantic import Field
 from horseshoe.data.pair_files import read_pairs, rows_digest
 from horseshoe.data.pair_settings import PairSettings
 from horseshoe.data.task import load_task
-from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.task_settings import BranchData, DataSettings
 from horseshoe.errors import HorseshoeError
 from horseshoe.fast.native.build import cache_folder
 from horseshoe.files import read_bytes, write_text
@@ -36,17 +36,18 @@ class FileHashes(Settings):
 
 
 class Survey(Settings):
-    """What building a dataset from a training file finds."""
+    """What building a dataset finds."""
 
     train_rows: int = 0
     left_out: int = 0  # held-out rows that training has
+    parent_left_out: int = 0  # and that a fork's parent trained on
     rivals: list[str] = Field(default_factory=list)
     words: list[str] = Field(default_factory=list)
     refusal: str = ""  # why the dataset cannot be built
 
 
 class Overlap(Settings):
-    """How many of a branch's held-out rows its parent trained on."""
+    """How many of a test file's rows only a fork's parent trained on."""
 
     rows: int
 
@@ -73,7 +74,10 @@ def file_hashes(path: str) -> FileHashes:
 
 
 def survey(recipe: Recipe) -> Survey:
-    """Generated rows avoid those of files, so only a recipe with a training file is looked into."""
+    """Generated rows avoid those of files, so only a recipe with a training file, or that of a
+    fork's branch, is looked into."""
+    if isinstance(recipe, BranchData):
+        return _survey(BranchData, recipe.model_dump_json())
     if "train" not in recipe.files:
         return Survey(train_rows=recipe.train_rows)
     # Conditions that differ in nothing else share an entry.
@@ -81,33 +85,18 @@ def survey(recipe: Recipe) -> Survey:
         negatives = "none" if recipe.negatives == "none" else "random"
         pairs = PairSettings(files=recipe.files, negatives=negatives)
         return _survey(PairSettings, pairs.model_dump_json())
-    idle = {"seed", "parent", *recipe.unused} - {"edition"}
+    idle = {"seed", *recipe.unused} - {"edition"}
     return _survey(DataSettings, recipe.model_dump_json(exclude=idle))
-
-
-def parent_overlap(branch: DataSettings, parent: DataSettings) -> int:
-    """How many held-out rows of a branch's dataset are in its parent's training."""
-    # The other rows do not depend on the disambiguating ones, which avoid them.
-    idle = {"tests", "disambiguating"}
-    if branch.model_dump(exclude=idle) == parent.model_dump(exclude=idle):
-        return 0
-
-    def compute() -> Overlap:
-        from horseshoe.data.leaks import PARENT, leave_out_leaks
-
-        (splits, facts), train = _make_splits(branch), _make_splits(parent)[0]["train"]
-        return Overlap(
-            rows=leave_out_leaks(splits, train, facts["score"], branch.files, [], PARENT)
-        )
-
-    files = [*branch.files.values(), *parent.files.values()]
-    return _remembered(Overlap, [_described(branch), _described(parent)], files, compute).rows
 
 
 def tested_overlap(branch: DataSettings, parent: DataSettings, file: str) -> int:
     """How many rows of a test file the parent's training has, and the branch's lacks."""
 
+    both = BranchData.of(branch, parent)
+
     def compute() -> Overlap:
+        if survey(both).refusal:
+            return Overlap(rows=0)  # The plan reports that.
         import pandas as pd
 
         from horseshoe.data.columns import as_characters
@@ -119,12 +108,11 @@ def tested_overlap(branch: DataSettings, parent: DataSettings, file: str) -> int
         rows = pd.DataFrame(texts, columns=["source", "target"])
         ours, theirs = (
             in_training(rows, splits["train"], facts["score"])
-            for splits, facts in map(_make_splits, (branch, parent))
+            for splits, facts in map(_make_splits, (both, parent))
         )
         return Overlap(rows=(theirs & ~ours).sum())
 
-    files = [*branch.files.values(), *parent.files.values(), file]
-    return _remembered(Overlap, [_described(branch), _described(parent)], files, compute).rows
+    return _remembered(Overlap, _described(both), [*_files(both), file], compute).rows
 
 
 @cache
@@ -137,7 +125,7 @@ def _survey(kind: type[Recipe], settings: str) -> Survey:
         except HorseshoeError as error:
             return Survey(train_rows=_count_rows(recipe), refusal=str(error))
 
-    return _remembered(Survey, _described(recipe), list(recipe.files.values()), compute)
+    return _remembered(Survey, _described(recipe), _files(recipe), compute)
 
 
 def _look_into(recipe: Recipe) -> Survey:
@@ -149,6 +137,7 @@ def _look_into(recipe: Recipe) -> Survey:
     return Survey(
         train_rows=len(splits["train"]),
         left_out=facts["left_out"],
+        parent_left_out=facts.get("parent_left_out", 0),
         rivals=list(facts["rivals"]),
         words=facts["vocabulary"],
     )
@@ -161,7 +150,14 @@ def _make_splits(recipe: DataSettings) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _count_rows(recipe: Recipe) -> int:
+    if "train" not in recipe.files:
+        return recipe.train_rows
     return len(read_pairs(Path(recipe.files["train"]), sentences=True))
+
+
+def _files(recipe: Recipe) -> list[str]:
+    inherited = _files(recipe.parent) if isinstance(recipe, BranchData) else []
+    return [*recipe.files.values(), *inherited]
 
 
 def _described(recipe: Recipe) -> list[Any]:
@@ -169,7 +165,8 @@ def _described(recipe: Recipe) -> list[Any]:
     task = None
     if isinstance(recipe, DataSettings) and recipe.task:
         task = task_named(recipe.task, recipe.edition).identity
-    return [recipe.model_dump(mode="json", exclude={"tests"}), task]
+    parent = _described(recipe.parent) if isinstance(recipe, BranchData) else None
+    return [recipe.model_dump(mode="json", exclude={"tests", "parent"}), task, parent]
 
 
 def _remembered(
