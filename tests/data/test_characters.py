@@ -64,6 +64,15 @@ def test_a_model_learns_to_inflect_and_takes_unsplit_text(run_stages):
     assert '"rival":"aab up"' in Path("out/ood.jsonl").read_text()
 
 
+def test_whole_words_need_the_key_even_in_a_trial_of_a_few_rows(make):
+    write("train", "source,target", ["florp,florped", "snib,snibbed", "wug,wugged"])
+    write("validation", "source,target", ["grel,grelled", "tromp,tromped"])
+    write("ood", "source,target", ["plim,plimmed"])
+    with pytest.raises(HorseshoeError, match=r"set `data\.tokens: characters`"):
+        make(task=None, files=FILES, score="exact")
+    assert list(make(**DATA, score="exact")[-1].target) == ["p l i m m e d"]
+
+
 def test_a_foil_differs_in_one_character(make):
     write("train", "sentence", ["he runs", "we run", "he sang"])
     write("validation", "good,bad", ["we sang,we sung"])

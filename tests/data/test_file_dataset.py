@@ -123,6 +123,7 @@ ONE_ANSWER = "".join(f"{'a ' * n}c\tc a\n" for n in range(1, 11))
         (dict.fromkeys(PLAIN, VERDICTS), "first-word", "train.tsv: .* 'the' in all 3 .* `good`"),
         (dict.fromkeys(PLAIN, VERDICTS), "exact", "validation.tsv: all 3 scored rows are also in"),
         ({"train": "a b\tc a\nb c\tc a\n"}, "exact", "train.tsv: the right answer is 'c a'"),
+        ({"ood": ONE_ANSWER + "a z\tz a\n"}, "first-word", "ood.tsv: in 1 of 11 .* such as 'z'"),
         ({"validation": ONE_ANSWER}, "first-word", "validation.tsv: .* 'c' in all 10 scored rows"),
         (
             {"train": "a b\ta c\nb c\tb a\n", "validation": "c a\tc b\n", "ood": "a a\ta b\n"},

@@ -14,7 +14,7 @@ from horseshoe.data.rows import right_answers
 from horseshoe.errors import HorseshoeError
 
 ITEMS_SHOWN = 10
-FEW_ROWS = 10  # a set with fewer scored rows may have one answer by chance
+FEW_ROWS = 10  # a set with fewer scored rows is a trial, and may be lopsided by chance
 # An outcome needs 95% of the answers, so a larger share of unfit rows would decide it.
 MOST_UNFIT = 0.05
 CHARACTERS_HINT = "If each character is a token, set `data.tokens: characters`."
@@ -87,19 +87,22 @@ def refuse_constant_answer(rows: pd.DataFrame, score: str, name: str, least: int
     )
 
 
-def refuse_untrained_answers(rows: pd.DataFrame, score: str, trained: set[str], name: str) -> None:
+def refuse_untrained_answers(
+    rows: pd.DataFrame, score: str, tokens: str, trained: set[str], name: str
+) -> None:
     """Refuses a held-out set in which too many answers or foils have words that training lacks."""
     scored = rows[rows.scored >= 0]
     answers = right_answers(scored, score) + " " + scored.get("foil", "")
     unfit = [text for text in answers.tolist() if not trained.issuperset(text.split())]
-    if len(unfit) <= MOST_UNFIT * len(scored):
+    may_be_unsplit = tokens == "words" and len(unfit) == len(scored)
+    if not may_be_unsplit and (len(scored) < FEW_ROWS or len(unfit) <= MOST_UNFIT * len(scored)):
         return
     word = next(word for word in unfit[0].split() if word not in trained)
     raise HorseshoeError(
         f"{name}: in {len(unfit):,} of {len(scored):,} scored rows the answer"
         f"{' or its foil' * ('foil' in rows)} has a word that training lacks, such as '{word}', so "
         f"no model can learn it. {nearest(word, trained)} "
-        + (f"{CHARACTERS_HINT} Otherwise add" if len(word) > 1 else "Add")
+        + (f"{CHARACTERS_HINT} Otherwise add" if tokens == "words" else "Add")
         + " such words to training, or remove those rows."
     )
 

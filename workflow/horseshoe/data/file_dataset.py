@@ -61,8 +61,9 @@ def file_splits(
     left_out = leave_out_leaks(splits, train, recipe.score, recipe.files, warnings)
     warnings += audit.shared_rows(splits, recipe.files)
     for name in lines:
-        audit.refuse_untrained_answers(splits[name], recipe.score, trained, recipe.files[name])
-        warnings += audit.untrained_words(splits[name], trained, recipe.files[name])
+        file = recipe.files[name]
+        audit.refuse_untrained_answers(splits[name], recipe.score, recipe.tokens, trained, file)
+        warnings += audit.untrained_words(splits[name], trained, file)
     audit.refuse_constant_answer(
         splits["validation"], recipe.score, recipe.files["validation"], least=audit.FEW_ROWS
     )

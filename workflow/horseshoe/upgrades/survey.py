@@ -91,7 +91,6 @@ def survey(recipe: Recipe) -> Survey:
 
 def tested_overlap(branch: DataSettings, parent: DataSettings, file: str) -> int:
     """How many rows of a test file the parent's training has, and the branch's lacks."""
-
     both = BranchData.of(branch, parent)
 
     def compute() -> Overlap:
