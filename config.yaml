@@ -5,8 +5,8 @@ studies: [composition] # built-in names (studies.md), or your own under `define`
 seeds: 8 # a count, or a list such as [0, 1, 7]
 
 define:
-  composition: # percent of right-branching declarations; the paper also has 1 and 100
-    grid: {data.shares.decl/right-branching: [0, 10, 50, 99]}
+  composition: # percent of right-branching declarations, as in the paper
+    grid: {data.shares.decl/right-branching: [0, 10, 50, 95, 99]}
 
 model: # 104K parameters; the paper's has 18.9M
   layers: 3

@@ -33,7 +33,7 @@ VERDICTS = ["supported", "contradicted", "inconclusive"]
 FIGURES = {  # the main ones of each study, in the page's order; any other shows its horseshoe
     "original": ["dynamics"],
     "ablation": ["accuracy"],
-    "composition": ["horseshoe", "horseshoe_by_set", "outputs"],
+    "composition": ["horseshoe", "horseshoe_by_condition", "horseshoe_by_set", "outputs"],
     "ladder": ["accuracy"],
     "diversity": ["diversity"],
     "memorisation": ["distance"],

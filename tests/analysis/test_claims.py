@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import horseshoe
 from horseshoe.analysis import statistics
 from horseshoe.analysis.claims import judge_claims
+from horseshoe.analysis.measures import measure_end
 from horseshoe.analysis.settings import Claim, Condition, Study
+from horseshoe.analysis.stability import mark_stable
 from horseshoe.errors import HorseshoeError
 from horseshoe.settings import read_yaml, validate
 
@@ -31,19 +34,34 @@ def verdicts(study, runs):
 
 
 def mixes(*outcomes):
-    shares = [0, 1, 10, 50, 99, 100]
+    shares = [0, 10, 50, 95, 99]
     return {f"right-branching-{s}": curves(*o) for s, o in zip(shares, outcomes, strict=True)}
 
 
-AS_PUBLISHED = mixes((1, 0.01), (0.7, 0.3), (0.5, 0.3), (0.4, 0.3), (0, 0.01), (0.25, 0.1))
+AS_PUBLISHED = mixes((1, 0.01), (0.7, 0.3), (0.5, 0.3), (0.4, 0.3), (0, 0.01))
 
 
 def test_the_papers_pattern_supports_every_claim(runs_of):
     assert set(verdicts("composition", runs_of(AS_PUBLISHED))) == {"supported"}
 
 
+def test_the_papers_own_runs_support_the_claims_that_are_credited_to_it(published):
+    rows = pd.read_csv(published / "qin2024" / "figure5_runs.csv")
+    runs = pd.DataFrame(map(measure_end, rows.final_accuracy)).assign(
+        condition="right-branching-" + rows.right_branching.astype(str),
+        seed=rows.index,
+        eval_set="ood",
+        learned=True,
+        total_variation=rows.summed_variation / 125,  # intervals from step 50,000 on
+    )
+    judged = judge_claims(claims_of("composition"), mark_stable(runs, None), "ood")
+    assert judged.value[1] == pytest.approx(-0.79, abs=0.005)
+    # 76 of 83 do not show that over 90% commit.
+    assert list(judged.verdict) == [*["supported"] * 3, "inconclusive", *["supported"] * 3]
+
+
 def test_the_opposite_pattern_contradicts_every_claim(runs_of):
-    opposite = mixes((0, 0.4), (0.5, 0.01), (0.5, 0.01), (0.5, 0.01), (1, 0.4), (1, 0.4))
+    opposite = mixes((0, 0.4), (0.5, 0.01), (0.5, 0.01), (0.5, 0.01), (1, 0.4))
     assert set(verdicts("composition", runs_of(opposite))) == {"contradicted"}
 
 

@@ -117,6 +117,7 @@ def test_claims_about_learning_itself_count_every_run():
 
 def test_real_runs_that_stall_or_blow_up_get_tables_and_every_figure(run_stages):
     extras = ["examples", "accuracy_by_set", "horseshoe_by_set", "outputs", "diversity", "distance"]
+    extras.append("horseshoe_by_condition")
     dead = {"grid": {"training.learning_rate": [1e-7, 1e6]}, "figures": extras}
     config = {
         "studies": ["dead"],

@@ -86,6 +86,18 @@ def test_the_key_fits_the_figure_however_wide_its_letters(letters):
         assert legend.get_window_extent().width <= figure.bbox.width
 
 
+def test_the_papers_layout_has_a_panel_for_each_mix_and_one_trend_over_all():
+    tables = constructed()
+    plot, pooled = figures.horseshoe_by_condition(tables), figures.horseshoe(tables).axes[0]
+    for axis, mix in zip(plot.axes, (0, 10, 99), strict=True):
+        runs = tables["runs"][tables["runs"][MIX] == mix]
+        assert (
+            marks(axis).tolist() == runs[["total_variation", "final_accuracy"]].to_numpy().tolist()
+        )
+        swapped = axis.lines[0].get_xydata()[:, ::-1]
+        assert swapped == pytest.approx(pooled.lines[0].get_xydata(), nan_ok=True)
+
+
 def test_few_runs_get_no_trend():
     plot = figures.horseshoe(constructed(seeds=3))
     assert not plot.axes[0].lines and "trend" not in key(plot) and "too few runs" in plot.caption

@@ -39,7 +39,7 @@ define:
     seeds: 23
     training: *longer
     evaluation: *often
-    grid: {data.shares.decl/right-branching: [0, 1, 10, 50, 99, 100]}
+    grid: {data.shares.decl/right-branching: [0, 10, 50, 95, 99]}
   diversity: {seeds: 10, training: *longer, evaluation: *often}
   memorisation: {seeds: 30, training: *longer, evaluation: *often}
   question-subtypes: {training: *longer, evaluation: *often}

@@ -48,7 +48,7 @@ evaluation: {every: 2000, validation_rows: null, ood_rows: null}
 
 define:
   composition:
-    grid: {data.shares.decl/right-branching: [0, 1, 10, 50, 99, 100]}
+    grid: {data.shares.decl/right-branching: [0, 10, 50, 95, 99]}
   question-subtypes: {seeds: 30}
   tense-composition: {model: {layers: 4}}
   tense-subtypes: {model: {layers: 4}, seeds: 30}

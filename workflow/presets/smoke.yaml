@@ -30,7 +30,7 @@ evaluation: {every: 10, validation_rows: 20, ood_rows: 50}
 
 define:
   composition:
-    grid: {data.shares.decl/right-branching: [0, 50, 99]}
+    grid: {data.shares.decl/right-branching: [0, 10, 50, 95, 99]}
   diversity:
     grid: {data.shares.decl/right-branching: [0], data.diversity: [1, 5, null]}
   question-subtypes:

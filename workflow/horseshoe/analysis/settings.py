@@ -23,6 +23,7 @@ OUTDATED = "outdated"  # in a study's folder: what an earlier config gave
 Extra = Literal[
     "accuracy_by_set",
     "horseshoe_by_set",
+    "horseshoe_by_condition",
     "outputs",
     "breakdown",
     "examples",

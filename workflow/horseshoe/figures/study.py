@@ -10,7 +10,16 @@ import matplotlib.style
 from horseshoe.analysis.settings import TABLES
 from horseshoe.analysis.tables import Tables, read_tables, study_of, write_csv
 from horseshoe.errors import HorseshoeError
-from horseshoe.figures import forks, outcomes, pairs, probes, questions, training, training_data
+from horseshoe.figures import (
+    forks,
+    horseshoes,
+    outcomes,
+    pairs,
+    probes,
+    questions,
+    training,
+    training_data,
+)
 from horseshoe.figures.page import write_summary
 from horseshoe.figures.plot import Plot
 from horseshoe.files import atomic, write_text
@@ -18,13 +27,9 @@ from horseshoe.files import atomic, write_text
 FIGURES = {
     draw.__name__: draw
     for draw in (
-        *(outcomes.horseshoe, outcomes.total_variation, outcomes.answers),
-        *(
-            outcomes.accuracy,
-            outcomes.accuracy_by_set,
-            outcomes.horseshoe_by_set,
-            questions.outputs,
-        ),
+        *(horseshoes.horseshoe, horseshoes.horseshoe_by_set, horseshoes.horseshoe_by_condition),
+        *(outcomes.total_variation, outcomes.answers, outcomes.accuracy, outcomes.accuracy_by_set),
+        questions.outputs,
         *(training.curves, training.examples, training.dynamics, training.learning),
         *(training_data.breakdown, training_data.diversity, training_data.distance),
         *(pairs.translation_by_length, pairs.edits_by_length, pairs.lengths),

@@ -22,6 +22,11 @@ claims:
     of: [questions-only, right-branching]
     each: true
     below: 0.75
+  - claim: With only right-branching declarations, the median run is near chance
+    paper: no systematic rule; about 25% in Figure 10
+    of: [right-branching]
+    above: 0.1
+    below: 0.6
   - claim: Center embedding does better than the other two
     paper: a significant difference
     statistic: mean

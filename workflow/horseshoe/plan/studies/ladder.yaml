@@ -15,7 +15,7 @@ claims:
     minus: [steps-15000_*]
     above: 0
   - claim: At the top rung, most runs commit
-    paper: all stable runs do
+    paper: 68 of its 100 runs at these two mixes
     statistic: share
     measure: committed
     of: [steps-300000_*]
@@ -26,6 +26,6 @@ claims:
     minus: [steps-15000_right-branching-0]
     above: 0
   - claim: At the top rung and 99% right-branching, the median run is linear
-    paper: consistently 0%
+    paper: a median of 1%
     of: [steps-300000_right-branching-99]
     below: 0.05
