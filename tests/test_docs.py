@@ -24,7 +24,7 @@ def test_generated_pages_are_current(page, tmp_path, monkeypatch):
 
 
 def test_links_lead_somewhere():
-    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+    for page in [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]:
         for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), (page, target)

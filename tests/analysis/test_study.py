@@ -43,6 +43,13 @@ def test_conditions_count_the_runs_that_end_on_each_rival_and_on_no_other():
     assert (ood.ends_first, ood.ends_last) == (1, 0) and pd.isna(ood.linear)
 
 
+def test_rivals_that_a_set_cannot_tell_apart_are_both_named():
+    run = store(splits=SPLITS | {"ood": rows(["deep"] * 20, "b", "b")}, ood="b" * 20)
+    path = Path(run.folder) / "predictions.parquet"
+    write_parquet(path, pd.read_parquet(path).assign(follows_last=lambda t: t.follows_first))
+    assert by_set(run).outcome["ood"] == "first or last"
+
+
 def test_a_run_that_follows_no_rule_ends_on_none():
     ood = by_set(store(ood="z" * 19 + "b")).loc["ood"]
     assert (ood.outcome, ood.committed) == ("uncommitted", False) and pd.isna(ood.commit_step)

@@ -79,7 +79,8 @@ def test_copy_0_ends_on_its_parents_bits_and_the_others_part_from_it(run, study)
 
 def test_a_branch_changes_data_or_training_from_its_step_on(run):
     Path("few.tsv").write_text("the yak does sleep . quest\tdoes the yak sleep ?\n")
-    files = dict.fromkeys(("train", "validation", "ood"), "few.tsv")
+    Path("held.tsv").write_text("the yak does sleep sleep . quest\tdoes the yak sleep sleep ?\n")
+    files = {"train": "few.tsv", "validation": "held.tsv", "ood": "held.tsv"}
     branches = [
         {"name": "slow", "training": {"learning_rate": 0.002, "steps": 25}},
         {"name": "dose", "data": {"disambiguating": 10}},

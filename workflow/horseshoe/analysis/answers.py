@@ -156,7 +156,8 @@ def _shares(
 def _outcome(by_accuracy: str, followed: dict[str, float]) -> dict[str, Any]:
     """Accuracy cannot name a rival: one that is right on some rows keeps it above 0, and a model
     that follows none also scores 0. `followed` has the share of answers that is each rival's."""
-    name, share = max(followed.items(), key=lambda item: item[1])
+    share = max(followed.values())
+    name = " or ".join(name for name in followed if followed[name] == share)  # if they agree here
     if by_accuracy == "linear":
         return {"outcome": name} if share > MOST else NO_OUTCOME | {"outcome": "uncommitted"}
     if share > HIERARCHICAL:  # The curve of accuracy does not show from which step.

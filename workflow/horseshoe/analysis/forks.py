@@ -48,6 +48,10 @@ def fork_tables(
         dataset = dataset_at(folder, tuple(fork.test_files.items()))
         measures, curve = measure_run(fork, record, dataset, measurer_of(dataset.facts["score"]))
         keys, parent = fork_keys(fork), read_record(fork.parent)
+        if parent and parent["dataset"] != record["dataset"]:
+            notes += [
+                f"{fork.condition}, branch {fork.branch}: {text}" for text in dataset.warnings
+            ]
         own = measures.get(study.focus, {"learned": False})
         same_rows = parent is not None and has_same_rows(
             folder, folder.with_name(parent["dataset"]), own.get("split", "")
@@ -64,6 +68,7 @@ def fork_tables(
         curve = curve[curve.eval_set == study.focus]
         curve = curve[curve.step >= curve.step[curve.step <= fork.fork_step].max()]
         curves.append(curve.assign(**keys)[[*keys, "eval_set", "step", "accuracy"]])
+    notes = list(dict.fromkeys(notes))
     if not rows:
         return {}, notes
     parents = runs[runs.eval_set == study.focus].rename(

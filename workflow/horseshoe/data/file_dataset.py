@@ -24,6 +24,11 @@ def file_splits(
     ood = [name for name in names if name not in ("train", "validation")]
     paths = {name: Path(recipe.files[name]) for name in names}
     found = {name: read_rows(path, recipe.score, recipe.tokens) for name, path in paths.items()}
+    if not found["train"][0].source and all(found[name][0].source for name in names[1:]):
+        raise HorseshoeError(
+            f"{paths['train']}: is read as lone sentences, but the held-out files have sources and "
+            "targets. Separate its two columns with a tab, or give it the header `source,target`."
+        )
     rivals = list(
         dict.fromkeys(rival for name in ood + names for rival in rival_names(found[name]))
     )
@@ -130,7 +135,8 @@ def check_scored(path: Path, rows: pd.DataFrame, score: str, marker: str) -> lis
     if score == "first-word" and not scored.scored.any() and (scored.source == "").all():
         raise HorseshoeError(
             f"{path}: has lone sentences, whose first word cannot be predicted. Separate "
-            "source and target with a tab, or add a column `scored` or `foil`."
+            "source and target with a tab, or add a column `scored` or `foil`. For equations, set "
+            "`data.score: exact`."
         )
     return []
 

@@ -8,7 +8,7 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_json
 from horseshoe.monitor.uses import Uses, hashes
 from horseshoe.plan.specs import DATASETS, GROUP, PLAN, RUNS
-from horseshoe.training import runs
+from horseshoe.training import option_files, runs
 from horseshoe.upgrades.folders import ALIAS, NAME
 
 SUBFOLDERS = (runs.TESTS, runs.PROBES, runs.EVENTS, runs.KEPT, runs.REPLACED, runs.REPLAY)
@@ -41,6 +41,7 @@ def own_files(folder: Path) -> list[Path]:
         return []
     if folder.parent == RUNS:
         found = [path for s in _seeds(folder) for path in (*runs.own_files(s), s / GROUP)]
+        found.append(folder / option_files.NOTE)
     else:
         found = [*runs.files_named(folder, runs.SCRATCH), folder / ALIAS, folder / DESCRIPTION]
         with suppress(HorseshoeError):

@@ -70,4 +70,6 @@ class Objective:
             return self.next_logits(model, [sources[row] for row in rows], written)
 
         rooms = [self.room(model, source, longest) for source in sources]
-        return beam_search(next_logits, rooms, self.start, self.end, beams)
+        return beam_search(
+            next_logits, rooms, self.start, self.end, beams, len(self.vocabulary.tokens)
+        )

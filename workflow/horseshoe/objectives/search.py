@@ -8,20 +8,22 @@ from horseshoe.models.predictor import log_softmax
 
 # From each hypothesis's row number and tokens so far, to [hypotheses, vocabulary].
 NextLogits = Callable[[list[int], list[list[int]]], np.ndarray]
-SENTENCES = 256  # searched at a time
+SENTENCES = 256  # the most that are searched at a time
+MOST_LOGITS = 2**22  # at a time, which limits that number where the vocabulary is large
 
 
 def beam_search(
-    next_logits: NextLogits, rooms: Sequence[int], start: int, end: int, beams: int
+    next_logits: NextLogits, rooms: Sequence[int], start: int, end: int, beams: int, words: int
 ) -> list[list[int]]:
     """For each row, the output of at most `rooms[row]` tokens with the best mean log-probability.
 
     As in fairseq, a row is done once `beams` hypotheses have ended, and a hypothesis ends only if
-    its end token is among the best `beams` continuations.
+    its end token is among the best `beams` continuations. `words` is the vocabulary's size.
     """
     ended: list[list[tuple[float, list[int]]]] = [[] for _ in rooms]
-    for first in range(0, len(rooms), SENTENCES):
-        rows = range(first, min(first + SENTENCES, len(rooms)))
+    sentences = int(np.clip(MOST_LOGITS // (beams * words), 1, SENTENCES))
+    for first in range(0, len(rooms), sentences):
+        rows = range(first, min(first + sentences, len(rooms)))
         alive: dict[int, tuple[np.ndarray, list[list[int]]]] = {
             r: (np.zeros(1), [[]]) for r in rows
         }

@@ -55,6 +55,7 @@ def train(name: str, seed: str, gpus: str, log: str) -> None:
     spec = ExperimentSpec.read(name)
     same = spec.user_code == spec.settings.user_code()
     _expect_unchanged(name, same and name.endswith(spec.results_hash()))
+    spec.expect_option_files()
     for file in spec.tests.values():  # so that a fault in one is told before the training
         from horseshoe.data.test_sets import read_test
 
@@ -81,6 +82,7 @@ def score(name: str, seed: str, gpus: str) -> None:
     spec, folder = ExperimentSpec.read(name), runs.seed_folder(RUNS / name, int(seed))
     scoring = spec.results("score").name
     _expect_unchanged(name, all(key == test_key(file, scoring) for key, file in spec.tests.items()))
+    spec.expect_option_files()
     data = DATASETS / runs.read_record(folder)["dataset"]
     score_run(folder, data, spec.tests, int(gpus))
     for probe in spec.probes.get(int(seed), []):

@@ -156,9 +156,11 @@ class Plan:
         for fork in study.forks:
             self._note_replay(fork)
         study.check_claims()
-        # A built-in study's labels may be for conditions that the config has replaced.
-        own_labels = self.config.define.get(name, {}).get("labels", {})
-        check_labels(study, own_labels, checks.split_names(conditions))
+        # A built-in study's claims and labels may name conditions that the config has replaced.
+        own = self.config.define.get(name, {})
+        if "claims" in own:
+            study.check_conditions_named()
+        check_labels(study, own.get("labels", {}), checks.split_names(conditions))
         return study
 
     def _experiment(
