@@ -106,6 +106,11 @@ def test_rows_that_training_has_are_left_out(from_files, train, held_out, score,
     assert facts["left_out"] == 2 * (2 - len(kept))
 
 
+def test_training_pairs_without_their_tab_are_not_taken_for_sentences(from_files):
+    with pytest.raises(HorseshoeError, match=r"train.tsv: is read as lone sentences"):
+        from_files(PLAIN | {"train": "a b b a\nb c c b\n"}, score="first-word")
+
+
 def test_a_row_that_is_dropped_from_training_is_held_out(from_files):
     train = "source,target,kind\na b,b a,x\nb c,c b,x\na b c,c a b,y\n"
     assert len(from_files(PLAIN | {"train": train}, drop=["y"])[-1]) == 1

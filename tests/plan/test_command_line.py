@@ -56,13 +56,13 @@ def settings(plan):
 @pytest.mark.parametrize(
     ("line", "runs", "steps"),
     [
-        ("--configfile first.yaml --configfile second.yaml", 32, 4000),
-        ("--configfile first.yaml second.yaml", 12, 4000),
-        ("--configfiles second.yaml first.yaml", 12, 4000),
-        ("--configfile=first.yaml", 12, 15000),
-        ("--config seeds=2 --configfile first.yaml", 8, 15000),
-        ("--config seeds=2 --config 'training={steps: 9e3}'", 32, 9000),
-        ("-C 'training={steps: 9000}' 'training={clip: 2}' seeds='[4]'", 4, 9000),
+        ("--configfile first.yaml --configfile second.yaml", 40, 4000),
+        ("--configfile first.yaml second.yaml", 15, 4000),
+        ("--configfiles second.yaml first.yaml", 15, 4000),
+        ("--configfile=first.yaml", 15, 15000),
+        ("--config seeds=2 --configfile first.yaml", 10, 15000),
+        ("--config seeds=2 --config 'training={steps: 9e3}'", 40, 9000),
+        ("-C 'training={steps: 9000}' 'training={clip: 2}' seeds='[4]'", 5, 9000),
     ],
 )
 def test_a_command_line_gives_the_runs_that_snakemake_reads_in_it(line, runs, steps):

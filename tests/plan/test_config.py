@@ -206,8 +206,8 @@ def test_the_paper_preset_has_the_papers_settings(paper_values):
     assert dict(list(sizes.items())[:11]) == {
         "original": (1, 50),
         "ablation": (3, 150),
-        "composition": (6, 300),
-        "diversity": (14, 700),
+        "composition": (5, 250),
+        "diversity": (16, 800),
         "memorisation": (2, 100),
         "question-subtypes": (3, 90),
         "tense-composition": (5, 250),

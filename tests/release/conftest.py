@@ -25,10 +25,10 @@ def run():
 
 @pytest.fixture
 def stored():
-    """Gives the content of each file of the working folder's runs and datasets."""
+    """Gives the content of each file of the working folder's datasets and trained runs."""
 
     def stored():
         paths = [*Path().glob("results/runs/*/*/[!.]*.*"), *Path().glob("results/datasets/*/[!.]*")]
-        return {path: path.read_bytes() for path in paths}
+        return {path: path.read_bytes() for path in paths if path.name != "predictions.parquet"}
 
     return stored

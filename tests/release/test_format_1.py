@@ -36,6 +36,7 @@ def test_models_answer_as_before(study):
 def test_the_old_snakefile_and_profile_train_nothing_and_give_the_old_numbers(project, run, stored):
     before = stored()
     old = {study: load_tables(f"results/{study}")["runs"] for study in STUDIES}
+    curves = {study: load_tables(f"results/{study}")["curves"] for study in STUDIES}
     assert run("horseshoe", "status").splitlines()[1].split()[:5] == ["own", "2", "0", "0", "0"]
     assert "Nothing is superseded" in run("horseshoe", "clean")
     tables = [f"results/{study}/runs.parquet" for study in STUDIES]
@@ -44,8 +45,9 @@ def test_the_old_snakefile_and_profile_train_nothing_and_give_the_old_numbers(pr
     for study, runs in old.items():
         new = load_tables(f"results/{study}")["runs"]
         assert set(runs.columns) <= set(new.columns)
-        for column in ("eval_set", "final_accuracy", "full_accuracy", "total_variation", "folder"):
+        for column in ("eval_set", "full_accuracy", "folder"):
             pd.testing.assert_series_equal(new[column], runs[column])
+        pd.testing.assert_frame_equal(load_tables(f"results/{study}")["curves"], curves[study])
     listed = run("snakemake", "-n", "--profile", "profiles/slurm")
     assert "figures" in listed and not re.search(r"^(train|score|dataset) ", listed, re.M)
 

@@ -15,7 +15,7 @@ from PIL import Image
 from horseshoe import load_model, load_tables
 from horseshoe.pipeline import stages
 from horseshoe.plan.conditions import builtin_studies
-from horseshoe.plan.config import read_configs
+from horseshoe.plan.config import merge, read_configs
 
 ROOT = Path(__file__).parents[2]
 ODD_NAME = "=1+1 $(touch pwned) <b>{x}</b> $5 'é'"
@@ -31,7 +31,9 @@ def test_the_smoke_preset_runs_a_study(smoke_folder, monkeypatch, run_stages, st
     monkeypatch.chdir(smoke_folder)
     values = read_configs([ROOT / "config.yaml", ROOT / "workflow/presets/smoke.yaml"])
     assert study in values["studies"]
-    (planned,) = run_stages(values | {"studies": [study]}).studies.values()
+    # Forty steps teach nothing, so every run is counted as learned, and the claims are computed.
+    values = merge(values, {"studies": [study], "define": {study: {"learned_above": 0}}})
+    (planned,) = run_stages(values).studies.values()
     tables = load_tables(f"results/{study}")
     assert tables["curves"].accuracy.between(0, 1).all()
     assert set(tables["runs"].seed) == {0, 1}

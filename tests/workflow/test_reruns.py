@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 CODE = "workflow/horseshoe"
-FIGURES = {"figures_of_study": 7, "summary_page": 1}
+FIGURES = {"figures_of_study": 8, "summary_page": 1}
 ANALYSIS = {"tables_of_study": 1} | FIGURES
 SCORING = {"score": 2} | ANALYSIS
 TRAINING = {"train": 1, "collect_seed": 1} | SCORING
@@ -46,14 +46,16 @@ def edges(graph):
 def test_the_run_says_little_and_ends_with_a_table_and_the_figure(original):
     assert "Runs to train: 2" in original.output and len(original.output.splitlines()) < 50
     assert "Figure: results/composition/figures/horseshoe.png" in original.output
-    assert "2 of 2 runs never learned the task" in original.output
+    assert "2 of 2 runs did not learn the task" in original.output
     assert not list(original.folder.glob("results/runs/*/*/.kept"))
     runs = table(original).set_index(["condition", "seed", "eval_set"])
     assert set(runs.index.levels[0]) == {"right-branching-0"}
     for key, curve in table(original, "curves").groupby(["condition", "seed", "eval_set"]):
         assert list(curve.step) == [0, 10, 20]
-        assert runs.final_accuracy[key] == curve.accuracy.iloc[-1]
-        assert runs.total_variation[key] == pytest.approx(curve.accuracy.diff().abs().sum() / 3)
+        assert runs.final_accuracy[key] == runs.full_accuracy[key]
+        # Step 0 lies in the first sixth of training, so two evaluations count.
+        _, middle, last = curve.accuracy
+        assert runs.total_variation[key] == pytest.approx(abs(last - middle) / 2)
 
 
 def test_the_graph_has_every_stage_and_finished_runs_stay_in_it(original):

@@ -40,6 +40,7 @@ define:
   tense-subtypes:
     grid: {data.shares.PRESENT/center-embedded/object-type: [10, 90]}
   ladder:
+    evaluation: {every: 2} # runs of two lengths need five shared evaluations for total variation
     grid: {training.steps: [20, 40], data.shares.decl/right-branching: [0]}
     claims: # the built-in ones name their rungs
       - {claim: Longer training raises OOD accuracy, statistic: mean, of: [steps-40*], minus: [steps-20*], above: 0}

@@ -24,7 +24,9 @@ def file_splits(
     ood = [name for name in names if name not in ("train", "validation")]
     paths = {name: Path(recipe.files[name]) for name in names}
     found = {name: read_rows(path, recipe.score, recipe.tokens) for name, path in paths.items()}
-    if not found["train"][0].source and all(found[name][0].source for name in names[1:]):
+    first = found["train"][0]
+    is_lone = recipe.score == "first-word" and not (first.source or first.columns)
+    if is_lone and all(found[name][0].source for name in names[1:]):
         raise HorseshoeError(
             f"{paths['train']}: is read as lone sentences, but the held-out files have sources and "
             "targets. Separate its two columns with a tab, or give it the header `source,target`."
