@@ -180,8 +180,8 @@ def test_notes_name_differing_bits_replays_and_diverged_copies():
         write_weights(Path(each.folder, "weights.safetensors"), stored)
     tables = analyse(study_of([run], forks))
     assert list(tables["forks"].same_as_parent) == [True, pd.NA, False]
-    assert list(tables["fork_steps"].copy_accuracy) == [1, 1]
-    assert list(tables["fork_steps"].gain.isna()) == [False, True]  # the replay is another run
+    assert list(tables["fork_parents"].copy_accuracy) == [1, 1]
+    assert list(tables["fork_parents"].gain.isna()) == [False, True]  # the replay is another run
     told = ["bits", "replay", "did not learn", "diverged"]
     for note, words in zip(tables["notes"].note, told, strict=True):
         assert note.startswith("1 of 3 copies") and words in note
@@ -189,14 +189,43 @@ def test_notes_name_differing_bits_replays_and_diverged_copies():
 
 def test_copies_that_did_not_learn_are_counted_and_move_no_mean():
     run = parent(0, 1)
-    forks = [copy_of(run, 10, 0, 1), copy_of(run, 10, 1, 1), copy_of(run, 10, 2, 0, validation=0.5)]
+    forks = [*(copy_of(run, 10, n, 1) for n in range(4)), copy_of(run, 10, 4, 0, validation=0.5)]
     forks += [copy_of(run, 20, n, 0, validation=0.5) for n in range(3)]
     tables = analyse(study_of([run], forks))
-    assert list(tables["forks"].outcome) == ["hierarchical"] * 2 + ["not-learned"] * 4
+    assert list(tables["forks"].outcome) == ["hierarchical"] * 4 + ["not-learned"] * 4
     early, late = tables["fork_steps"].itertuples()
     assert (early.copy_accuracy, early.copy_spread, early.not_learned) == (1, 0, 1)
     assert np.isnan(late.copy_accuracy) and np.isnan(late.copy_spread) and late.not_learned == 3
     assert list(brief_forks(tables).Mean) == ["1.000", "withheld"]
+
+
+GAIN = Claim(claim="", statistic="mean", measure="gain", fork="first", above=0.2)
+
+
+def test_fork_statistics_are_withheld_if_too_many_copies_did_not_learn():
+    runs = [parent(seed, 0) for seed in range(8)]
+    forks = [copy_of(r, 10, n, 1 - n, "cure", validation=1 - n / 2) for r in runs for n in (0, 1)]
+    tables = analyse(study_of(runs, forks, claims=[GAIN]))
+    (claim,), (step,) = tables["claims"].itertuples(), tables["fork_steps"].itertuples()
+    assert np.isnan([claim.value, step.gain, step.copy_accuracy, step.copy_spread]).all()
+    assert "8 copies did not learn" in claim.note and "withheld" in claim.note
+    drawn = figures.fork_curves(tables)
+    assert "copy that did not learn the task" in drawn.key
+    assert sum(each.get_linestyle() == ":" for each in drawn.axes[0].lines) == 1
+
+
+def test_a_parent_that_did_not_learn_counts_only_through_its_copies():
+    runs = [parent(seed, seed / 10) for seed in range(6)]
+    for seed in range(1, 6):
+        store("x", seed, seed / 10, validation=0.3)
+    forks = [copy_of(run, 10, 0, run.seed / 10, "cure") for run in runs]
+    own = {"claim": "", "measure": "copy_accuracy", "fork": "first", "above": 0}
+    linked = Claim(**own, statistic="correlation", against="final_accuracy")
+    tables = analyse(study_of(runs, forks, claims=[Claim(**own), linked, GAIN]))
+    assert list(tables["claims"].value.notna()) == [True, False, False]
+    assert list(tables["claims"].not_learned) == [0, 5, 5]
+    (step,) = tables["fork_steps"].itertuples()
+    assert step.copy_accuracy == pytest.approx(0.25) and np.isnan(step.gain)
 
 
 def test_a_branch_with_other_held_out_rows_has_no_gain():
@@ -274,6 +303,17 @@ def test_a_run_that_did_not_learn_sets_no_correlation_or_barrier():
     assert (basins.same_pairs, basins.different_pairs, basins.not_learned) == (3, 2, 1)
     store("x", 5, 0, validation=0.5)
     assert analyse(study)["predictors"].correlation.isna().all()
+
+
+def test_runs_that_diverged_count_against_correlations_and_barriers():
+    study = probed()
+    declined = dict.fromkeys(study.probes, (Reading("declined", note="a run diverged"),))
+    for seed in (5, 6):
+        store("x", seed, 0, diverged_at=20)
+        with_probes(study.runs[seed], **declined)
+    tables = analyse(study)
+    for name in ("predictors", "basins"):
+        assert set(tables[name].not_learned) == {2} and tables[name].correlation.isna().all()
 
 
 def test_a_declined_probe_is_a_note_and_fails_nothing():

@@ -1,11 +1,13 @@
 """A run that never learned its task is shown and counted, and says nothing about rules."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from constructed import SPLITS, rows, store, study_of
+from constructed import SPLITS, released, rows, store, study_of
 
 from horseshoe import figures, load_tables
 from horseshoe.analysis.claims import judge_claims
@@ -135,3 +137,19 @@ def test_real_runs_that_stall_or_blow_up_get_tables_and_every_figure(run_stages)
     assert tables["runs"].query("eval_set == 'validation'").outcome.isna().all()
     for name in ALL_FIGURES.intersection(names):
         assert "2 of 2 runs did not learn" in getattr(figures, name)(tables).caption
+
+
+@pytest.mark.parametrize(
+    ("name", "score", "mean"), [("translate", "valid", "valid"), ("accept", "label", "accuracy")]
+)
+def test_a_run_that_diverged_counts_on_every_set(name, score, mean):
+    study = released(name, score)
+    run = study.runs[0]
+    folder = shutil.copytree(run.folder, Path(run.folder).with_name("seed-9"))
+    record = json.loads((folder / "run.json").read_text()) | {"diverged_at": 5}
+    (folder / "run.json").write_text(json.dumps(record))
+    runs = [run, run.model_copy(update={"seed": 9, "folder": str(folder)})]
+    tables = analyse(study.model_copy(update={"runs": runs, "learned_above": 0}))
+    assert set(tables["runs"].groupby("eval_set").size()) == {2}
+    conditions = tables["conditions"]
+    assert set(conditions.not_learned) == {1} and conditions[mean].isna().all()

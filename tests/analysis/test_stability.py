@@ -8,6 +8,8 @@ import pytest
 from constructed import RECORD, SPLITS, predictions, rows, store, study_of
 
 import horseshoe
+from horseshoe import figures
+from horseshoe.analysis.methods import methods
 from horseshoe.analysis.settings import Claim
 from horseshoe.analysis.stability import Curve, measure_variations
 from horseshoe.analysis.study import analyse, write_study
@@ -39,6 +41,26 @@ def with_curves(run, **curves):
     )
     write_parquet(Path(run.folder, "curves.parquet"), table)
     return run
+
+
+def test_a_run_that_gets_no_value_does_not_thin_the_others():
+    fine, coarse = range(0, 3001, 50), range(0, 751, 125)
+    first, second = variations(fine, coarse)
+    assert first == expected(range(500, 3001, 50)) and np.isnan(second)
+
+
+def test_runs_that_share_no_steps_have_no_count_of_stable_runs_and_no_horseshoe():
+    grids = {"a": np.arange(21) * 156, "b": np.arange(21) * 157}
+    runs = [with_curves(store(n), validation=(g, 1.0), ood=(g, 1.0)) for n, g in grids.items()]
+    tables = analyse(study_of(*runs))
+    assert tables["conditions"].stable_runs.isna().all()
+    assert figures.horseshoe_by_set(tables).caption == figures.horseshoe(tables).caption
+
+
+def test_the_methods_say_that_curves_were_thinned():
+    grids = {"a": range(0, 3001, 200), "b": range(0, 3001, 300)}
+    runs = [with_curves(store(n), validation=(g, 1.0), ood=(g, 1.0)) for n, g in grids.items()]
+    assert "the steps that they share" in str(methods(analyse(study_of(*runs))))
 
 
 def test_the_first_sixth_is_left_out():

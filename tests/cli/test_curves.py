@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from horseshoe import HorseshoeError
 from horseshoe.cli.main import app
 
 
@@ -30,3 +31,11 @@ def test_a_validation_accuracy_shows_which_runs_did_not_learn(tmp_path):
     assert "median total variation withheld" in output and "1 committed" in output
     log.write_text("step,seed 1,seed 2\n1,0.5,0.2\n2,0,1\n")
     assert "reads the same values" in str(CliRunner().invoke(app, words).exception)
+
+
+def test_validation_that_ends_before_its_run_is_refused(tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("step,ood,val\n0,0,0.5\n10,0.5,1\n20,0,nan\n30,0,nan\n")
+    words = ["curves", str(log), "--metric", "ood", "--out", str(tmp_path), "--validation", "val"]
+    with pytest.raises(HorseshoeError, match="step 30, but its 'val' ends at step 10"):
+        CliRunner().invoke(app, words, catch_exceptions=False)

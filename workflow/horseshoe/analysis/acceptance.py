@@ -14,6 +14,7 @@ from horseshoe.analysis.classification import (
     paired_bootstrap,
 )
 from horseshoe.analysis.columns import BASELINES
+from horseshoe.analysis.learning import withhold
 from horseshoe.analysis.measurer import Dataset, Measurer, Measures, Predictions
 from horseshoe.analysis.settings import Run, Study
 from horseshoe.analysis.shortcuts import shortcut_predictions
@@ -67,9 +68,10 @@ class AcceptanceMeasurer(Measurer):
                     comparisons.append(table.assign(first=first, second=second))
         bootstrap = pd.concat(comparisons).set_index(["first", "second"]) if comparisons else None
         runs = runs.assign(accuracy=runs.full_accuracy.fillna(runs.final_accuracy))
+        accuracies = ["accuracy", "positive_accuracy", "negative_accuracy"]
+        runs = withhold(runs, [*accuracies, "breaking_length"])
         groups = runs.groupby(["condition", "eval_set"], sort=False)
-        columns = ["parameters", "accuracy", "positive_accuracy", "negative_accuracy", *BASELINES]
-        means = groups[[*columns, "breaking_length"]].mean()
+        means = groups[["parameters", *accuracies, *BASELINES, "breaking_length"]].mean()
         means = means.assign(spread=groups.accuracy.std(), runs=groups.size())
         means["not_learned"] = groups.size() - groups.learned.sum()
         tables = {"conditions": means, "bootstrap": bootstrap}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.analysis import statistics
-from horseshoe.analysis.forks import at_fork
+from horseshoe.analysis.forks import at_fork, has_enough_copies
 from horseshoe.analysis.learning import MOST_LEFT_OUT, needs_learning
 from horseshoe.analysis.settings import Claim, matches
 from horseshoe.analysis.statistics import FOR_CLAIMS, Confidence, Estimate
@@ -89,6 +89,8 @@ def _judge(
         return row | {"note": "the study has no such runs"}
     samples = [_sample(claim, side, score) for side in sides]
     notes = [f"{not_learned} did not learn the task"] if not_learned else []
+    if claim.fork is not None and (copies := trained.left_out.sum()):
+        notes.append(f"{copies} copies did not learn the task")
     if not any(sample.too_few_learned or len(sample.values) for sample in samples):
         lacking = " and ".join(filter(None, (claim.measure, claim.against)))
         among = f" that is {claim.among}" if claim.among else ""
@@ -143,6 +145,8 @@ def _sample(claim: Claim, group: pd.DataFrame, score: str) -> Sample:
     columns = [column for column in (claim.measure, claim.against) if column]
     values = _numbers(claim, eligible[measured].reindex(columns=columns))
     left_out = unlearned + (1 - unlearned) * (~measured).mean()  # NaN if no run is eligible
+    if claim.fork is not None and claim.among != "learned" and not has_enough_copies(group):
+        unlearned = left_out = 1
     return Sample(
         values,
         without_value=int((~measured).sum()),

@@ -48,13 +48,13 @@ def summarise_conditions(runs: pd.DataFrame, score: str) -> pd.DataFrame:
         row |= {
             "median_total_variation": variations.median(),
             "median_commit_step": learned.commit_step.astype(float).dropna().median(),
-            "stable_runs": int(group.stable.sum()),
+            "stable_runs": int(group.stable.sum()) if len(variations) else None,
             "bimodality_p": statistics.bimodality_p(finals),
             "stable_bimodality_p": statistics.bimodality_p(stable),
             **ended.filter(regex=f"^({FOLLOWS}.*|neither_answers|strict_accuracy)$").mean(),
         }
         rows.append(row)
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).astype({"stable_runs": "Int64"})
 
 
 def compare_conditions(runs: pd.DataFrame, score: str) -> pd.DataFrame:

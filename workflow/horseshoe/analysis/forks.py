@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.analysis.columns import ANSWERED
-from horseshoe.analysis.learning import learners
+from horseshoe.analysis.learning import MOST_LEFT_OUT, needs_learning
 from horseshoe.analysis.measurer import Dataset, Measurer
 from horseshoe.analysis.measures import AGREEMENT
 from horseshoe.analysis.run import measure_run, read_record
@@ -86,7 +86,7 @@ def fork_tables(
     tables = {
         "forks": forks,
         "fork_parents": by_parents,
-        "fork_steps": by_step(by_parents, study.score),
+        "fork_steps": by_step(by_parents),
     }
     return tables | {"fork_curves": pd.concat(curves, ignore_index=True)}, notes + _notes(forks)
 
@@ -110,22 +110,32 @@ def by_parent(forks: pd.DataFrame, score: str) -> pd.DataFrame:
     )
     return copies.groupby([*PLACE, "seed"], sort=False, as_index=False).agg(
         copies=("accuracy", "count"),
+        left_out=("accuracy", lambda each: each.isna().sum()),
         not_learned=("learned", lambda each: (~each).sum()),
         copy_accuracy=("accuracy", "mean"),
         copy_spread=("accuracy", "std"),
         parent_accuracy=("parent_accuracy", "first"),
-        learned=("learned", lambda each: each.mean() >= 0.5),
+        learned=("learned", "any"),
         gain=("gain", "mean"),
     )
 
 
-def by_step(parents: pd.DataFrame, score: str) -> pd.DataFrame:
+def has_enough_copies(parents: pd.DataFrame) -> bool:
+    """Whether so few of these parents' copies are left out that the rest stand for them."""
+    left_out = parents.left_out.sum()
+    return bool(left_out <= round(MOST_LEFT_OUT * (left_out + parents.copies.sum()), 9))
+
+
+def by_step(parents: pd.DataFrame) -> pd.DataFrame:
     """A row for each condition, branch and fork step, from those of `by_parent`."""
     rows = []
     for (condition, branch), branch_rows in parents.groupby(["condition", "branch"], sort=False):
         for step, everyone in branch_rows.groupby("fork_step"):
-            group = learners(everyone) if score in ANSWERED else everyone[everyone.copies > 0]
-            several = group[group.copies > 1]
+            parts = (everyone.copies > 0, everyone.copies > 1, everyone.gain.notna())
+            group, several, gaining = (
+                everyone[part & ((~part).mean() <= MOST_LEFT_OUT) & has_enough_copies(everyone)]
+                for part in parts
+            )
             variances = several.copy_spread**2
             share = between_parents(
                 *(
@@ -134,7 +144,7 @@ def by_step(parents: pd.DataFrame, score: str) -> pd.DataFrame:
                 )
             )
             counts = len(group), everyone.copies.max(), everyone.not_learned.sum()
-            means = group.copy_accuracy.mean(), group.gain.mean()
+            means = group.copy_accuracy.mean(), gaining.gain.mean()
             agreement = math.sqrt(variances.mean()), (several.copy_spread <= AGREEMENT).mean()
             rows.append([condition, branch, step, *counts, *means, *agreement, *share])
     steps = pd.DataFrame(rows, columns=STEP_COLUMNS)
@@ -187,7 +197,11 @@ def at_fork(
     parents = by_parent(forks[(forks.fork_step == step) & (forks.branch == branch)], score)
     # One more seed would bring all its continuations, so their time counts as its own.
     seconds = forks.groupby(["condition", "seed"]).seconds.sum().rename("fork_seconds")
-    runs = runs.drop(columns="learned").merge(parents).join(seconds, ["condition", "seed"])
+    runs = runs.rename(columns={"learned": "parent_learned"}).merge(parents)
+    runs = runs.join(seconds, ["condition", "seed"])
+    of_parents = {*claim.columns.values()} - {"copy_accuracy", "copy_spread"}
+    if any(needs_learning(name, str(claim.eval_set), score) for name in of_parents):
+        runs["learned"] &= runs.parent_learned
     claim = claim.model_copy(update={"fork": step, "branch": branch})
     return claim, runs.assign(seconds=runs.seconds + runs.fork_seconds)
 

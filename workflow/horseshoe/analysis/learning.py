@@ -41,6 +41,12 @@ def learners(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs.learned & ((~runs.learned).mean() <= MOST_LEFT_OUT)]
 
 
+def withhold(runs: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
+    """The runs, with `measures` empty in each condition of which too many diverged."""
+    diverged = runs.diverged_at.notna().groupby([runs.condition, runs.eval_set]).transform("mean")
+    return runs.assign(**{name: runs[name].where(diverged <= MOST_LEFT_OUT) for name in measures})
+
+
 def counted(runs: pd.DataFrame, measure: str, score: str) -> pd.DataFrame:
     """Of a group's runs on one set, those that a statistic of the measure is taken over. There are
     none if too many did not learn the task or have no value."""

@@ -12,6 +12,7 @@ from horseshoe.analysis.columns import SCORINGS
 from horseshoe.analysis.labels import LEVELS, base_label, factor_label, level_label, set_label
 from horseshoe.analysis.measures import HIERARCHICAL, LINEAR
 from horseshoe.analysis.settings import Study
+from horseshoe.analysis.stability import THINNED
 from horseshoe.analysis.tables import Tables, study_of
 
 Section = dict[str, Any]
@@ -62,6 +63,7 @@ def methods(tables: Tables) -> str:
         f"Accuracy is {SCORINGS[study.score].accuracy}.",
         f"It was measured {say('evaluation', _every)}, and at the end on every held-out row.",
         *_measures(study, runs),
+        *([THINNED] if tables["notes"].note.eq(THINNED).any() else []),
     ]
     if "forks" in tables:
         sentences += _forks(tables["forks"], provenance)

@@ -12,7 +12,7 @@ from horseshoe.analysis.settings import Study
 from horseshoe.analysis.statistics import FOR_TABLES, Estimate
 from horseshoe.analysis.tables import Tables
 from horseshoe.data.parquet import read_parquet
-from horseshoe.scoring.probes import PAIRED
+from horseshoe.scoring.probes import DIVERGED, PAIRED
 
 CURE = "Delete it and run again to probe the run anew."
 READING = ["measure", "eval_set", "rule", "layer", "head", "position", "value", "rows", "partner"]
@@ -54,20 +54,28 @@ def probe_tables(
         if name in PAIRED and not rows.probe.eq(name).any()
     ]
     probes = rows[rows.note.eq("")].drop(columns="note").reset_index(drop=True)
-    tables = {"probes": probes, "predictors": _predictors(whole_runs(probes, runs, study.focus))}
+    # A run that diverged has no readings, and still counts among those that did not learn.
+    lost = rows[rows.note.eq(DIVERGED)].drop_duplicates(KEYS).assign(learned=False)
+    predictors = _predictors(whole_runs(probes, runs, study.focus), lost[lost.fork_step.isna()])
+    tables = {"probes": probes, "predictors": predictors}
     if "interpolation" in study.probes:
-        tables["basins"] = _basins(pairs(probes, study.focus))
+        tables["basins"] = _basins(
+            pd.concat([pairs(probes, study.focus), lost[lost.probe == "interpolation"]])
+        )
     return tables, notes
 
 
-def _predictors(readings: pd.DataFrame) -> pd.DataFrame:
+def _predictors(readings: pd.DataFrame, lost: pd.DataFrame) -> pd.DataFrame:
     """Each measure's rank correlation with final accuracy, across seeds. Only one that is taken on
     validation rows is a prediction. `heads` is left out, as it is fitted to the OOD answers."""
     readings = readings[~readings.probe.isin(["heads", *PAIRED])].dropna(subset="value")
     if readings.condition.nunique() > 1:
         readings = pd.concat([readings, readings.assign(condition=ALL_CONDITIONS)])
     rows = []
-    for keys, everyone in readings.groupby(["condition", *MEASURE], sort=False):
+    for keys, read in readings.groupby(["condition", *MEASURE], sort=False):
+        condition, probe, *_ = keys
+        own = lost.probe.eq(probe) & (lost.condition.eq(condition) | (condition == ALL_CONDITIONS))
+        everyone = pd.concat([read, lost[own]])
         group = learners(everyone)
         counts = len(group), (~everyone.learned).sum()
         rows.append([*keys, *counts, *_correlation(group.value, group.final_accuracy)])

@@ -45,7 +45,9 @@ def measure_run(
         "seconds": sum(record.get("seconds", {}).values()),
     }
     if record["diverged_at"] is not None:  # its last accuracy is not a final one
-        names = ["validation", measurer.study.focus, *curves.eval_set, *run.tests]
+        held_out = [name for name in [*dataset.facts["splits"], *run.tests] if name != "train"]
+        parts = [part for name in held_out for part in dataset.parts(name)]
+        names = ["validation", measurer.study.focus, *curves.eval_set, *parts]
         return _with_outcomes({name: dict(facts) for name in names}, dataset), curves
 
     dataset.check_names()

@@ -15,6 +15,9 @@ from horseshoe.analysis.settings import STABILITY_FROM
 
 FEWEST_SHARED = 5  # evaluations that give a total variation, where runs differ in their steps
 STABLE_SHARE = 1 / 3  # of the runs are stable, unless a threshold is set
+THINNED = (
+    "Runs were evaluated at different steps, so total variation uses the steps that they share."
+)
 
 
 class Curve(NamedTuple):
@@ -51,13 +54,20 @@ def measure_variations(curves: list[Curve], stability_from: float) -> Variations
     windows = [curve.steps[_in_window(curve.steps, stability_from)] for curve in curves]
     grids = list({curve.steps.tobytes(): curve.steps for curve in curves}.values())
     fewest = 2 if len(grids) == 1 else FEWEST_SHARED
-    # A run with too few evaluations gets no value, and so does not thin the others' curves.
-    shared = _shared_steps([g for g in grids if _in_window(g, stability_from).sum() >= fewest])
+
+    def has_enough(grid: np.ndarray, among: np.ndarray) -> bool:
+        return bool(np.isin(grid[_in_window(grid, stability_from)], among).sum() >= fewest)
+
+    # A run that gets no value does not thin the others' curves.
+    usable = [grid for grid in grids if has_enough(grid, grid)]
+    shared = _shared_steps(usable)
+    usable = [grid for grid in usable if has_enough(grid, shared)]
+    shared, measured = _shared_steps(usable), {grid.tobytes() for grid in usable}
     rows, thinned = [], 0
     for (steps, accuracies), window in zip(curves, windows, strict=True):
         kept = np.isin(steps, shared)
         counted = kept & np.isin(steps, window)
-        if counted.sum() < fewest:
+        if steps.tobytes() not in measured or counted.sum() < fewest:
             rows.append((math.nan, math.nan))
             continue
         second_half = accuracies[kept][kept.sum() // 2 :]
@@ -66,12 +76,9 @@ def measure_variations(curves: list[Curve], stability_from: float) -> Variations
         thinned += counted.sum() < len(window)
     table = pd.DataFrame(rows, columns=["total_variation", "late_variation"], dtype=float)
 
-    notes = []
-    if thinned:
-        notes.append(
-            "Runs were evaluated at different steps, so total variation uses the steps that they "
-            "share."
-        )
+    notes = [THINNED] if thinned else []
+    if len({grid[-1] for grid in usable}) > 1:
+        notes.append("Runs differ in length, so total variation covers other steps in each.")
     if lacking := table.total_variation.isna().sum():
         which = "evaluations" if len(grids) == 1 else "evaluations in common with the others"
         notes.append(

@@ -5,6 +5,7 @@ from rapidfuzz.distance import Hamming, Levenshtein
 from sacrebleu.metrics import BLEU
 
 from horseshoe.analysis import statistics
+from horseshoe.analysis.learning import withhold
 from horseshoe.analysis.measurer import Dataset, Measurer, Measures, Predictions
 from horseshoe.analysis.settings import Run
 
@@ -29,6 +30,7 @@ class TranslationMeasurer(Measurer):
                 self.keep("by_length", run, lengths)
 
     def tables(self, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        runs = withhold(runs, ["chosen_step", *MEASURES])
         tests = runs[runs.eval_set == "test"].groupby("condition", sort=False)
         means = tests[["parameters", "chosen_step", *MEASURES]].mean()
         means = means.assign(runs=tests.size(), not_learned=tests.size() - tests.learned.sum())

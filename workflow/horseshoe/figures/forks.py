@@ -45,14 +45,19 @@ def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
     shown = seeds[: MOST_PANELS if len(fans) == 1 else MOST_COLUMNS]
     axes = plot.panels(len(fans) * len(shown), len(shown) if len(fans) > 1 else 0, tall=1.1)
     plot.key["parent"] = line(color=ink())
+    learned = tables["forks"][["condition", "seed", "branch", "fork_step", "copy", "learned"]]
     colours = step_colours(plot, pd.concat(copies.values()).fork_step)
     for panel, ((name, branch, rows), seed) in zip(axes, product(fans, shown), strict=False):
         rows, parent = rows[rows.seed == seed], parents[name][parents[name].seed == seed]
+        rows = rows.merge(learned, "left")
         for (step, _), copy in rows.groupby(["fork_step", "copy"]):
             style = {"color": colours[step], "lw": thick(0.5), "alpha": 0.8}
-            panel.plot(copy.step.to_numpy(), copy.accuracy.to_numpy(), **style)
+            dashes = "-" if copy.learned.all() else ":"
+            panel.plot(copy.step.to_numpy(), copy.accuracy.to_numpy(), ls=dashes, **style)
             panel.plot(copy.step.iloc[-1], copy.accuracy.iloc[-1], ".", **style, zorder=4)
-        plot.record("copy", rows, "branch", "fork_step", "copy", "step", "accuracy")
+        if not rows.learned.all():
+            plot.key[UNLEARNED_COPY] = line(color=ink(), ls=":")
+        plot.record("copy", rows, "branch", "fork_step", "copy", "step", "accuracy", "learned")
         plot.seed_lines(panel, parent, "step", "accuracy", color=ink(), alpha=1, zorder=3)
         for step in rows.fork_step.unique():
             height = np.interp(step, parent.step, parent.accuracy)

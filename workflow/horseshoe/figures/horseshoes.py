@@ -38,7 +38,7 @@ def horseshoe_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
     plot = Plot(tables, axis)
     runs = plot.runs.dropna(subset="total_variation")
     # The tables of format 1 name no split, and have one OOD set.
-    splits = runs.get("split", runs.eval_set.str.partition("-")[0])
+    splits = runs.get("split", runs.eval_set.str.replace("-.*", "", regex=True))
     whole = splits[runs.eval_set == plot.study.focus]
     parts = runs.eval_set[splits.isin(whole) & (runs.eval_set != splits)]
     return _horseshoes(plot, list(parts.unique()) or [plot.study.focus])

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from horseshoe.analysis.imported.curves import by_run
@@ -23,10 +24,18 @@ def learned_runs(curves: pd.DataFrame, validation: pd.DataFrame, least: float) -
             f"--validation {name} reads the same values as --metric. Give a file that has both "
             "accuracies under their names, as in `run,step,ood,validation`."
         )
-    last = validation.groupby("run")["accuracy"].last()
-    if lacking := sorted(set(curves["run"].unique()) - set(last.index)):
-        raise HorseshoeError(f"The run '{lacking[0]}' has no '{name}'. Add it, or remove the run.")
-    return set(last.index[last >= least])
+    checks = {points["run"].iloc[0]: points for points in by_run(validation)}
+    for points in by_run(curves):
+        run, end = points["run"].iloc[0], points["step"].iloc[-1]
+        if run not in checks:
+            raise HorseshoeError(f"The run '{run}' has no '{name}'. Add it, or remove the run.")
+        steps = checks[run]["step"].to_numpy()
+        if end > steps[-1] and end - steps[-1] >= np.diff(steps, prepend=0).max():
+            raise HorseshoeError(
+                f"The run '{run}' goes on to step {end:,}, but its '{name}' ends at step "
+                f"{steps[-1]:,}. Give its value at the end, which is 0 if the run blew up."
+            )
+    return {run for run, points in checks.items() if points["accuracy"].iloc[-1] >= least}
 
 
 def analyse_curves(

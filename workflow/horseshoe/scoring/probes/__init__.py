@@ -13,6 +13,7 @@ PROBES = {  # each one's module, within the package
     "interpolation": "scoring.probes.interpolation",
 }
 PAIRED = {"interpolation"}  # these need a second run
+DIVERGED = "a run diverged"  # why a probe is declined, as its table says it
 
 
 def probe_code(name: str) -> list[str]:

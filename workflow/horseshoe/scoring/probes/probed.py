@@ -13,6 +13,7 @@ from horseshoe.data.store import read_description, read_split
 from horseshoe.models.predictor import Predictor
 from horseshoe.objectives.tokenizer import Tokenizer
 from horseshoe.scoring.loading import trained_model
+from horseshoe.scoring.probes import DIVERGED
 from horseshoe.training import runs
 from horseshoe.training.measures import MEASURES, Measure
 from horseshoe.training.settings import RunSettings
@@ -47,7 +48,7 @@ class ProbedRun:
     def __init__(self, folder: Path, dataset: Path) -> None:
         self.record = record = runs.read_record(folder)
         if record["diverged_at"] is not None:
-            raise DeclinedError("a run diverged")
+            raise DeclinedError(DIVERGED)
         self.dataset, self.path = dataset, weights_path(folder)
         self.settings = RunSettings.stored(record["settings"])
         self.description = read_description(dataset)
