@@ -9,7 +9,12 @@ import pytest
 
 pytestmark = pytest.mark.wheel
 ROOT = Path(__file__).parents[2]
-QUICK = "seeds: 1\ndata: {train_rows: 400, ood_rows: 50}\ntraining: {steps: 10}\n"
+QUICK = """
+seeds: 1
+data: {train_rows: 400, ood_rows: 50}
+training: {steps: 10}
+evaluation: {every: 5}
+"""
 
 
 def test_the_wheel_and_a_git_url_install_a_working_product(tmp_path):
