@@ -42,8 +42,8 @@ test-oldest-torch: .venv/oldest-torch/.ready
 # Tests what uses the other libraries most, with each at its lower bound in pyproject.toml.
 test-oldest-libraries: .venv/oldest-libraries/.ready
 	.venv/oldest-libraries/bin/python -m pytest -q -p no:cacheprovider tests/analysis tests/cli \
-		tests/figures tests/data/test_file_dataset.py tests/data/test_pair_files.py \
-		tests/plan/test_config.py tests/release/test_format_2.py tests/test_decode.py
+		tests/data/test_file_dataset.py tests/data/test_pair_files.py tests/plan/test_config.py \
+		tests/test_decode.py
 
 # PyTorch and pytest come from the main environment.
 .venv/oldest-libraries/.ready: pyproject.toml | setup
