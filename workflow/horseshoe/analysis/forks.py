@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.analysis.columns import ANSWERED
-from horseshoe.analysis.learning import MOST_LEFT_OUT, needs_learning
+from horseshoe.analysis.learning import MOST_LEFT_OUT, if_enough, needs_learning
 from horseshoe.analysis.measurer import Dataset, Measurer
 from horseshoe.analysis.measures import AGREEMENT
 from horseshoe.analysis.run import measure_run, read_record
@@ -131,11 +131,10 @@ def by_step(parents: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (condition, branch), branch_rows in parents.groupby(["condition", "branch"], sort=False):
         for step, everyone in branch_rows.groupby("fork_step"):
-            parts = (everyone.copies > 0, everyone.copies > 1, everyone.gain.notna())
-            group, several, gaining = (
-                everyone[part & ((~part).mean() <= MOST_LEFT_OUT) & has_enough_copies(everyone)]
-                for part in parts
-            )
+            usable = everyone if has_enough_copies(everyone) else everyone[:0]
+            group = if_enough(usable, usable.copies > 0)
+            several = if_enough(usable, usable.copies > 1)
+            gaining = if_enough(usable, usable.gain.notna())
             variances = several.copy_spread**2
             share = between_parents(
                 *(

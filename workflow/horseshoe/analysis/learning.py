@@ -36,9 +36,14 @@ def needs_learning(measure: str, eval_set: str, score: str) -> bool:
     return score in ANSWERED and eval_set != "validation"
 
 
+def if_enough(runs: pd.DataFrame, usable: pd.Series) -> pd.DataFrame:
+    """The runs that are `usable`, or none if too many are not."""
+    return runs[usable & ((~usable).mean() <= MOST_LEFT_OUT)]
+
+
 def learners(runs: pd.DataFrame) -> pd.DataFrame:
     """The runs that learned their task, or none if too many did not."""
-    return runs[runs.learned & ((~runs.learned).mean() <= MOST_LEFT_OUT)]
+    return if_enough(runs, runs.learned)
 
 
 def withhold(runs: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
@@ -53,4 +58,4 @@ def counted(runs: pd.DataFrame, measure: str, score: str) -> pd.DataFrame:
     usable = runs[measure].notna()
     if len(runs) and needs_learning(measure, runs.eval_set.iloc[0], score):
         usable &= runs.learned
-    return runs[usable & ((~usable).mean() <= MOST_LEFT_OUT)]
+    return if_enough(runs, usable)

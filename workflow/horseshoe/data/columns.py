@@ -26,7 +26,7 @@ def rival_names(rows: Sequence[FileRow]) -> dict[str, str]:
 
 
 def has_foils(rows: Sequence[FileRow]) -> bool:
-    return any(map(_is_foil, _columns(rows)))
+    return any(map(is_foil, _columns(rows)))
 
 
 def label_columns(path: Path, rows: Sequence[FileRow], warnings: list[str]) -> pd.DataFrame:
@@ -49,7 +49,7 @@ def label_columns(path: Path, rows: Sequence[FileRow], warnings: list[str]) -> p
 
 def as_characters(path: Path, rows: Sequence[FileRow]) -> list[FileRow]:
     """The rows with a token for each character, in their foils and rivals' answers too."""
-    answers = {*rival_names(rows).values(), *filter(_is_foil, _columns(rows))}
+    answers = {*rival_names(rows).values(), *filter(is_foil, _columns(rows))}
     split = []
     for row in rows:
         sides = [" ".join(row.source), " ".join(row.target)]
@@ -137,7 +137,7 @@ def file_table(
     return table.assign(foil=foils) if score == "minimal-pair" else table
 
 
-def _is_foil(column: str) -> bool:
+def is_foil(column: str) -> bool:
     return column.strip().lower() in FOIL
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 from horseshoe.data import audit
 from horseshoe.data.audit import listing
 from horseshoe.data.columns import (
-    FOIL,
     file_table,
     has_foils,
+    is_foil,
     label_columns,
     overruled_columns,
     rival_names,
@@ -78,7 +78,7 @@ def _readable(
     one that a held-out file has put in its vocabulary."""
     kept, lines, lacking = [], [], dict[str, None]()
     for row in rows:
-        foils = " ".join(text for name, text in row.columns.items() if name.strip().lower() in FOIL)
+        foils = " ".join(text for name, text in row.columns.items() if is_foil(name))
         if words := [w for w in (*row.source, *row.target, *foils.split()) if w not in trained]:
             lines.append(row.line)
             lacking |= dict.fromkeys(words)

@@ -9,7 +9,7 @@ from rapidfuzz.process import extract, extractOne
 
 from horseshoe.grammar.faults import reachable
 from horseshoe.grammar.notation import NATIVE, NotationReading
-from horseshoe.grammar.notations.draft import NUMBER, Bare, Draft, Symbol
+from horseshoe.grammar.notations.draft import BNF_SYMBOL, NUMBER, Bare, Draft, Symbol
 from horseshoe.grammar.rules import Grammar
 
 MAX_COMPARISONS = 20_000_000  # of one spelling with another
@@ -17,7 +17,6 @@ MAX_COMPARISONS = 20_000_000  # of one spelling with another
 # words, none of them spelt like a symbol, are no slip.
 FEWEST_TAGS = 10
 
-_BRACKETED = re.compile(r"<[^\s<>]+>")
 _NUMBER_OR_FEATURE = re.compile(r"\d+$|(?<=[_-])[^\W_]+$")
 
 
@@ -55,7 +54,7 @@ def _holding_symbols(reading: NotationReading) -> Iterator[tuple[str, str]]:
     longest = max(map(len, grammar.by_left))
     for word, draft in first_uses.items():
         # An apostrophe or a hyphen does not make a symbol of the `s` in `dog's`.
-        pieces = _BRACKETED.findall(word) + re.findall(r"[\w'\u2019-]+", word)
+        pieces = BNF_SYMBOL.findall(word) + re.findall(r"[\w'\u2019-]+", word)
         pieces += [piece for piece in re.findall(r"\w+", word) if not piece.islower()]
         held = (p if p in grammar.by_left else _glued(p, grammar, letters, longest) for p in pieces)
         if symbol := next(filter(None, held), None):
@@ -97,7 +96,7 @@ def _like_symbols(reading: NotationReading, seen: set[str]) -> tuple[list[str], 
     symbols = list(grammar.by_left)
     by_case = {symbol.casefold(): symbol for symbol in symbols}
     capitalised = all(symbol[0].isupper() for symbol in symbols)
-    bracketed = all(map(_BRACKETED.fullmatch, symbols))
+    bracketed = all(map(BNF_SYMBOL.fullmatch, symbols))
     # A source ends with its task marker, such as PAST, which may well resemble a symbol.
     seen |= {marker for marker in grammar.markers if not bracketed}
     # `Det -> det` shows that `det` is a word.
@@ -130,7 +129,7 @@ def _like_symbols(reading: NotationReading, seen: set[str]) -> tuple[list[str], 
         if nearest in reached and draft.left in lists and word.islower():
             nearest = None
         has_style = capitalised and word[0].isupper() and (among_symbols or expanded)
-        if nearest or has_style or (bracketed and _BRACKETED.fullmatch(word)):
+        if nearest or has_style or (bracketed and BNF_SYMBOL.fullmatch(word)):
             seen.add(word)
             fix = f"Did you mean {nearest}?" if nearest else "If it is a symbol, give it rules."
             (misspelt if nearest else styled).append(

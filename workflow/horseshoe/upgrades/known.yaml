@@ -16,12 +16,12 @@ changes:
 
 # For each stage, from the hash of a source to the results that it gives. `horseshoe record` adds these.
 sources:
-  dataset/data: {"35db54": "35db54", "fab820": "35db54", "c13df9": "35db54"}
+  dataset/data: {"35db54": "35db54", "fab820": "35db54", "3130c5": "35db54"}
   dataset/pairs: {"01b29a": "01b29a", "c82c5c": "01b29a", "cafdf0": "01b29a"}
   train/language-model: {"1dcf60": "1dcf60", "2274b6": "1dcf60", "273ed5": "1dcf60"}
   train/seq2seq: {"0b38db": "0b38db", "a66b6f": "0b38db", "c3aebf": "0b38db"}
   train/classify: {"24ab19": "24ab19", "8e863d": "24ab19", "e25549": "24ab19"}
-  score: {"1dcf60": "1dcf60", "daf18f": "1dcf60", "53f19d": "1dcf60", "75e7bb": "1dcf60"}
+  score: {"1dcf60": "1dcf60", "daf18f": "1dcf60", "53f19d": "1dcf60", "57408c": "1dcf60"}
   fork: {"0f6ea3": "0f6ea3", "c8ed62": "0f6ea3"}
   train/prefix: {"2a3159": "2a3159", "926f39": "2a3159"}
   train/target-only: {"977aa3": "977aa3", "fe83b5": "977aa3"}

@@ -22,6 +22,7 @@ NOTATIONS = (
     "The notations that are read are horseshoe's, plain BNF, NLTK's CFG and PCFG, weighted .gr and "
     "Hiero's. Lark, ANTLR, EBNF and IRTG grammars must be rewritten in one of them."
 )
+BNF_SYMBOL = re.compile(r"<[^\s<>]+>")
 NUMBER = re.compile(r"[-+]?(?:\d++(?:[.,]\d*+)?|[.,]\d++)(?:[eE][-+]?\d++)?(?:/\d++)?")
 _COMMENT = re.compile(r"(?<![^\s|])#.*")
 _LAST_ARROW = re.compile(rf"(?:{ARROW.pattern})$")

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from horseshoe.grammar.notations.draft import (
     ARROW,
+    BNF_SYMBOL,
     MAX_RULES,
     NOTATIONS,
     NUMBER,
@@ -43,8 +44,7 @@ _TOKEN = re.compile(
 _LEFT = re.compile(rf"(?:(?P<number>\(?\d{{1,9}}[.):]?)\s+)?(?P<left>(?![\"']){_NAME})")
 _QUOTED_LEFT = re.compile(rf"({_QUOTED})\s*(?:{ARROW.pattern})")
 # BNF needs no spaces around a symbol. Other marks beside one may be EBNF's, and are not split off.
-_BNF_SYMBOL = re.compile(r"<[^\s<>]+>")
-_BNF_PIECE = re.compile(rf"{_BNF_SYMBOL.pattern}(?:\{{[0-9]+\}}|[\u2080-\u2089]+)?|{_QUOTED}|\w++")
+_BNF_PIECE = re.compile(rf"{BNF_SYMBOL.pattern}(?:\{{[0-9]+\}}|[\u2080-\u2089]+)?|{_QUOTED}|\w++")
 _RUN_OF_TEXT = re.compile(r"//|(?:(?!//|\[[-+.\d])[^\s|])+")
 _PROBABILITY = re.compile(r"[01]?\.[0-9]+|[01]")
 _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
@@ -52,7 +52,7 @@ _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
 
 def read_native(lines: list[Line], features: Features) -> Iterator[Draft]:
     written = _split_at_arrows(lines)
-    bracketed = {left for _, left, _ in written if _BNF_SYMBOL.fullmatch(left)}
+    bracketed = {left for _, left, _ in written if BNF_SYMBOL.fullmatch(left)}
     rules: list[tuple[Line, str, list[Alternative], Binding]] = []
     for line, left, right in written:
         options = _alternatives(_spaced(right, bracketed) if bracketed else right)
@@ -86,7 +86,7 @@ def _spaced(right: str, symbols: set[str]) -> str:
 
     def split(text: re.Match[str]) -> str:
         pieces = _BNF_PIECE.findall(text[0])
-        has_symbol = not symbols.isdisjoint(_BNF_SYMBOL.findall(text[0]))
+        has_symbol = not symbols.isdisjoint(BNF_SYMBOL.findall(text[0]))
         return " ".join(pieces) if has_symbol and "".join(pieces) == text[0] else text[0]
 
     return _RUN_OF_TEXT.sub(split, right)
