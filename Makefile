@@ -17,7 +17,7 @@ test-slurm: setup
 test-wheel: setup
 	$(BIN)/pytest -q -m wheel
 
-KERNEL_TESTS := $(BIN)/pytest -q tests/fast/test_engines.py tests/fast/test_inference.py
+KERNEL_TESTS := $(BIN)/pytest -q tests/engines/test_engines.py tests/engines/test_inference.py
 
 test-sanitized: setup
 	KERNELS=sanitized $(KERNEL_TESTS) -k native
@@ -42,8 +42,7 @@ test-oldest-torch: .venv/oldest-torch/.ready
 # Tests what uses the other libraries most, with each at its lower bound in pyproject.toml.
 test-oldest-libraries: .venv/oldest-libraries/.ready
 	.venv/oldest-libraries/bin/python -m pytest -q -p no:cacheprovider tests/analysis tests/cli \
-		tests/data/test_file_dataset.py tests/data/test_pair_files.py tests/plan/test_config.py \
-		tests/test_decode.py
+		tests/data/test_file_dataset.py tests/readers tests/plan/test_config.py
 
 # PyTorch and pytest come from the main environment.
 .venv/oldest-libraries/.ready: pyproject.toml | setup

@@ -18,10 +18,10 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 import horseshoe
+from horseshoe.analysis.report.summary import SEED_CAVEATS, brief_claims
 from horseshoe.analysis.settings import Claim
-from horseshoe.analysis.summary import SEED_CAVEATS, brief_claims
 from horseshoe.analysis.tables import study_of
-from horseshoe.data.task import Construction, Description
+from horseshoe.data.tasks.task import Construction, Description
 from horseshoe.plan.config import BranchChanges, Config, Definition, Forks, Generation
 from horseshoe.settings import read_yaml
 

@@ -27,8 +27,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def run_stages():
     """Does a plan's jobs in this process and folder, which is far quicker than Snakemake."""
-    from horseshoe.pipeline import stages
     from horseshoe.plan.plan import Plan
+    from horseshoe.stages import run as stages
 
     def is_current(run):
         """Released predictions have no stamp, and are made again."""

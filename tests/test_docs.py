@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from horseshoe.data.check import describe_task
 from horseshoe.data.store import read_description
+from horseshoe.data.tasks.check import describe_task
 from horseshoe.grammar.check import check_grammar
-from horseshoe.pipeline import stages
 from horseshoe.plan.plan import Plan
+from horseshoe.stages import run as stages
 
 DOCS = Path(__file__).parents[1] / "docs"
 

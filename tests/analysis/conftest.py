@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from horseshoe.analysis.measures import measure_curve
-from horseshoe.analysis.stability import mark_stable, total_variation
+from horseshoe.analysis.measures.outcomes import measure_curve
+from horseshoe.analysis.measures.stability import mark_stable, total_variation
 
 
 @pytest.fixture

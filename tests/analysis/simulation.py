@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from horseshoe.analysis import statistics
+from horseshoe.analysis.statistics import estimates as statistics
 
 SEEDS = (3, 8, 16)
 TAIL = 0.05

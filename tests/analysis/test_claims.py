@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import horseshoe
-from horseshoe.analysis import statistics
-from horseshoe.analysis.claims import judge_claims
-from horseshoe.analysis.measures import measure_end
+from horseshoe.analysis.measures.outcomes import measure_end
+from horseshoe.analysis.measures.stability import mark_stable
 from horseshoe.analysis.settings import Claim, Condition, Study
-from horseshoe.analysis.stability import mark_stable
+from horseshoe.analysis.statistics import estimates as statistics
+from horseshoe.analysis.statistics.claims import judge_claims
 from horseshoe.errors import HorseshoeError
 from horseshoe.settings import read_yaml, validate
 

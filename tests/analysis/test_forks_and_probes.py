@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from horseshoe import HorseshoeError, figures, load_tables
 from horseshoe.analysis.forks import between_parents
-from horseshoe.analysis.methods import methods
+from horseshoe.analysis.report.methods import methods
+from horseshoe.analysis.report.summary import brief_forks
 from horseshoe.analysis.settings import (
     Claim,
     Condition,
@@ -21,14 +22,13 @@ from horseshoe.analysis.settings import (
     Study,
     fork_and_probe_figures,
 )
-from horseshoe.analysis.statistics import Confidence
+from horseshoe.analysis.statistics.estimates import Confidence
 from horseshoe.analysis.study import analyse, write_study
-from horseshoe.analysis.summary import brief_forks
 from horseshoe.data.parquet import write_parquet
 from horseshoe.data.store import read_description, write_dataset
+from horseshoe.evaluation.probes.probed import Reading
 from horseshoe.figures.study import draw_study
 from horseshoe.plan.plan import Plan
-from horseshoe.scoring.probes.probed import Reading
 from horseshoe.training.weights_file import read_weights, write_weights
 
 RELEASED = next((Path(__file__).parents[1] / "release/project/results").glob("runs/own-*/seed-0"))

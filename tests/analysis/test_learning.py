@@ -10,10 +10,10 @@ import pytest
 from constructed import SPLITS, released, rows, store, study_of
 
 from horseshoe import figures, load_tables
-from horseshoe.analysis.claims import judge_claims
+from horseshoe.analysis.report.summary import brief_conditions
 from horseshoe.analysis.settings import ALL_FIGURES, Claim
+from horseshoe.analysis.statistics.claims import judge_claims
 from horseshoe.analysis.study import analyse
-from horseshoe.analysis.summary import brief_conditions
 from horseshoe.data.parquet import write_parquet
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from horseshoe import figures, load_grammar, load_tables
-from horseshoe.objectives import OBJECTIVES
+from horseshoe.models.objectives import OBJECTIVES
 
 
 def test_every_objective_gets_the_same_tables_and_the_horseshoe(run_stages, tmp_path, monkeypatch):

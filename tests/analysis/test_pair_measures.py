@@ -3,8 +3,12 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from horseshoe.analysis.classification import breaking_length, failure_mode, paired_bootstrap
-from horseshoe.analysis.translation import measure_translations
+from horseshoe.analysis.measures.classification import (
+    breaking_length,
+    failure_mode,
+    paired_bootstrap,
+)
+from horseshoe.analysis.measures.translation import measure_translations
 
 
 def test_translation_measures_by_hand():

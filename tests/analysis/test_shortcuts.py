@@ -4,7 +4,7 @@ from itertools import islice, permutations
 import pandas as pd
 import pytest
 
-from horseshoe.analysis.shortcuts import count_check, shortcut_predictions
+from horseshoe.analysis.measures.shortcuts import count_check, shortcut_predictions
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.notation import read_notation
 from horseshoe.grammar.sampler import sample_freely

@@ -9,9 +9,9 @@ from constructed import RECORD, SPLITS, predictions, rows, store, study_of
 
 import horseshoe
 from horseshoe import figures
-from horseshoe.analysis.methods import methods
+from horseshoe.analysis.measures.stability import Curve, measure_variations
+from horseshoe.analysis.report.methods import methods
 from horseshoe.analysis.settings import Claim
-from horseshoe.analysis.stability import Curve, measure_variations
 from horseshoe.analysis.study import analyse, write_study
 from horseshoe.data.parquet import write_parquet
 from horseshoe.plan.plan import Plan
@@ -136,7 +136,9 @@ def test_the_end_is_that_of_the_whole_set_and_a_rare_label_has_no_curve():
 
 
 def test_a_run_without_kept_steps_is_not_called_unstable_on_a_test_set(monkeypatch):
-    monkeypatch.setattr("horseshoe.data.test_sets.read_test", lambda *_: (rows(["deep"] * 4), []))
+    monkeypatch.setattr(
+        "horseshoe.data.files.test_sets.read_test", lambda *_: (rows(["deep"] * 4), [])
+    )
     runs = []
     for seed, blocks in enumerate([[(10, True)], [(5, False), (10, True)]]):
         table = pd.concat(predictions("key", "aaaa").assign(step=s, final=f) for s, f in blocks)

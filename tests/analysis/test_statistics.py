@@ -4,10 +4,10 @@ import simulation
 from scipy import stats
 
 import horseshoe
-from horseshoe.analysis import statistics
-from horseshoe.analysis.conditions import compare_conditions, summarise_conditions
-from horseshoe.analysis.distance import least_distance
-from horseshoe.analysis.stability import mark_stable
+from horseshoe.analysis.measures.distance import least_distance
+from horseshoe.analysis.measures.stability import mark_stable
+from horseshoe.analysis.statistics import estimates as statistics
+from horseshoe.analysis.statistics.conditions import compare_conditions, summarise_conditions
 
 
 def test_total_variation_divides_by_the_number_of_evaluations():

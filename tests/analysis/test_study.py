@@ -68,7 +68,7 @@ def test_a_set_keeps_its_name_from_a_labelled_part(monkeypatch):
     write_dataset(Path("results/datasets/d"), splits, facts | {"ood": ["ood", "ood-size-big"]})
     assert by_set(run).full_accuracy["ood-size-big"] == 0
 
-    monkeypatch.setattr("horseshoe.data.test_sets.read_test", lambda *_: (SPLITS["far"], []))
+    monkeypatch.setattr("horseshoe.data.files.test_sets.read_test", lambda *_: (SPLITS["far"], []))
     run = run.model_copy(update={"test_files": {"ood-size-small": "mine.tsv"}})
     with pytest.raises(HorseshoeError, match="Rename 'ood-size-small'"):
         by_set(run)
@@ -127,7 +127,7 @@ def test_the_strict_measure_stands_beside_ours():
 
 def test_a_further_test_set_is_scored_at_kept_steps_and_at_the_end(monkeypatch):
     monkeypatch.setattr(
-        "horseshoe.data.test_sets.read_test", lambda *_: (rows(["deep"] * 4), ["odd"])
+        "horseshoe.data.files.test_sets.read_test", lambda *_: (rows(["deep"] * 4), ["odd"])
     )
     blocks = [(5, False, "bbbb"), (10, False, "aaab"), (10, True, "aaab")]
     table = pd.concat(predictions("key", a).assign(step=s, final=f) for s, f, a in blocks)

@@ -7,8 +7,8 @@ import pytest
 from constructed import SPLITS, rows, store, study_of
 
 from horseshoe import HorseshoeError, figures
+from horseshoe.analysis.report.summary import brief_conditions
 from horseshoe.analysis.study import analyse
-from horseshoe.analysis.summary import brief_conditions
 from horseshoe.data.parquet import write_parquet
 from horseshoe.plan.plan import Plan
 

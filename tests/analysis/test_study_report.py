@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from constructed import RECORD, store, study_of
 
-from horseshoe.analysis.methods import methods
+from horseshoe.analysis.report.methods import methods
 from horseshoe.analysis.settings import Claim
 from horseshoe.analysis.study import analyse, write_study
 from horseshoe.figures.study import draw_study

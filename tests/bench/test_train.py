@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 from horseshoe.bench import train
 from horseshoe.bench.baseline import Baseline
 from horseshoe.cli.bench import app
-from horseshoe.data.task_settings import DataSettings
-from horseshoe.fast.native.build import load_kernels
-from horseshoe.fast.native.engine import NativeEngine
+from horseshoe.data.settings import DataSettings
+from horseshoe.engines.native.build import load_kernels
+from horseshoe.engines.native.engine import NativeEngine
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture, ModelSettings
 from horseshoe.models.weights import by_name
@@ -24,7 +24,7 @@ SETTINGS = TrainingSettings(warmup_steps=2, steps=10, batch_size=4)
 def test_the_benchmark_reports_milliseconds_for_each_seed_and_step(monkeypatch):
     """With a clock by which two seeds take 0.04 s for two steps, and the baseline's one 0.1 s."""
     load_kernels("float32")
-    data = DataSettings(edition=1, train_rows=100, validation_rows=10, ood_rows=10)
+    data = DataSettings(train_rows=100, validation_rows=10, ood_rows=10)
     monkeypatch.setitem(train.CASES, "default", train.Case(ModelSettings(layers=1), 2, data))
     monkeypatch.setattr(train, "_in_new_process", lambda work, *given: work(*given))
     monkeypatch.setattr(os, "sched_setaffinity", lambda *_: None, raising=False)

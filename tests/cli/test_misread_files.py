@@ -7,10 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 import horseshoe
-from horseshoe.analysis.imported import Options, read_curves
 from horseshoe.cli.main import app
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import load_grammar
+from horseshoe.readers.logs import Options, read_curves
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,8 @@
 import pytest
 
+from horseshoe.data.dataset import build
+from horseshoe.data.settings import SPLITS, DataSettings
 from horseshoe.data.store import read_split
-from horseshoe.data.task_dataset import build
-from horseshoe.data.task_settings import SPLITS, DataSettings
 
 
 @pytest.fixture

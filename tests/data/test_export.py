@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from horseshoe.data.export import export_dataset
-from horseshoe.data.pair_files import read_pairs
 from horseshoe.data.store import write_dataset
 from horseshoe.errors import HorseshoeError
+from horseshoe.readers.pairs import read_pairs
 
 SOURCES = ["gone", "the café , now", '"quoted"', "# a"]
 TARGETS = ["", "a / b", '" x "', "a #"]

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from horseshoe.data import pair_dataset
-from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data.files.test_sets import read_test
+from horseshoe.data.pairs import dataset as pair_dataset
+from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.parquet import read_parquet, write_parquet
 from horseshoe.data.parts import ood_parts
+from horseshoe.data.settings import DataSettings
 from horseshoe.data.store import read_description, read_split
-from horseshoe.data.task_settings import DataSettings
-from horseshoe.data.test_sets import read_test
 from horseshoe.errors import HorseshoeError
 from horseshoe.settings import validate
 

@@ -1,6 +1,6 @@
 import pytest
 
-from horseshoe.data.fronting import describe, fronting
+from horseshoe.data.tasks.fronting import describe, fronting
 
 AUXILIARIES = {"can", "will", "may"}
 SOURCE = "he who can sing will see her who may go . quest"

@@ -4,8 +4,8 @@ from itertools import count
 import pandas as pd
 import pytest
 
-from horseshoe.data.pair_dataset import build
-from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data.pairs.dataset import build
+from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import load_grammar

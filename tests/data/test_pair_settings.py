@@ -1,6 +1,6 @@
 import pytest
 
-from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.errors import HorseshoeError
 from horseshoe.settings import validate
 

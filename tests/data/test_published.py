@@ -6,14 +6,14 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from horseshoe.data.labelling import Labeller, label_file, read_task_file
-from horseshoe.data.pair_files import read_pairs
+from horseshoe.data.files.test_sets import read_test
 from horseshoe.data.rows import task_table
 from horseshoe.data.store import read_description
-from horseshoe.data.task import load_task
-from horseshoe.data.test_sets import read_test
+from horseshoe.data.tasks.labelling import Labeller, label_file, read_task_file
+from horseshoe.data.tasks.task import load_task
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.recognise import accepts
+from horseshoe.readers.pairs import read_pairs
 
 FILES = {  # one like training, and one out of distribution
     "question": ("mccoy2020/question.test", "mccoy2020/question.gen"),

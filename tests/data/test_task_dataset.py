@@ -1,4 +1,3 @@
-import hashlib
 import json
 import re
 
@@ -6,13 +5,13 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from horseshoe.data.check import describe_task
-from horseshoe.data.labelling import label_file
-from horseshoe.data.mix import apportion, check_recipe
+from horseshoe.data.files.test_sets import read_test
+from horseshoe.data.settings import DataSettings
 from horseshoe.data.store import read_description
-from horseshoe.data.task import load_task
-from horseshoe.data.task_settings import DataSettings
-from horseshoe.data.test_sets import read_test
+from horseshoe.data.tasks.check import describe_task
+from horseshoe.data.tasks.labelling import label_file
+from horseshoe.data.tasks.mix import apportion, check_recipe
+from horseshoe.data.tasks.task import load_task
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import BUILTIN as GRAMMARS
 from horseshoe.grammar.load import load_grammar
@@ -302,31 +301,3 @@ def test_a_dose_beyond_the_grammar_is_refused(make, tiny_task):
     assert len(make(task=tiny_task(), disambiguating=4, **sizes)[1]) == 12
     with pytest.raises(HorseshoeError, match="gives only 4 outside"):
         make(task=tiny_task(), disambiguating=5, **sizes)
-
-
-@pytest.mark.parametrize(
-    ("recipe", "identity", "rows"),
-    [
-        (
-            {"task": "question", "diversity": 5, "shares": {"decl": 50}},
-            "6075f97ba4c3",
-            "ee1fb6a7ea27",
-        ),
-        ({"task": "tense", "drop": ["PAST/plain"]}, "2d70ee4bc90b", "bb44532bc8fb"),
-        ({"task": "passive", "seed": 3}, "3dd7525392fd", "ca6172adf6f8"),
-    ],
-)
-def test_edition_1_is_the_data_of_the_first_release(make, recipe, identity, rows):
-    """The hashes are what that release's code gives."""
-
-    def digest(text):
-        return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-    assert digest(json.dumps(load_task(recipe["task"], 1).identity, sort_keys=True)) == identity
-    assert load_task(recipe["task"], 1).identity != load_task(recipe["task"]).identity
-    folder, *splits = make(edition=1, **recipe)
-    assert digest("".join(split.to_csv() for split in splits)) == rows
-    classes = read_description(folder)["word_classes"]
-    assert (classes.get("reads"), classes.get("yaks")) == (
-        ("verb", "noun") if recipe["task"] == "tense" else (None, None)
-    )

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from horseshoe import HorseshoeError, figures, load_tables
-from horseshoe.analysis.measures import measure_curve
+from horseshoe.analysis.measures.outcomes import measure_curve
+from horseshoe.analysis.measures.stability import mark_stable, total_variation
 from horseshoe.analysis.settings import ALL_FIGURES, Condition, Study, default_figures
-from horseshoe.analysis.stability import mark_stable, total_variation
 from horseshoe.analysis.tables import study_table
 from horseshoe.figures.smoother import smooth
 from horseshoe.figures.study import FIGURES, STYLE, draw_figures

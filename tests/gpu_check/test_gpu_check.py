@@ -8,8 +8,8 @@ import time
 import pytest
 import torch
 
+from horseshoe.engines.stacked import operations
 from horseshoe.errors import HorseshoeError
-from horseshoe.fast.stacked import operations
 from horseshoe.gpu_check import __main__ as command
 from horseshoe.gpu_check import checks, timing
 

@@ -12,9 +12,9 @@ from snakemake.settings.types import ConfigSettings
 from snakemake.utils import update_config
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.pipeline.config import misread_runs, read_workflow_config
 from horseshoe.plan.command_line import CommandLine
 from horseshoe.plan.plan import Plan
+from horseshoe.stages.workflow.config import read_workflow_config
 
 ROOT = Path(__file__).parents[2]
 FILES = {
@@ -141,16 +141,6 @@ def test_a_snakefiles_own_edits_count():
     found = settings(Plan(values))
     assert (found.training.steps, found.training.clip, edited) == (9000, None, True)
     assert found.model.inner_dropout is None
-
-
-def test_finished_runs_that_had_an_option_as_text_are_named():
-    words = ["--config", "training={optimizer_options: {maximize: false}}"]
-    config = snakemake(*words)[1]
-    record = Path(Plan(config).studies["composition"].runs[0].folder, "run.json")
-    record.parent.mkdir(parents=True)
-    record.write_text('{"format": 1}')
-    (notice,) = misread_runs(planned(*words), config)
-    assert notice.startswith("1 earlier runs (right-branching-0) stay on disk but no longer count")
 
 
 @pytest.mark.parametrize("preset", ["smoke", "laptop"])

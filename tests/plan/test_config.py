@@ -12,7 +12,6 @@ from horseshoe.grammar.load import load_grammar
 from horseshoe.plan.conditions import builtin_studies
 from horseshoe.plan.config import merge, read_configs
 from horseshoe.plan.costs import request_memory, request_minutes
-from horseshoe.plan.notices import notices
 from horseshoe.plan.plan import Plan
 
 ROOT = Path(__file__).parents[2]
@@ -177,11 +176,6 @@ def test_a_study_named_like_a_later_built_in_one_stays_the_users_own():
 
     assert planned("objectives", question="Mine?").runs == planned("mine").runs
     assert planned("objectives", like=None).claims == [] != planned("objectives").claims
-    values = {"studies": ["dose"], "define": {"dose": {"grid": {"model.layers": [2]}}}}
-    before = Plan(merge(values, {"define": {"dose": {"like": None}}}))
-    Path(before.studies["dose"].runs[0].folder).mkdir(parents=True)
-    (notice,) = notices(Plan(values), values)
-    assert "`like: null` under define.dose" in notice
 
 
 def test_a_condition_overrides_its_study_which_overrides_the_config():
@@ -269,7 +263,7 @@ def test_requests_follow_the_model_and_grow_on_retry(paper_values):
 
 def test_planning_and_the_grammar_commands_never_import_torch():
     program = (
-        "import sys, horseshoe.pipeline.rules, horseshoe.data.check\n"
+        "import sys, horseshoe.stages.workflow.rules, horseshoe.data.tasks.check\n"
         "from horseshoe.cli.main import app\n"
         "from horseshoe.plan.plan import Plan\n"
         "Plan({'studies': ['commitment', 'architectures', 'acceptor']})\n"

@@ -43,7 +43,6 @@ ACCEPTOR = {"kind": "acceptor", "pairs": {"negatives": "random"}}
 # For each key, another value, and any changes to the study under which it matters.
 CHANGES = {
     "data.task": ["passive"],
-    "data.edition": [1],
     "data.train_rows": [61],
     "data.validation_rows": [7],
     "data.ood_rows": [10],

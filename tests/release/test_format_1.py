@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 from horseshoe import load_model, load_tables
+from horseshoe.evaluation.predictions import score_run
 from horseshoe.plan.config import read_configs
-from horseshoe.plan.plan import Plan
+from horseshoe.plan.identity.hashes import PACKAGE
+from horseshoe.training.runs import read_record
 
 HERE = Path(__file__).parent
 ANSWERS = json.loads((HERE / "answers.json").read_text())
@@ -34,12 +36,20 @@ def test_models_answer_as_before(study):
 
 
 def test_the_old_snakefile_and_profile_train_nothing_and_give_the_old_numbers(project, run, stored):
+    # `own` was named by its data file's bytes, so only its stored files still open.
+    Path("config.yaml").write_text(Path("config.yaml").read_text().replace("[own, ", "["))
     before = stored()
-    old = {study: load_tables(f"results/{study}")["runs"] for study in STUDIES}
-    curves = {study: load_tables(f"results/{study}")["curves"] for study in STUDIES}
-    assert run("horseshoe", "status").splitlines()[1].split()[:5] == ["own", "2", "0", "0", "0"]
+    old = {study: load_tables(f"results/{study}")["runs"] for study in STUDIES[1:]}
+    curves = {study: load_tables(f"results/{study}")["curves"] for study in old}
+    assert run("horseshoe", "status").splitlines()[1].split()[:5] == [
+        "translate",
+        "1",
+        "0",
+        "0",
+        "0",
+    ]
     assert "Nothing is superseded" in run("horseshoe", "clean")
-    tables = [f"results/{study}/runs.parquet" for study in STUDIES]
+    tables = [f"results/{study}/runs.parquet" for study in old]
     assert "Runs to train: 0" in run("snakemake", "--cores", "2", *tables)
     assert stored() == before
     for study, runs in old.items():
@@ -53,34 +63,18 @@ def test_the_old_snakefile_and_profile_train_nothing_and_give_the_old_numbers(pr
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_scoring_old_weights_gives_the_old_predictions(project, run_stages, study):
+def test_scoring_old_weights_gives_the_old_predictions(project, study):
     path = Path(ANSWERS[study]["folder"], "predictions.parquet")
     old = pd.read_parquet(path)
-    run_stages(read_configs([Path("config.yaml")]) | {"studies": [study]})
+    score_run(path.parent, Path("results/datasets", read_record(path.parent)["dataset"]), {})
     pd.testing.assert_frame_equal(pd.read_parquet(path)[old.columns], old)
 
 
-def test_a_cut_off_run_on_the_old_data_is_named_and_resumes_to_the_same_end(project, run):
-    cut = ["--cores", "1", "results/cut/runs.parquet", "--config", "studies=[cut]"]
-    assert "data: {edition: 1}" in run("snakemake", "-n", *cut)
-    assert "edition" not in run("snakemake", *cut, "data={edition: 1}")
+def test_a_cut_off_run_resumes_to_the_same_end_given_its_task_as_a_file(project, run_stages):
+    values = read_configs([Path("config.yaml")]) | {"studies": ["cut"]}
+    values["define"]["cut"]["data"]["task"] = str(PACKAGE / "bench" / "question.yaml")
+    run_stages(values)
     record = json.loads(Path(ANSWERS["cut"]["folder"], "run.json").read_text())
     assert [part["from_step"] for part in record["computed"]] == [0, 25]
     losses = list(load_tables("results/cut")["curves"].eval_loss)
     assert losses == pytest.approx(ANSWERS["cut"]["eval_loss"], rel=1e-9)
-
-
-def test_a_data_file_counts_by_its_rows_and_its_old_hash_is_still_found(project):
-    def folder():
-        plan = Plan(read_configs([Path("config.yaml")]))
-        plan.write_specs()
-        return plan.studies["own"].runs[0].folder
-
-    path = Path("ood.tsv")
-    rows = path.read_bytes()
-    path.write_bytes(rows.replace(b"\n", b"\r\n"))
-    assert folder() == ANSWERS["own"]["folder"]
-    path.write_bytes(("source\ttarget\n" + rows.decode() + "\n").encode("utf-16"))
-    assert folder() == ANSWERS["own"]["folder"]
-    path.write_bytes(rows.replace(b"raven", b"yak"))
-    assert folder() != ANSWERS["own"]["folder"]

@@ -87,7 +87,7 @@ def planned(study, **changes):
     """The folder of the study's first run, and the notices."""
     values = read_configs([Path("config.yaml")]) | {"studies": [study]} | changes
     plan = Plan(values)
-    return plan.studies[study].runs[0].folder, " ".join(notices(plan, values))
+    return plan.studies[study].runs[0].folder, " ".join(notices(plan))
 
 
 def test_only_runs_with_leaked_rows_are_trained_again_and_the_user_is_told(

@@ -1,10 +1,11 @@
 import pandas as pd
 import pytest
 
-from horseshoe.data import pair_dataset, task_dataset
-from horseshoe.data.pair_settings import PairSettings
+from horseshoe.data import dataset as task_dataset
+from horseshoe.data.pairs import dataset as pair_dataset
+from horseshoe.data.pairs.settings import PairSettings
+from horseshoe.data.settings import DataSettings
 from horseshoe.data.store import write_dataset
-from horseshoe.data.task_settings import DataSettings
 from horseshoe.training.job import Trainer
 from horseshoe.training.settings import RunSettings
 
@@ -53,7 +54,7 @@ def echoes(folder):
 def datasets(tmp_path_factory):
     """A folder with a dataset for each score, under its name."""
     folder = tmp_path_factory.mktemp("datasets")
-    recipe = DataSettings(edition=1, train_rows=100, validation_rows=30, ood_rows=40)
+    recipe = DataSettings(train_rows=100, validation_rows=30, ood_rows=40)
     task_dataset.build(recipe, folder / "first-word")
     sizes = {"train_rows": 200, "validation_rows": 20, "test_rows": 20}
     sizes |= {"train_lengths": (2, 6), "test_lengths": (4, 7)}

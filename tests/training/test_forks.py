@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from horseshoe import HorseshoeError, load_model
-from horseshoe.pipeline import stages
-from horseshoe.pipeline.graph import Graph
 from horseshoe.plan.config import merge
 from horseshoe.plan.plan import Plan
+from horseshoe.stages import run as stages
+from horseshoe.stages.workflow.graph import Graph
 from horseshoe.training.job import Trainer
 
 BASE = {

@@ -17,8 +17,8 @@ import pytest
 import torch
 from filelock import FileLock
 
+from horseshoe.engines.native import build
 from horseshoe.errors import HorseshoeError
-from horseshoe.fast.native import build
 from horseshoe.training import checkpoint, devices, job, runs
 from horseshoe.training.schedule import Schedule
 

@@ -6,11 +6,11 @@ import pytest
 
 from horseshoe.data.store import write_dataset
 from horseshoe.errors import HorseshoeError
-from horseshoe.objectives import OBJECTIVES, objective_type
-from horseshoe.objectives.tokenizer import Tokenizer
-from horseshoe.scoring.predictions import score_run
-from horseshoe.training.measures import MEASURES
-from horseshoe.training.problem import Problem
+from horseshoe.evaluation.predictions import score_run
+from horseshoe.models.objectives import OBJECTIVES, objective_type
+from horseshoe.models.objectives.tokenizer import Tokenizer
+from horseshoe.training.data import TrainingData
+from horseshoe.training.scores import MEASURES
 from horseshoe.training.settings import RunSettings
 
 
@@ -73,8 +73,8 @@ def test_a_separator_follows_a_source_that_does_not_show_its_end(
     make_job, score, objective, separated
 ):
     work = make_job(None, score=score, objective=objective)
-    problem = Problem(work.dataset, work.settings)
-    assert ("<SEP>" in problem.vocabulary.decode(problem.train.tokens.values[0])) == separated
+    data = TrainingData(work.dataset, work.settings)
+    assert ("<SEP>" in data.vocabulary.decode(data.train.tokens.values[0])) == separated
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
@@ -110,8 +110,8 @@ def test_exact_match_takes_fewer_rows_of_long_ood_sets_and_says_so(tmp_path, cap
     }
     facts = {"recipe": {"task": None}, "vocabulary": ["a"], "score": "exact", "ood": ["ood", "far"]}
     write_dataset(tmp_path, splits, facts)
-    Problem(tmp_path, RunSettings(evaluation={"ood_rows": None}))
-    Problem(tmp_path, RunSettings(evaluation={"ood_rows": 100}))
+    TrainingData(tmp_path, RunSettings(evaluation={"ood_rows": None}))
+    TrainingData(tmp_path, RunSettings(evaluation={"ood_rows": 100}))
     assert not capsys.readouterr().err
-    Problem(tmp_path, RunSettings())
+    TrainingData(tmp_path, RunSettings())
     assert "184 rows of ood, 184 rows of far" in capsys.readouterr().err  # 1,100 words / 6

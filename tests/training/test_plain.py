@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from horseshoe.errors import HorseshoeError
+from horseshoe.models.objectives import OBJECTIVES
 from horseshoe.models.predictor import score
-from horseshoe.objectives import OBJECTIVES
+from horseshoe.training.data import TrainingData
 from horseshoe.training.engines import initial_state, make_engine
-from horseshoe.training.problem import Problem
 from horseshoe.training.settings import OPTIMIZERS
 
 POSITIONS = ["sinusoidal", "learned", "rotary", "alibi", "none"]
@@ -16,10 +16,10 @@ SEEDS = [3, 4]
 
 
 def started(work, states=None, step=0):
-    problem = Problem(work.dataset, work.settings)
-    states = states or [initial_state(problem, seed) for seed in SEEDS]
+    data = TrainingData(work.dataset, work.settings)
+    states = states or [initial_state(data, seed) for seed in SEEDS]
     device = "cuda:0" if work.settings.training.device == "cuda" else "cpu"
-    return problem, make_engine(problem, states, device, step)
+    return data, make_engine(data, states, device, step)
 
 
 def cases():
@@ -41,25 +41,25 @@ def cases():
 def test_fast_engines_match_the_plain_one_with_dropout(make_job, objective, model, fast):
     settings = {"objective": objective, "model": {"layers": 2, "dropout": 0.2} | model}
     settings |= {"precision": "float64", "weight_decay": 0.1, "label_smoothing": 0.1, "clip": 0.8}
-    problem, plain = started(make_job(None, backend="plain", warmup_steps=1, **settings))
+    data, plain = started(make_job(None, backend="plain", warmup_steps=1, **settings))
     _, engine = started(make_job(None, warmup_steps=1, **settings, **fast))
     assert engine.name != plain.name
-    block = problem.schedule.block(SEEDS, 0, 4)
+    block = data.schedule.block(SEEDS, 0, 4)
     expected = plain.advance(block)
     assert (expected[..., 1] > 0.8).any(), "clipping was never exercised"
     np.testing.assert_allclose(engine.advance(block), expected, rtol=1e-9)
     np.testing.assert_allclose(engine.state(1), plain.state(1), atol=1e-9)
-    ours, theirs = (problem.evaluate(each.model(1)) for each in (engine, plain))
+    ours, theirs = (data.evaluate(each.model(1)) for each in (engine, plain))
     np.testing.assert_allclose(list(ours.values()), list(theirs.values()), rtol=1e-9)
 
 
 def test_a_run_can_change_engines_at_a_checkpoint(make_job):
-    problem, fast = started(make_job(None, precision="float64"))
-    fast.advance(problem.schedule.block(SEEDS, 0, 7))
+    data, fast = started(make_job(None, precision="float64"))
+    fast.advance(data.schedule.block(SEEDS, 0, 7))
     states = [fast.state(member).copy() for member in range(2)]
     _, plain = started(make_job(None, precision="float64", backend="plain"), states, 7)
     for engine in (fast, plain):
-        engine.advance(problem.schedule.block(SEEDS, 7, 10))
+        engine.advance(data.schedule.block(SEEDS, 7, 10))
     np.testing.assert_allclose(plain.state(0), fast.state(0), atol=1e-10)
 
 
@@ -72,17 +72,17 @@ def test_every_optimiser_of_torch_is_listed():
 def test_every_optimiser_lowers_the_loss(make_job, name):
     options = {"max_iter": 2} if name == "LBFGS" else {}
     work = make_job(None, optimizer=name, optimizer_options=options, warmup_steps=0)
-    problem, engine = started(work)
-    before = score(engine.model(0), problem.train).loss.sum()
-    engine.advance(problem.schedule.block(SEEDS, 0, 2))
-    assert score(engine.model(0), problem.train).loss.sum() < before
+    data, engine = started(work)
+    before = score(engine.model(0), data.train).loss.sum()
+    engine.advance(data.schedule.block(SEEDS, 0, 2))
+    assert score(engine.model(0), data.train).loss.sum() < before
 
 
 def test_a_users_optimiser_gets_its_options_and_keeps_its_groups_rates(make_job, own_code):
     def moved(**settings):
-        problem, engine = started(make_job(None, warmup_steps=0, precision="float64", **settings))
+        data, engine = started(make_job(None, warmup_steps=0, precision="float64", **settings))
         before = engine.state(0)
-        report = engine.advance(problem.schedule.block(SEEDS, 0, 1))
+        report = engine.advance(data.schedule.block(SEEDS, 0, 1))
         after = engine.state(0)
         return report, {n: after[n] - before[n] for n in before if n.startswith("weights/")}
 
@@ -106,11 +106,11 @@ def test_recurrent_models_ignore_padding_and_count_their_parameters(make_job, na
     work = make_job(
         None, model={"type": name, "layers": 2}, objective=objective, precision="float64"
     )
-    problem, engine = started(work)
+    data, engine = started(work)
     model, rows = engine.model(0), np.arange(6)
-    assert problem.parameters == sum(each.numel() for each in model.module.parameters())
-    alone = [score(model, problem.train.take(rows[[row]])).loss[0] for row in rows]
-    np.testing.assert_allclose(score(model, problem.train.take(rows)).loss, alone, rtol=1e-12)
+    assert data.parameters == sum(each.numel() for each in model.module.parameters())
+    alone = [score(model, data.train.take(rows[[row]])).loss[0] for row in rows]
+    np.testing.assert_allclose(score(model, data.train.take(rows)).loss, alone, rtol=1e-12)
 
 
 def test_bf16_is_close_to_float32_but_not_the_same(make_job):

@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 
 from horseshoe.data.store import read_description, read_split, write_dataset
-from horseshoe.data.task import load_task
+from horseshoe.data.tasks.task import load_task
 from horseshoe.errors import HorseshoeError
+from horseshoe.evaluation.probes import PROBES, probe_code
+from horseshoe.evaluation.probes.cues import Cue, CueFinder
+from horseshoe.evaluation.probes.probed import ProbedRun
+from horseshoe.evaluation.probes.run import write_probe
 from horseshoe.files import write_json
+from horseshoe.models.objectives.tokenizer import Tokenizer
 from horseshoe.models.weights import layout
-from horseshoe.objectives.tokenizer import Tokenizer
-from horseshoe.scoring.probes import PROBES, probe_code
-from horseshoe.scoring.probes.cues import Cue, CueFinder
-from horseshoe.scoring.probes.probed import ProbedRun
-from horseshoe.scoring.probes.run import write_probe
 from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import StoredModel, read_weights, weights_path, write_weights
 
@@ -231,7 +231,7 @@ def test_a_probe_encodes_with_the_vocabulary_of_the_weights(two_words, tmp_path)
 def test_trained_runs_are_probed_or_declined(
     score, options, declined, make_job, datasets, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("horseshoe.scoring.probes.heads.STEPS", 10)
+    monkeypatch.setattr("horseshoe.evaluation.probes.heads.STEPS", 10)
     make_job(tmp_path, score=score, every=45, **options).run()
     for name in PROBES:
         table = probed(name, tmp_path / "seed-1", datasets / score, tmp_path / "seed-0")

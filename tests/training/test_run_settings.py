@@ -82,8 +82,8 @@ from horseshoe.models.weights import parameter_count
 from horseshoe.training.settings import RunSettings
 assert not {{"torch", "pandas"}} & sys.modules.keys()
 from horseshoe.training.job import Trainer
-assert not any(name.startswith("horseshoe.scoring") for name in sys.modules)
-from horseshoe.scoring.predictions import score_run
+assert not any(name.startswith("horseshoe.evaluation") for name in sys.modules)
+from horseshoe.evaluation.predictions import score_run
 for score, objective in [("first-word", "prefix"), ("valid", "seq2seq")]:
     dataset, folder = Path({str(datasets)!r}) / score, Path({str(tmp_path)!r}) / score
     settings = RunSettings(model={{"width": 8}}, training={{"steps": 2, "objective": objective}})

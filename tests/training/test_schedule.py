@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from horseshoe.training.problem import Problem
+from horseshoe.training.data import TrainingData
 from horseshoe.training.schedule import Schedule
 from horseshoe.training.settings import TrainingSettings
 
 
 def test_batches_are_shuffled_epochs(make_job, tmp_path):
     work = make_job(tmp_path)
-    examples = Problem(work.dataset, work.settings).train
+    examples = TrainingData(work.dataset, work.settings).train
     first, second = (
         Schedule(work.settings.training, examples).block([0], 0, 25).batches.reshape(2, 100)
     )
@@ -29,6 +29,6 @@ def test_batches_are_shuffled_epochs(make_job, tmp_path):
 )
 def test_schedules(make_job, tmp_path, name, expected):
     work = make_job(tmp_path, steps=500, warmup_steps=100, learning_rate=1, schedule=name)
-    schedule = Schedule(work.settings.training, Problem(work.dataset, work.settings).train)
+    schedule = Schedule(work.settings.training, TrainingData(work.dataset, work.settings).train)
     rates = schedule.rates(np.array([0, 50, 100, 200, 500]))
     assert list(rates) == pytest.approx([0, 0.5, 1, *expected], abs=1e-6)

@@ -10,9 +10,9 @@ import pytest
 
 import horseshoe
 from horseshoe.data.store import read_description, read_split, write_dataset
-from horseshoe.objectives.objective import Encoded
-from horseshoe.scoring.greedy import writes_classes
-from horseshoe.scoring.predictions import score_run
+from horseshoe.evaluation.greedy import writes_classes
+from horseshoe.evaluation.predictions import score_run
+from horseshoe.models.objectives.objective import Encoded
 from horseshoe.training import runs
 from horseshoe.training.job import Trainer
 from horseshoe.training.settings import RunSettings

@@ -10,15 +10,15 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from horseshoe import HorseshoeError, load_model
-from horseshoe.fast.model import Model
+from horseshoe.engines.model import Model
+from horseshoe.evaluation.predictions import score_run
+from horseshoe.evaluation.probes.probed import ProbedRun
 from horseshoe.models import transformer
+from horseshoe.models.objectives.tokenizer import Tokenizer
 from horseshoe.models.predictor import last_logits, log_softmax
 from horseshoe.models.weights import initial_weights
-from horseshoe.objectives.tokenizer import Tokenizer
-from horseshoe.scoring.predictions import score_run
-from horseshoe.scoring.probes.probed import ProbedRun
 from horseshoe.training.agreement import check_engines
-from horseshoe.training.measures import MinimalPair
+from horseshoe.training.scores import MinimalPair
 from horseshoe.training.settings import RunSettings
 
 DAMAGE = {

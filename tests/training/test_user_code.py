@@ -11,7 +11,7 @@ import torch
 
 import horseshoe
 from horseshoe.errors import HorseshoeError
-from horseshoe.scoring.predictions import score_run
+from horseshoe.evaluation.predictions import score_run
 from horseshoe.training import runs
 from horseshoe.training.settings import RunSettings
 

@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 from horseshoe import load_model, load_tables
-from horseshoe.pipeline import stages
 from horseshoe.plan.conditions import builtin_studies
 from horseshoe.plan.config import merge, read_configs
+from horseshoe.stages import run as stages
 
 ROOT = Path(__file__).parents[2]
 ODD_NAME = "=1+1 $(touch pwned) <b>{x}</b> $5 'é'"

@@ -90,7 +90,7 @@ def test_more_seeds_train_only_the_new_ones_and_fewer_train_none(project):
 def test_comments_layout_and_job_settings_rerun_nothing(project):
     project.edit(f"{CODE}/training/loop.py", "\nimport ", "\n# A remark.\n\nimport ")
     project.edit(f"{CODE}/training/schedule.py", '"""', '"""Another docstring. ')
-    project.edit(f"{CODE}/fast/native/layers.h", "#pragma once", "// A remark.\n#pragma once")
+    project.edit(f"{CODE}/engines/native/layers.h", "#pragma once", "// A remark.\n#pragma once")
     project.edit(f"{CODE}/grammar/builtin/question.scfg", "Det ->", "# A remark.\nDet   ->")
     project.edit(f"{CODE}/data/tasks/question.yaml", "marker: quest", "marker: quest  # a remark")
     project.edit(f"{CODE}/grammar/builtin/tense.scfg", "| her", "| her | his")
@@ -104,10 +104,10 @@ def test_comments_layout_and_job_settings_rerun_nothing(project):
     [
         ("matplotlibrc", FIGURES),
         (f"{CODE}/figures/plot.py", FIGURES),
-        (f"{CODE}/analysis/claims.py", ANALYSIS),
-        (f"{CODE}/scoring/predictions.py", SCORING),
-        (f"{CODE}/fast/native/layers.h", TRAINING),
-        (f"{CODE}/data/drawing.py", {"dataset": 1} | TRAINING),
+        (f"{CODE}/analysis/statistics/claims.py", ANALYSIS),
+        (f"{CODE}/evaluation/predictions.py", SCORING),
+        (f"{CODE}/engines/native/layers.h", TRAINING),
+        (f"{CODE}/data/tasks/drawing.py", {"dataset": 1} | TRAINING),
     ],
 )
 def test_an_edit_reruns_exactly_what_depends_on_it(project, name, expected):

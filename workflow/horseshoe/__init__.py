@@ -12,12 +12,12 @@ __version__ = "0.3.0"
 _HOMES = {
     "HorseshoeError": "errors",
     "load_grammar": "grammar.handle",
-    "load_model": "scoring.trained",
+    "load_model": "evaluation.trained",
     "load_tables": "analysis.tables",
-    "total_variation": "analysis.stability",
-    "outcome": "analysis.measures",
-    "commit_step": "analysis.measures",
-    "tree_distance": "analysis.distance",
+    "total_variation": "analysis.measures.stability",
+    "outcome": "analysis.measures.outcomes",
+    "commit_step": "analysis.measures.outcomes",
+    "tree_distance": "analysis.measures.distance",
 }
 __all__ = ["workflow_file", *_HOMES]
 

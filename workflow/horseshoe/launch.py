@@ -14,4 +14,4 @@ if __name__ == "__main__":
     assert spec is not None and spec.loader is not None
     sys.modules["horseshoe"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["horseshoe"])
-    importlib.import_module("horseshoe.pipeline.stages").main(*sys.argv[1:])
+    importlib.import_module("horseshoe.stages.run").main(*sys.argv[1:])

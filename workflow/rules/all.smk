@@ -6,7 +6,7 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-from horseshoe.pipeline.rules import Pipeline
+from horseshoe.stages.workflow.rules import Pipeline
 
 jobs = Pipeline(workflow, config)
 

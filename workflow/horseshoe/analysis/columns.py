@@ -3,7 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
-from horseshoe.data.fronting import DELETED
+from horseshoe.data.tasks.fronting import DELETED
 
 FOLLOWS = "follows_"  # and a rival's name: the share of answers that are that rival's
 DELETES = "deletes_"  # and which auxiliary: the share of written questions that lack it

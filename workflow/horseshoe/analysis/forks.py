@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.analysis.columns import ANSWERED
-from horseshoe.analysis.learning import MOST_LEFT_OUT, if_enough, needs_learning
-from horseshoe.analysis.measurer import Dataset, Measurer
-from horseshoe.analysis.measures import AGREEMENT
-from horseshoe.analysis.run import measure_run, read_record
+from horseshoe.analysis.measures.learning import MOST_LEFT_OUT, if_enough, needs_learning
+from horseshoe.analysis.measures.measurer import Dataset, Measurer
+from horseshoe.analysis.measures.outcomes import AGREEMENT
+from horseshoe.analysis.measures.run import measure_run, read_record
 from horseshoe.analysis.settings import Claim, Continuation, Study
-from horseshoe.analysis.statistics import FOR_TABLES, Confidence, Estimate
+from horseshoe.analysis.statistics.estimates import FOR_TABLES, Confidence, Estimate
 from horseshoe.analysis.tables import Tables
 from horseshoe.data.store import read_description
 from horseshoe.training.settings import OPERATIONAL, RunSettings
@@ -220,7 +220,9 @@ def branch_provenance(study: Study) -> list[tuple[str, str, str]]:
 
 def _dotted_settings(record: dict[str, Any]) -> dict[str, Any]:
     """All that a branch can change."""
-    training = RunSettings.stored(record["settings"]).training.model_dump(exclude=OPERATIONAL)
+    training = RunSettings.model_validate(record["settings"]).training.model_dump(
+        exclude=OPERATIONAL
+    )
     sections = {"data": record["recipe"], "training": training}
     return {f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()}
 

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from horseshoe.analysis import statistics
 from horseshoe.analysis.forks import fork_keys
-from horseshoe.analysis.learning import learners
+from horseshoe.analysis.measures.learning import learners
 from horseshoe.analysis.readings import ALL_CONDITIONS, KEYS, MEASURE, pairs, whole_runs
 from horseshoe.analysis.settings import Study
-from horseshoe.analysis.statistics import FOR_TABLES, Estimate
+from horseshoe.analysis.statistics import estimates as statistics
+from horseshoe.analysis.statistics.estimates import FOR_TABLES, Estimate
 from horseshoe.analysis.tables import Tables
 from horseshoe.data.parquet import read_parquet
-from horseshoe.scoring.probes import DIVERGED, PAIRED
+from horseshoe.evaluation.probes import DIVERGED, PAIRED
 
 CURE = "Delete it and run again to probe the run anew."
 READING = ["measure", "eval_set", "rule", "layer", "head", "position", "value", "rows", "partner"]

@@ -9,17 +9,22 @@ from typing import Any
 
 import pandas as pd
 
-from horseshoe.analysis.claims import judge_claims
-from horseshoe.analysis.conditions import compare_conditions
 from horseshoe.analysis.forks import branch_provenance, fork_tables
-from horseshoe.analysis.labels import check_set_labels
-from horseshoe.analysis.latex import claims_table, conditions_table
-from horseshoe.analysis.measurer import FEWEST_SAMPLED, Dataset, Measurer
+from horseshoe.analysis.measures.measurer import FEWEST_SAMPLED, Dataset, Measurer
+from horseshoe.analysis.measures.run import (
+    measure_run,
+    read_record,
+    undersampled_labels,
+    unvalidated_labels,
+)
+from horseshoe.analysis.measures.stability import Curve, mark_stable, measure_variations
 from horseshoe.analysis.probes import probe_tables
-from horseshoe.analysis.run import measure_run, read_record, undersampled_labels, unvalidated_labels
+from horseshoe.analysis.report.labels import check_set_labels
+from horseshoe.analysis.report.latex import claims_table, conditions_table
+from horseshoe.analysis.report.summary import text_summary
 from horseshoe.analysis.settings import ALL_FIGURES, FIGURE_KINDS, TABLE_KINDS, TABLES, Run, Study
-from horseshoe.analysis.stability import Curve, mark_stable, measure_variations
-from horseshoe.analysis.summary import text_summary
+from horseshoe.analysis.statistics.claims import judge_claims
+from horseshoe.analysis.statistics.conditions import compare_conditions
 from horseshoe.analysis.tables import Tables, study_table, write_tables
 from horseshoe.data.audit import listing
 from horseshoe.errors import HorseshoeError, suggest
@@ -132,14 +137,14 @@ def analyse(study: Study, partial: str = "") -> Tables:
 def _measurer_type(score: str) -> type[Measurer]:
     """Each is imported only when needed, since two of them load large libraries."""
     if score == "valid":
-        from horseshoe.analysis.translation import TranslationMeasurer
+        from horseshoe.analysis.measures.translation import TranslationMeasurer
 
         return TranslationMeasurer
     if score == "label":
-        from horseshoe.analysis.acceptance import AcceptanceMeasurer
+        from horseshoe.analysis.measures.acceptance import AcceptanceMeasurer
 
         return AcceptanceMeasurer
-    from horseshoe.analysis.answers import AnswerMeasurer
+    from horseshoe.analysis.measures.answers import AnswerMeasurer
 
     return AnswerMeasurer
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from horseshoe import migrations
 from horseshoe.analysis.settings import OUTDATED, Condition, Study, default_focus
 from horseshoe.data.parquet import read_parquet, write_parquet
 from horseshoe.errors import HorseshoeError
@@ -79,7 +80,7 @@ def study_of(tables: Tables) -> Study:
     if "study" in tables:
         rows = tables["study"]
         values = dict(zip(rows.key, map(json.loads, rows.value), strict=True))
-        values.setdefault("stability_from", 0)  # tables that do not state it used whole curves
+        values = migrations.study_settings(values)
         return Study.model_validate({k: v for k, v in values.items() if k in Study.model_fields})
     runs = tables["runs"]
     score = "label" if "count_check" in runs else "valid" if "bleu" in runs else "first-word"

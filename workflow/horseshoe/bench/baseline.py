@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from horseshoe.fast.steps import Block
+from horseshoe.engines.steps import Block
 from horseshoe.models.examples import UNLABELLED, Examples
 from horseshoe.models.positions import position_table
 from horseshoe.models.settings import Architecture

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from horseshoe.fast.graph import NORM_EPSILON, last_site
-from horseshoe.fast.steps import CLIP_EPSILON, Block
+from horseshoe.engines.graph import NORM_EPSILON, last_site
+from horseshoe.engines.steps import CLIP_EPSILON, Block
 from horseshoe.models.examples import UNLABELLED, Examples
 from horseshoe.models.positions import position_table
 from horseshoe.models.settings import Architecture

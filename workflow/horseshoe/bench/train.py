@@ -16,16 +16,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from horseshoe.data.pair_settings import PairSettings
-from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.pairs.settings import PairSettings
+from horseshoe.data.settings import DataSettings
 from horseshoe.models.settings import ModelSettings
+from horseshoe.training.data import TrainingData
 from horseshoe.training.devices import claim_device, describe_machine
 from horseshoe.training.engines import initial_state, make_engine
-from horseshoe.training.problem import Problem
 from horseshoe.training.settings import RunSettings, TrainingSettings
 
-# One edition for good, so that figures from different versions can be compared.
-QUESTIONS = DataSettings(edition=1, shares={"decl": 50})
+# The benchmark has its own fixed task, so that timings of different versions can be compared.
+QUESTIONS = DataSettings(task=str(Path(__file__).with_name("question.yaml")), shares={"decl": 50})
 
 
 class Case(NamedTuple):
@@ -66,11 +66,11 @@ def _in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
 
 def _build(data: DataSettings | PairSettings, folder: Path) -> None:
     if isinstance(data, DataSettings):
-        from horseshoe.data.task_dataset import build
+        from horseshoe.data.dataset import build
 
         build(data, folder)
     else:
-        from horseshoe.data import pair_dataset
+        from horseshoe.data.pairs import dataset as pair_dataset
 
         pair_dataset.build(data, folder)
 
@@ -79,18 +79,20 @@ def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str,
     os.environ |= {"XDG_CACHE_HOME": str(scratch), "OMP_NUM_THREADS": "1"}
     # So long a run is worth compiling, on a GPU.
     training = training.model_copy(update={"objective": case.objective, "steps": 10**7})
-    problem = Problem(scratch / "data", RunSettings(model=case.model, training=training))
-    seeds, schedule = list(range(training.seeds_per_job)), problem.schedule
+    training_data = TrainingData(scratch / "data", RunSettings(model=case.model, training=training))
+    seeds, schedule = list(range(training.seeds_per_job)), training_data.schedule
     with claim_device(training, granted_gpus=0) as device:
         if device == "cpu" and hasattr(os, "sched_setaffinity"):  # XLA has a thread for each core
             os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
         steps, timed = case.steps if device == "cpu" else GPU_STEPS, partial(_seconds, device)
         began = time.perf_counter()
-        engine = make_engine(problem, [initial_state(problem, seed) for seed in seeds], device)
+        engine = make_engine(
+            training_data, [initial_state(training_data, seed) for seed in seeds], device
+        )
         engine.advance(schedule.block(seeds, 0, 1))
         compiling, memory = time.perf_counter() - began, _peak_memory(device)
 
-        rivals = _rivals(problem, seeds, device)
+        rivals = _rivals(training_data, seeds, device)
         for rival in rivals.values():
             rival.advance(schedule.block(seeds, 0, steps))  # JAX compiles for this many steps
         rounds: dict[str, list[float]] = {name: [] for name in ("ours", *rivals)}
@@ -100,7 +102,7 @@ def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str,
             for name, runner in {"ours": engine, **rivals}.items():
                 seed_steps = steps * (1 if name == "baseline" else len(seeds))
                 rounds[name].append(timed(partial(runner.advance, block)) / seed_steps)
-            operations.append(_operations(problem, block.batches))
+            operations.append(_operations(training_data, block.batches))
         product_rate = _product_rate(device, timed)
         machine = describe_machine(engine.name, device)
     ours, baseline = (1000 * statistics.median(rounds[name]) for name in ("ours", "baseline"))
@@ -124,32 +126,34 @@ def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str,
     }
 
 
-def _rivals(problem: Problem, seeds: list[int], device: str) -> dict[str, Any]:
+def _rivals(training_data: TrainingData, seeds: list[int], device: str) -> dict[str, Any]:
     """Imported only now, so that our own memory is measured as a job has it."""
     from horseshoe.bench.baseline import Baseline
 
-    shared = (problem.architecture, problem.settings.training, problem.train)
+    shared = (training_data.architecture, training_data.settings.training, training_data.train)
     rivals: dict[str, Any] = {"baseline": Baseline(*shared, device)}
     if device == "cpu" and find_spec("jax"):
         os.environ["JAX_PLATFORMS"] = "cpu"
         from horseshoe.bench.jax_rival import JaxRival
 
-        states = [problem.schedule.initial_state(problem.architecture, seed) for seed in seeds]
+        states = [
+            training_data.schedule.initial_state(training_data.architecture, seed) for seed in seeds
+        ]
         rivals["jax"] = JaxRival(*shared, states)
     return rivals
 
 
-def _operations(problem: Problem, batches: np.ndarray) -> float:
+def _operations(training_data: TrainingData, batches: np.ndarray) -> float:
     """In a seed-step: a multiplication and an addition for each weight and each token that meets
     it, once forwards and twice back. Attention's own products are left out."""
-    tokens = problem.train.tokens.lengths[batches].sum(2).mean()
-    if not problem.train.last_only:
-        return 6 * problem.parameters * tokens
+    tokens = training_data.train.tokens.lengths[batches].sum(2).mean()
+    if not training_data.train.last_only:
+        return 6 * training_data.parameters * tokens
     # Of the last layer, only the keys and values are computed at every token.
-    model = problem.architecture.settings
-    outputs = 2 * model.width + 2 * model.hidden_width + problem.architecture.vocabulary_size
+    model = training_data.architecture.settings
+    outputs = 2 * model.width + 2 * model.hidden_width + training_data.architecture.vocabulary_size
     at_last = model.width * outputs
-    return 6 * ((problem.parameters - at_last) * tokens + at_last * batches.shape[2])
+    return 6 * ((training_data.parameters - at_last) * tokens + at_last * batches.shape[2])
 
 
 def _seconds(device: str, work: Callable[[], object]) -> float:

@@ -56,10 +56,10 @@ def curves(
     """Write runs.parquet and the figures from curves that were logged elsewhere."""
     # Arrow's own allocator keeps what it has freed, which can double the memory of a large log.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from horseshoe.analysis.imported import Options, read_curves
-    from horseshoe.analysis.imported.measuring import analyse_curves, learned_runs, tables_to_draw
-    from horseshoe.analysis.summary import figure_text
+    from horseshoe.analysis.logged_curves import analyse_curves, learned_runs, tables_to_draw
+    from horseshoe.analysis.report.summary import figure_text
     from horseshoe.analysis.tables import write_tables
+    from horseshoe.readers.logs import Options, read_curves
 
     if scale not in (None, "fraction", "percent"):
         raise HorseshoeError(f"--scale is fraction or percent, not '{scale}'.")

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from horseshoe.cli.notes import show_notes
-from horseshoe.data.pair_doubts import refuse_dropped_markers, unknown_words
-from horseshoe.data.pair_files import MARKER, PairReader
+from horseshoe.data.pairs.warnings import refuse_dropped_markers, unknown_words
 from horseshoe.files import read_bytes, read_stream
 from horseshoe.grammar.load import load_grammar
+from horseshoe.readers.pairs import MARKER, PairReader
 
 app = typer.Typer()
 GrammarName = Annotated[str, typer.Argument(help="A grammar file, or a built-in name.")]
@@ -48,12 +48,12 @@ def check(
 ) -> None:
     """Describe a grammar and its faults, or a task. The exit status is 1 if there are faults."""
     if task or grammar.lower().endswith((".yaml", ".yml")):
-        from horseshoe.data.check import describe_task
+        from horseshoe.data.tasks.check import describe_task
 
         print(*describe_task(grammar), sep="\n")
         return
 
-    from horseshoe.data.task import BUILTIN
+    from horseshoe.data.tasks.task import BUILTIN
     from horseshoe.grammar.check import check_grammar
 
     description, faults = check_grammar(grammar)

@@ -14,8 +14,8 @@ def record(
     check: Annotated[bool, typer.Option("--check", help="Compare, and record nothing.")] = False,
 ) -> None:
     """Check that edited code gives the recorded results, so that finished runs keep counting."""
-    from horseshoe.upgrades.known import TABLE
-    from horseshoe.upgrades.references import check_references, record_sources
+    from horseshoe.plan.identity.known import TABLE
+    from horseshoe.plan.identity.references import check_references, record_sources
 
     outcomes, faults = check_references()
     if faults:

@@ -42,7 +42,7 @@ def status(
 
     from rich.console import Console
 
-    from horseshoe.monitor.curves import curve_rows
+    from horseshoe.cli.monitor.curves import curve_rows
 
     while True:
         curves = {study.name: curve_rows(study) for study in studies}
@@ -58,7 +58,7 @@ def status(
 
 def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSpec]") -> bool:
     """Returns whether any run is under way or left."""
-    from horseshoe.monitor.status import STATES, duration, status_of
+    from horseshoe.cli.monitor.status import STATES, duration, status_of
     from horseshoe.plan.specs import FAILURES
 
     found = {study.name: status_of(study.every_run, spec_of) for study in studies}
@@ -84,7 +84,7 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
 @app.command(**TAKES_CONFIG)
 def estimate(context: typer.Context) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
-    from horseshoe.pipeline.graph import Graph
+    from horseshoe.stages.workflow.graph import Graph
 
     plan = _plan(context.args)
     sizes = {folder: len(job) for folder, job in Graph(plan, lambda _: False).group_of.items()}
@@ -125,9 +125,9 @@ def partial(context: typer.Context) -> None:
     """Make tables and figures from the runs finished so far, in results/STUDY/partial."""
     from horseshoe.analysis.study import write_study
     from horseshoe.figures.study import draw_study
-    from horseshoe.monitor.outdated import PARTIAL
     from horseshoe.plan.specs import RESULTS
     from horseshoe.plan.stamps import STYLE
+    from horseshoe.stages.outdated import PARTIAL
 
     for study in _studies(context.args)[0]:
         finished = list(filter(_is_scored, study.runs))
@@ -150,8 +150,8 @@ def clean(
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
 ) -> None:
     """List the runs and datasets that no config, command line or study's tables use."""
-    from horseshoe.monitor import clean
-    from horseshoe.monitor.uses import find_uses
+    from horseshoe.cli.monitor import clean
+    from horseshoe.cli.monitor.uses import find_uses
 
     _expect_project()
     uses = find_uses(context.args)
@@ -195,10 +195,10 @@ def _is_scored(run: "Run") -> bool:
 
 def _studies(words: list[str]) -> "tuple[list[Study], Callable[[str], ExperimentSpec]]":
     """As they were last started, unless a config is named or none has been started."""
-    from horseshoe.plan.specs import ExperimentSpec, started_studies
+    from horseshoe.plan.specs import started_experiment, started_studies
 
     if not words and (started := started_studies()):
-        return list(started.values()), ExperimentSpec.read
+        return list(started.values()), started_experiment
     plan = _plan(words)
     return list(plan.studies.values()), plan.experiments.__getitem__
 

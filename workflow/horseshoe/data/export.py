@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from horseshoe.data.characters import SPACE, join_characters
-from horseshoe.data.pair_files import QUOTED_CELL
 from horseshoe.data.store import DESCRIPTION, read_description, read_split
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import write_text
+from horseshoe.readers.pairs import QUOTED_CELL
 
 Files = dict[str, list[str]]  # lines, by the file's extension
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from horseshoe.data.task import Task
+from horseshoe.data.tasks.task import Task
 
 UNSCORED = -1
 

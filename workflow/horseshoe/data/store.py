@@ -32,8 +32,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from horseshoe import migrations
 from horseshoe.data.parquet import read_parquet, write_parquet
-from horseshoe.data.task import BUILTIN, Description, Task, load_task
+from horseshoe.data.tasks.task import BUILTIN, Description, Task, load_task
 from horseshoe.files import check_format, read_json, write_json
 from horseshoe.grammar.rules import Grammar, Link, Rule, Side
 
@@ -63,30 +64,13 @@ def read_description(folder: Path) -> dict[str, Any]:
         "labels": [],
         "word_classes": {},
     }
-    facts = empty | (_implied_by_format_1(stored) if stored["format"] == 1 else {}) | stored
-    if facts["ood"] and not facts["word_classes"] and facts["recipe"].get("edition", 1) == 1:
-        # The first edition's descriptions cannot gain word classes, as their hashes name folders.
-        task = _builtin_task(facts["recipe"]["task"])
-        if task and task.marker and task.vocabulary == facts["vocabulary"]:
-            facts["word_classes"] = task.word_classes
-    return facts
+    return empty | migrations.dataset_metadata(stored, _builtin_task)
 
 
 @cache
 def _builtin_task(name: str | None) -> Task | None:
     paths = {path.stem: path for path in BUILTIN.glob("*.yaml")}
     return load_task(paths[name]) if name in paths else None
-
-
-def _implied_by_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    if "grammar" in stored:
-        return {"score": "valid" if stored["recipe"]["negatives"] == "none" else "label"}
-    return {
-        "score": "first-word",
-        "ood": ["ood"],
-        "rivals": {"linear": "rival"},
-        "labels": ["construction", "subtype"],
-    }
 
 
 def read_split(folder: Path, name: str, columns: list[str] | None = None) -> "pd.DataFrame":

@@ -4,7 +4,7 @@ from typing import Any
 
 import matplotlib as mpl
 
-from horseshoe.analysis.labels import base_label, condition_label, factor_label, level_label
+from horseshoe.analysis.report.labels import base_label, condition_label, factor_label, level_label
 from horseshoe.analysis.settings import Condition, Study
 from horseshoe.figures.titles import SEPARATOR
 

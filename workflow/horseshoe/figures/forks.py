@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
-from horseshoe.analysis.measures import AGREEMENT
+from horseshoe.analysis.measures.outcomes import AGREEMENT
 from horseshoe.analysis.tables import Tables
 from horseshoe.figures.factors import LIGHTEST
 from horseshoe.figures.plot import (

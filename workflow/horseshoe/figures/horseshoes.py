@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from horseshoe import migrations
 from horseshoe.analysis.columns import FOLLOWS
-from horseshoe.analysis.measures import HIERARCHICAL, LINEAR
+from horseshoe.analysis.measures.outcomes import HIERARCHICAL, LINEAR
 from horseshoe.analysis.tables import Tables
 from horseshoe.figures.outcomes import NO_VARIATION, TOTAL_VARIATION, variation_meaning
 from horseshoe.figures.plot import (
@@ -37,8 +38,7 @@ def horseshoe_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
     """A horseshoe for each labelled part, such as a construction, of the focus's whole set."""
     plot = Plot(tables, axis)
     runs = plot.runs.dropna(subset="total_variation")
-    # The tables of format 1 name no split, and have one OOD set.
-    splits = runs.get("split", runs.eval_set.str.replace("-.*", "", regex=True))
+    splits = migrations.splits_of_runs(runs)
     whole = splits[runs.eval_set == plot.study.focus]
     parts = runs.eval_set[splits.isin(whole) & (runs.eval_set != splits)]
     return _horseshoes(plot, list(parts.unique()) or [plot.study.focus])

@@ -6,8 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from horseshoe.analysis.methods import methods, sources
-from horseshoe.analysis.summary import SEED_CAVEATS, brief_claims, brief_conditions, brief_forks
+from horseshoe.analysis.report.methods import methods, sources
+from horseshoe.analysis.report.summary import (
+    SEED_CAVEATS,
+    brief_claims,
+    brief_conditions,
+    brief_forks,
+)
 from horseshoe.analysis.tables import Tables, read_tables, study_of
 from horseshoe.files import write_text
 

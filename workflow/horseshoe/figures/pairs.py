@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from horseshoe.analysis.labels import base_label
+from horseshoe.analysis.report.labels import base_label
 from horseshoe.analysis.tables import Tables
 from horseshoe.figures.plot import (
     MOST_COLUMNS,

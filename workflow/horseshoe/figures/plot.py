@@ -20,9 +20,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from horseshoe.analysis.labels import rule_label, set_label
-from horseshoe.analysis.latex import escape
-from horseshoe.analysis.learning import counted, learners
+from horseshoe.analysis.measures.learning import counted, learners
+from horseshoe.analysis.report.labels import rule_label, set_label
+from horseshoe.analysis.report.latex import escape
 from horseshoe.analysis.tables import Tables, study_of
 from horseshoe.errors import HorseshoeError
 from horseshoe.figures.factors import Factors

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from horseshoe.analysis.tables import Tables
-from horseshoe.data.fronting import DELETED
+from horseshoe.data.tasks.fronting import DELETED
 from horseshoe.figures.outcomes import level_axis
 from horseshoe.figures.plot import Plot, ink, patch, percent_axis
 

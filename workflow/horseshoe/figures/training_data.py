@@ -49,7 +49,7 @@ def breakdown(tables: Tables, axis: Axes | None = None) -> Plot:
 
 def diversity(tables: Tables, axis: Axes | None = None) -> Plot:
     """Total variation and commitment against the number of templates in training."""
-    from horseshoe.analysis.statistics import FOR_TABLES, share  # scipy is slow to load
+    from horseshoe.analysis.statistics.estimates import FOR_TABLES, share  # scipy is slow to load
 
     plot = Plot(tables, axis, main="data.diversity")
     groups, runs = plot.factors.groups[:MOST_COLUMNS], plot.rows("runs", plot.study.focus)

@@ -36,7 +36,7 @@ def main(arguments: list[str] | None = None) -> int:
 
     # This process never touches the GPU or starts a thread, so its forks are sound and need no
     # imports of their own.
-    from horseshoe.fast.stacked.capture import place_caches
+    from horseshoe.engines.stacked.capture import place_caches
     from horseshoe.gpu_check import checks, timing
 
     place_caches()

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from horseshoe.engines.engine import Engine
+from horseshoe.engines.model import Model
+from horseshoe.engines.plain.engine import PlainEngine
+from horseshoe.engines.stacked.engine import EAGER, Mode, StackedEngine
+from horseshoe.engines.state import named_weights
 from horseshoe.errors import HorseshoeError
-from horseshoe.fast.engine import Engine
-from horseshoe.fast.model import Model
-from horseshoe.fast.stacked.engine import EAGER, Mode, StackedEngine
 from horseshoe.gpu_check import dataset
-from horseshoe.objectives import OBJECTIVES
+from horseshoe.models.objectives import OBJECTIVES
 from horseshoe.training import runs
+from horseshoe.training.data import TrainingData
 from horseshoe.training.devices import describe_machine
 from horseshoe.training.engines import initial_state, make_engine
 from horseshoe.training.job import Trainer
-from horseshoe.training.plain import PlainEngine
-from horseshoe.training.problem import Problem
 from horseshoe.training.settings import RunSettings
-from horseshoe.training.state import named_weights
 from horseshoe.training.weights_file import weights_path
 
 Facts = dict[str, Any]
@@ -58,15 +58,15 @@ def prepare(site: Site) -> Facts:
 
 
 def stacked_engine(
-    site: Site, problem: Problem, seeds: list[int], mode: Mode, size: int | None
+    site: Site, data: TrainingData, seeds: list[int], mode: Mode, size: int | None
 ) -> StackedEngine:
     """In this mode or not at all. A rehearsal cannot capture."""
-    mode, schedule = Mode(mode.compiled, mode.captured and site.on_gpu), problem.schedule
+    mode, schedule = Mode(mode.compiled, mode.captured and site.on_gpu), data.schedule
     engine = StackedEngine(
-        problem.architecture,
-        problem.settings.training,
-        problem.train,
-        [schedule.initial_state(problem.architecture, seed) for seed in seeds],
+        data.architecture,
+        data.settings.training,
+        data.train,
+        [schedule.initial_state(data.architecture, seed) for seed in seeds],
         site.device,
         schedule.batch_size,
         schedule.steps,
@@ -83,19 +83,19 @@ def check_stacked(site: Site) -> Facts:
     facts = {}
     for number, objective in enumerate(OBJECTIVES):
         model = {"positions": POSITIONS[number % 5], "norm": ("post", "pre")[number % 2]}
-        problem = _small(site, model, objective=objective, precision="float64")
-        engine = stacked_engine(site, problem, [0, 1, 2, 3], Mode(False, True), size=2)
-        facts[objective] = _compare(site, engine, problem, [0, 1, 2, 3])
-        if problem.train.source:
-            _compare_beams(engine.model(0), problem)
+        data = _small(site, model, objective=objective, precision="float64")
+        engine = stacked_engine(site, data, [0, 1, 2, 3], Mode(False, True), size=2)
+        facts[objective] = _compare(site, engine, data, [0, 1, 2, 3])
+        if data.train.source:
+            _compare_beams(engine.model(0), data)
         del engine  # its graphs go before the next are captured
     return facts
 
 
 def check_compile(site: Site) -> Facts:
-    problem = _small(site, {}, precision="float32")
-    engine = stacked_engine(site, problem, [0, 1, 2, 3], Mode(True, True), size=2)
-    return {"path": engine.name, "difference": _compare(site, engine, problem, [0, 1, 2, 3])}
+    data = _small(site, {}, precision="float32")
+    engine = stacked_engine(site, data, [0, 1, 2, 3], Mode(True, True), size=2)
+    return {"path": engine.name, "difference": _compare(site, engine, data, [0, 1, 2, 3])}
 
 
 def check_plain(site: Site) -> Facts:
@@ -103,9 +103,9 @@ def check_plain(site: Site) -> Facts:
     facts = {}
     for model, objective in [*runs_to_check, ("gru", "language-model"), ("lstm", "seq2seq")]:
         training = {"objective": objective, "precision": "float64", "backend": "plain"}
-        problem = _small(site, {"type": model}, **training)
-        engine = make_engine(problem, [initial_state(problem, 0)], site.device)
-        facts[f"{model}, {objective}"] = _compare(site, engine, problem, [0])
+        data = _small(site, {"type": model}, **training)
+        engine = make_engine(data, [initial_state(data, 0)], site.device)
+        facts[f"{model}, {objective}"] = _compare(site, engine, data, [0])
     return facts
 
 
@@ -164,17 +164,17 @@ def _settings(model: Facts, **training: Any) -> RunSettings:
     )
 
 
-def _small(site: Site, model: Facts, **training: Any) -> Problem:
-    return Problem(site.dataset, _settings(model, **training))
+def _small(site: Site, model: Facts, **training: Any) -> TrainingData:
+    return TrainingData(site.dataset, _settings(model, **training))
 
 
-def _compare(site: Site, engine: Engine, problem: Problem, seeds: list[int]) -> str:
+def _compare(site: Site, engine: Engine, data: TrainingData, seeds: list[int]) -> str:
     """Trains with dropout, and returns the largest difference from the CPU."""
-    architecture, settings = problem.architecture, problem.settings.training
-    states = [initial_state(problem, seed) for seed in seeds]
-    reference = PlainEngine(architecture, settings, problem.train, states, "cpu")
-    block, rows = problem.schedule.block(seeds, 0, 20 if site.on_gpu else 2), np.arange(16)
-    examples = problem.train.take(rows)
+    architecture, settings = data.architecture, data.settings.training
+    states = [initial_state(data, seed) for seed in seeds]
+    reference = PlainEngine(architecture, settings, data.train, states, "cpu")
+    block, rows = data.schedule.block(seeds, 0, 20 if site.on_gpu else 2), np.arange(16)
+    examples = data.train.take(rows)
     real = np.arange(examples.labels.values.shape[1]) < examples.labels.lengths[:, None]
 
     def outcome(each: Engine) -> dict[str, np.ndarray]:
@@ -197,9 +197,9 @@ def _compare(site: Site, engine: Engine, problem: Problem, seeds: list[int]) -> 
     return f"within {max(differences.values()):.1e}"
 
 
-def _compare_beams(model: Model, problem: Problem) -> None:
-    assert problem.train.source is not None
-    start, end = problem.vocabulary.encode("<start> <end>")
-    search = (problem.train.source.take(np.arange(8)), start, end, 3, 10)
+def _compare_beams(model: Model, data: TrainingData) -> None:
+    assert data.train.source is not None
+    start, end = data.vocabulary.encode("<start> <end>")
+    search = (data.train.source.take(np.arange(8)), start, end, 3, 10)
     if model.beam_search(*search) != Model(model.architecture, model.weights).beam_search(*search):
         raise HorseshoeError("beam search finds other outputs than on the CPU")

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from horseshoe.bench.baseline import Baseline
+from horseshoe.engines.stacked.engine import Mode
 from horseshoe.errors import HorseshoeError
-from horseshoe.fast.stacked.engine import Mode
 from horseshoe.gpu_check.checks import Facts, Site, stacked_engine
-from horseshoe.training.problem import Problem
+from horseshoe.training.data import TrainingData
 from horseshoe.training.settings import RunSettings
 
 PAPER_MODEL, TOY_MODEL = {"layers": 6, "width": 512}, {"layers": 1, "width": 16}
@@ -34,32 +34,32 @@ def timings(device: str) -> dict[str, Callable[[Site], Facts]]:
     return named
 
 
-def _problem(site: Site, precision: str) -> Problem:
+def _load_data(site: Site, precision: str) -> TrainingData:
     training = {"precision": precision, "learning_rate": 1e-4, "warmup_steps": 10_000}
     values = {"model": PAPER_MODEL if site.on_gpu else TOY_MODEL, "training": training}
-    return Problem(site.dataset, RunSettings.model_validate(values))
+    return TrainingData(site.dataset, RunSettings.model_validate(values))
 
 
 def _time_baseline(site: Site) -> Facts:
-    problem = _problem(site, "float32")
-    loop = Baseline(problem.architecture, problem.settings.training, problem.train, site.device)
-    return _time(site, loop, problem, [0])
+    data = _load_data(site, "float32")
+    loop = Baseline(data.architecture, data.settings.training, data.train, site.device)
+    return _time(site, loop, data, [0])
 
 
 def _time_ours(precision: str, compiled: bool, size: int | None, site: Site) -> Facts:
-    problem, seeds, began = _problem(site, precision), list(range(SEEDS_PER_JOB)), time.monotonic()
-    engine = stacked_engine(site, problem, seeds, Mode(compiled, True), size)
+    data, seeds, began = _load_data(site, precision), list(range(SEEDS_PER_JOB)), time.monotonic()
+    engine = stacked_engine(site, data, seeds, Mode(compiled, True), size)
     facts = {"path": engine.name, "seconds to start": round(time.monotonic() - began, 1)}
-    share = engine.shapes.real_share(problem.schedule.block(seeds[: engine.size], 0, 2000).batches)
+    share = engine.shapes.real_share(data.schedule.block(seeds[: engine.size], 0, 2000).batches)
     facts |= {"seeds in a stack": engine.size, "real tokens": f"{share:.1%}"}
-    return facts | _time(site, engine, problem, seeds)
+    return facts | _time(site, engine, data, seeds)
 
 
-def _time(site: Site, engine: Any, problem: Problem, seeds: list[int]) -> Facts:
+def _time(site: Site, engine: Any, data: TrainingData, seeds: list[int]) -> Facts:
     """The median round, after one to warm up. Reading a round's report waits for the device."""
     steps, rounds = 100 if site.on_gpu else 1, []
     for start in range(0, (ROUNDS + 1) * steps, steps):
-        block, began = problem.schedule.block(seeds, start, start + steps), time.perf_counter()
+        block, began = data.schedule.block(seeds, start, start + steps), time.perf_counter()
         if not np.isfinite(engine.advance(block)).all():
             raise HorseshoeError("training diverged")
         rounds.append((time.perf_counter() - began) / steps / len(seeds))

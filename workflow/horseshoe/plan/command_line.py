@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_json, write_json
 from horseshoe.plan.config import Overrides, read_configs
+from horseshoe.plan.identity.hashes import digest
 from horseshoe.plan.plan import Plan
 from horseshoe.plan.specs import PLAN
-from horseshoe.upgrades.hashes import digest
 
 BASE = Path("config.yaml")
 STARTS = PLAN / "starts"

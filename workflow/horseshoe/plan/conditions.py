@@ -19,9 +19,9 @@ from horseshoe.plan.config import (
     Sections,
     merge,
 )
+from horseshoe.plan.identity.settings import Recipe
 from horseshoe.settings import read_yaml, validate, with_numbers
 from horseshoe.training.settings import KINDS, RunSettings
-from horseshoe.upgrades.identity import Recipe
 
 BUILTIN = Path(__file__).parent / "studies"
 FIRST_STUDIES = {
@@ -64,10 +64,9 @@ def define(config: Config, name: str, where: str) -> Definition:
             f"{where}.like: no built-in study is called '{like}'. {suggest(str(like), builtin)}"
         )
     own_data = changes["data"] if isinstance(changes.get("data"), dict) else {}
-    edition = own_data.get("edition", config.data.edition)
-    folders = [] if _is_own(name, changes) else [BUILTIN / f"edition-{edition}", BUILTIN]
-    paths = (folder / f"{like or name}.yaml" for folder in folders)
-    values = lay_over(next((read_yaml(path) for path in paths if path.exists()), {}), changes)
+    path = BUILTIN / f"{like or name}.yaml"
+    base = read_yaml(path) if path.exists() and not _is_own(name, changes) else {}
+    values = lay_over(base, changes)
     # Merging two grids or two mixes would give one that neither file describes.
     if "grid" in changes:
         values["grid"] = changes["grid"]

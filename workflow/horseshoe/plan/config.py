@@ -17,8 +17,8 @@ from pydantic import (
 )
 
 from horseshoe.analysis.settings import STABILITY_FROM, Claim, Extra, Share, StartShare
-from horseshoe.data.pair_settings import Name, PairSettings
-from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.pairs.settings import Name, PairSettings
+from horseshoe.data.settings import DataSettings
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.grammar.generate import Size
 from horseshoe.models.settings import ModelSettings

@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
-from horseshoe.data.pair_settings import PairSettings
-from horseshoe.fast.compile_time import compile_seconds
+from horseshoe.data.pairs.settings import PairSettings
+from horseshoe.engines.compile_time import compile_seconds
 from horseshoe.models.weights import parameter_count
 from horseshoe.plan.config import Resources
+from horseshoe.plan.identity.settings import scoring_of
+from horseshoe.plan.survey import Recipe, survey
 from horseshoe.training.settings import RunSettings
-from horseshoe.upgrades.identity import scoring_of
-from horseshoe.upgrades.survey import Recipe, survey
 
 ENGLISH_TOKENS = 24  # in a row of the built-in tasks
 VOCABULARY = 100

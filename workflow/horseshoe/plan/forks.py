@@ -1,11 +1,11 @@
 """What a study's `forks` may ask of a condition. A fault is named before any training."""
 
-from horseshoe.data.task_settings import BranchData, DataSettings
+from horseshoe.data.settings import BranchData, DataSettings
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.conditions import Branch, Resolved
 from horseshoe.plan.costs import step_count
-from horseshoe.upgrades.identity import scoring_of
-from horseshoe.upgrades.survey import Recipe, survey, task_named, tested_overlap
+from horseshoe.plan.identity.settings import scoring_of
+from horseshoe.plan.survey import Recipe, survey, task_named, tested_overlap
 
 # The parent's saved state fits no other value of these.
 INHERITED = ("objective", "optimizer", "dtype", "is_plain_adam", "weights_seed")
@@ -82,5 +82,5 @@ def _check_branch(parent: Resolved, branch: Branch, steps: list[int]) -> None:
 
 def _words(recipe: DataSettings) -> set[str]:
     if recipe.task:
-        return set(task_named(recipe.task, recipe.edition).vocabulary)
+        return set(task_named(recipe.task).vocabulary)
     return set(survey(recipe).words)

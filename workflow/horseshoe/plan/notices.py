@@ -6,23 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from horseshoe.data.pair_settings import PairSettings
-from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.pairs.settings import PairSettings
+from horseshoe.data.settings import DataSettings
 from horseshoe.errors import HorseshoeError
-from horseshoe.plan.conditions import FIRST_STUDIES, builtin_studies
-from horseshoe.plan.config import merge
+from horseshoe.plan.identity.hashes import digest
 from horseshoe.plan.plan import Plan
 from horseshoe.plan.specs import RUNS, ExperimentSpec
 from horseshoe.training import runs
 from horseshoe.training.option_files import IF_WRITTEN, read_note
 from horseshoe.training.settings import OPERATIONAL, RunSettings
-from horseshoe.upgrades.hashes import digest
 
 CONDITIONS_SHOWN = 6
-EDITION = (
-    "the line `data: {edition: 1}`, which selects the built-in data as first released; today's "
-    "data is corrected to match the published files"
-)
 UNUSED = "stay on disk but no longer count, so new ones will be trained"
 UNRECORDED = (
     "the code has been edited. If the edit is not meant to change results, run `horseshoe record`, "
@@ -30,8 +24,7 @@ UNRECORDED = (
 )
 
 
-def notices(plan: Plan, values: dict[str, Any]) -> Iterator[str]:
-    """`values` is the config that gave the plan."""
+def notices(plan: Plan) -> Iterator[str]:
     causes = defaultdict(list)
     for folder, condition in plan.outdated.items():
         spec = plan.experiment_of(folder)
@@ -50,22 +43,6 @@ def notices(plan: Plan, values: dict[str, Any]) -> Iterator[str]:
     if not unused or planned.keys() <= plan.records.keys():
         return
     yield from _changed_inputs(plan, planned, unused)
-    # Would the config, read as the first release read it, find runs that this plan does not?
-    taken = (
-        plan.studies.keys() & plan.config.define.keys() & set(builtin_studies())
-    ) - FIRST_STUDIES
-    taken -= {name for name in taken if {"like", "question"} & plan.config.define[name].keys()}
-    earlier = merge(values, {"define": {name: {"like": None} for name in taken}})
-    advice = [f"`like: null` under define.{name}, which is now built in" for name in sorted(taken)]
-    readings = [(earlier, advice)] if taken else []
-    if "edition" not in values.get("data", {}):
-        readings.append((merge(earlier, {"data": {"edition": 1}}), [EDITION, *advice]))
-    for other, lines in readings:
-        with suppress(HorseshoeError):  # the config may need what only today's tasks have
-            if found := [c for folder, c in _conditions(Plan(other)).items() if folder in unused]:
-                cure = f"To go on with them, add to the config {'; and '.join(lines)}"
-                yield f"{_runs_of(found)} {UNUSED}. {cure}."
-                return
 
 
 def _changed_inputs(plan: Plan, planned: dict[str, str], unused: set[str]) -> Iterator[str]:
@@ -99,37 +76,18 @@ def _has_own_inputs(spec: ExperimentSpec) -> bool:
 
 
 def _likeness(seed: int, recipe: dict[str, Any], settings: dict[str, Any]) -> str:
-    """Equal for runs whose configs were alike, even if a release read their options otherwise."""
-    # Format 1 has other keys. It takes today's defaults, which give its behaviour.
-    data = DataSettings(edition=1) if "task" in recipe else PairSettings()
+    """A hash that is equal for runs with the same settings, whatever their files held."""
+    data = DataSettings() if "task" in recipe else PairSettings()
     values: dict[str, Any] = data.model_dump(mode="json") | recipe | {"tests": {}}
-    whole = RunSettings.stored(settings).model_dump(mode="json", exclude={"training": OPERATIONAL})
-    return digest(seed, values, _as_values(whole))
-
-
-def _as_values(value: Any) -> Any:
-    """With each text that spells a number, a truth value or null as that value."""
-    if isinstance(value, dict):
-        return {key: _as_values(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_as_values, value))
-    with suppress(ValueError, TypeError):
-        return float(value)
-    return {"true": 1.0, "false": 0.0, "null": None}.get(str(value).lower(), value)
+    whole = RunSettings(**settings).model_dump(mode="json", exclude={"training": OPERATIONAL})
+    return digest(seed, values, whole)
 
 
 def _cause(run: Path, spec: ExperimentSpec) -> str:
     record, recipe = runs.read_record(run), spec.dataset.recipe
-    if record["dataset"].split("-")[-2] not in spec.dataset.hashes:
+    if record["dataset"].split("-")[-2] != spec.dataset.settings_hash:
         inputs = [*recipe.files.values(), *(["a grammar"] if spec.dataset.grammars else [])]
         return f"{' or '.join(inputs)} has changed, or this release reads it differently"
-    for section, key in (("model", "options"), ("training", "optimizer_options")):
-        options = getattr(getattr(spec.settings, section), key)
-        if record["settings"][section].get(key, {}) != options:
-            return (
-                f"{section}.{key} gave them text, such as '1e-4' or 'false', where it now gives a "
-                "number or a truth value"
-            )
     then, now = read_note(run.parent).digests, spec.option_files.digests
     changed = sorted(key for key in then | now if then.get(key) != now.get(key))
     if not changed:

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from horseshoe.analysis.labels import check_labels
+from horseshoe.analysis.report.labels import check_labels
 from horseshoe.analysis.settings import (
     Condition,
     Continuation,
@@ -16,14 +16,17 @@ from horseshoe.analysis.settings import (
     default_focus,
     fork_and_probe_figures,
 )
-from horseshoe.data.mix import check_recipe
-from horseshoe.data.task_settings import DataSettings
+from horseshoe.data.settings import DataSettings
+from horseshoe.data.tasks.mix import check_recipe
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan import checks
 from horseshoe.plan.conditions import Resolved, define, resolve
 from horseshoe.plan.config import Config, Definition, Forks
 from horseshoe.plan.costs import Cost
 from horseshoe.plan.forks import branch_recipe, check_focus
+from horseshoe.plan.identity.folders import Folders
+from horseshoe.plan.identity.hashes import digest
+from horseshoe.plan.identity.settings import run_hash, scoring_of, test_key
 from horseshoe.plan.probes import with_probes
 from horseshoe.plan.specs import (
     DATASETS,
@@ -34,6 +37,7 @@ from horseshoe.plan.specs import (
     GrammarSpec,
     write_if_changed,
 )
+from horseshoe.plan.survey import Recipe, forget_files, survey, task_named
 from horseshoe.settings import validate
 from horseshoe.training import runs
 from horseshoe.training.option_files import (
@@ -43,10 +47,6 @@ from horseshoe.training.option_files import (
     was_trained_with,
 )
 from horseshoe.training.settings import OPERATIONAL, Fork, RunSettings
-from horseshoe.upgrades.folders import ALIAS, Folders
-from horseshoe.upgrades.hashes import digest
-from horseshoe.upgrades.identity import run_hashes, scoring_of, test_key
-from horseshoe.upgrades.survey import Recipe, forget_files, survey, task_named
 
 AS_DEFINED = ("question", "claims", "labels", "sources", "probes", "learned_above")
 
@@ -109,9 +109,6 @@ class Plan:
     def write_specs(self) -> None:
         for spec in [*self.grammars.values(), *self.datasets.values(), *self.experiments.values()]:
             spec.write()
-        for name, dataset in self.datasets.items():
-            if dataset.hashes[0] not in name:
-                write_if_changed(DATASETS / name / ALIAS, dataset.hashes[0])
         for name, experiment in self.experiments.items():
             experiment.option_files.write_note(RUNS / name)
         for study in self.studies.values():
@@ -182,7 +179,7 @@ class Plan:
             option_files=OptionFiles.of(settings, self._outputs),
             fork=fork,
         )
-        hashes, readable = run_hashes(settings, recipe, spec.dataset.hashes), condition.name
+        hashes, readable = [run_hash(settings, recipe, spec.dataset.settings_hash)], condition.name
         if fork:
             parent = Path(fork.parents[seed]).parent.name.split("-")[-2]
             hashes = [digest(parent, fork.step, fork.copy_number, hashes[0])]
@@ -335,11 +332,10 @@ class Plan:
         if key not in self._by_recipe:
             spec = DatasetSpec.of(recipe)
             if spec.data and spec.data.task:
-                check_recipe(task_named(spec.data.task, spec.data.edition), spec.data)
-            hashes = self._dataset_folders.with_aliases(spec.hashes)
+                check_recipe(task_named(spec.data.task), spec.data)
             readable = condition.name if spec.data else condition.base
-            name = self._dataset_folders.named(hashes, spec.results.name, readable)[0]
-            self._by_recipe[key] = spec.model_copy(update={"name": name, "hashes": hashes})
+            name = self._dataset_folders.named([spec.settings_hash], spec.results.name, readable)[0]
+            self._by_recipe[key] = spec.model_copy(update={"name": name})
             self.grammars |= {grammar.name: grammar for grammar in spec.grammars}
         return self._by_recipe[key]
 
@@ -350,7 +346,5 @@ def _rival_names(conditions: list[Resolved]) -> list[str] | None:
     for recipe in (each.recipe for each in conditions):
         if not isinstance(recipe, DataSettings) or survey(recipe).refusal:
             return None
-        names += (
-            task_named(recipe.task, recipe.edition).rivals if recipe.task else survey(recipe).rivals
-        )
+        names += task_named(recipe.task).rivals if recipe.task else survey(recipe).rivals
     return list(dict.fromkeys(names))

@@ -5,10 +5,10 @@ from functools import cache
 from typing import TypeVar
 
 from horseshoe.analysis.settings import Continuation, Run
-from horseshoe.scoring.probes import PAIRED, PROBES, probe_code
+from horseshoe.evaluation.probes import PAIRED, PROBES, probe_code
+from horseshoe.plan.identity.hashes import digest, source_hash
 from horseshoe.settings import Settings
 from horseshoe.training.runs import PROBES as FOLDER
-from horseshoe.upgrades.hashes import digest, source_hash
 
 R = TypeVar("R", bound=Run)
 
@@ -50,5 +50,5 @@ def with_probes(names: list[str], planned: list[R]) -> list[tuple[R, list[Probe]
 
 @cache
 def _code(name: str) -> str:
-    modules = ["scoring.probes.run", *([PROBES[name]] if name in PROBES else [])]
+    modules = ["evaluation.probes.run", *([PROBES[name]] if name in PROBES else [])]
     return digest(name, probe_code(name), source_hash(*modules))

@@ -9,24 +9,25 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from horseshoe import migrations
 from horseshoe.analysis.settings import Study
-from horseshoe.data.pair_settings import PairSettings
-from horseshoe.data.task_settings import BranchData, DataSettings
+from horseshoe.data.pairs.settings import PairSettings
+from horseshoe.data.settings import BranchData, DataSettings
 from horseshoe.files import read_json, write_text
 from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.rules import Grammar
 from horseshoe.plan.config import RandomGrammar, Resources
 from horseshoe.plan.costs import Cost, run_cost, step_count
+from horseshoe.plan.identity.folders import slug
+from horseshoe.plan.identity.hashes import digest
+from horseshoe.plan.identity.known import Results, results_of
+from horseshoe.plan.identity.settings import dataset_hash
 from horseshoe.plan.probes import Probe
+from horseshoe.plan.survey import Recipe, survey, task_named
 from horseshoe.settings import Settings
 from horseshoe.training.option_files import OptionFiles
 from horseshoe.training.settings import Fork, RunSettings
-from horseshoe.upgrades.folders import slug
-from horseshoe.upgrades.hashes import digest
-from horseshoe.upgrades.identity import dataset_hashes
-from horseshoe.upgrades.known import Results, results_of
-from horseshoe.upgrades.survey import Recipe, survey, task_named
 
 RESULTS = Path("results")
 GRAMMARS, DATASETS, RUNS, PLAN = (RESULTS / n for n in ("grammars", "datasets", "runs", ".plan"))
@@ -72,7 +73,7 @@ class DatasetSpec(Spec):
     data: BranchData | DataSettings | None = None
     pairs: PairSettings | None = None
     grammars: list[GrammarSpec]
-    hashes: list[str]  # today's first
+    settings_hash: str
     # What its rows were found to have. `changes` in known.yaml says which results that bears on.
     found: Literal["leak", "parent-leak", "refusal"] | None = None
     parent_hash: str = ""  # of the dataset of a fork's parent, under `parent-leak`
@@ -80,21 +81,21 @@ class DatasetSpec(Spec):
     @classmethod
     def of(cls, recipe: Recipe) -> Self:
         if isinstance(recipe, DataSettings):
-            task = task_named(recipe.task, recipe.edition) if recipe.task else None
+            task = task_named(recipe.task) if recipe.task else None
             grammars = [GrammarSpec.of(each.name) for each in task.grammars] if task else []
-            spec = cls(data=recipe, grammars=grammars, hashes=dataset_hashes(recipe, []))
+            spec = cls(data=recipe, grammars=grammars, settings_hash=dataset_hash(recipe, []))
         else:
             grammars, values = list(map(GrammarSpec.of, recipe.grammars())), recipe.model_dump()
             for key, each in zip(("grammar", "negatives"), grammars, strict=False):
                 values[key] = each.origin if isinstance(each.origin, str) else str(each.path)
             pairs = PairSettings(**values)
-            hashes = dataset_hashes(pairs, [grammar.fingerprint for grammar in grammars])
-            spec = cls(pairs=pairs, grammars=grammars, hashes=hashes)
+            hashed = dataset_hash(pairs, [grammar.fingerprint for grammar in grammars])
+            spec = cls(pairs=pairs, grammars=grammars, settings_hash=hashed)
         rows = survey(recipe)
         if rows.refusal:
             return spec.model_copy(update={"found": "refusal"})
         if isinstance(recipe, BranchData) and rows.parent_left_out:
-            parent = dataset_hashes(recipe.parent, [])[0]
+            parent = dataset_hash(recipe.parent, [])
             return spec.model_copy(update={"found": "parent-leak", "parent_hash": parent})
         return spec.model_copy(update={"found": "leak" if rows.left_out else None})
 
@@ -164,11 +165,16 @@ def read_study(name: str) -> Study:
 
 
 def started_studies() -> dict[str, Study]:
-    """Those that format 1 started are left out: they are planned again from the config."""
-    found = (read_json(path) for path in sorted(STUDIES.glob("[!.]*.json")))
-    return {
-        each["name"]: Study.model_validate(each) for each in found if "learned_from" not in each
-    }
+    """Every study as it was last started, by name."""
+    found = (
+        migrations.started_study(read_json(path)) for path in sorted(STUDIES.glob("[!.]*.json"))
+    )
+    return {each["name"]: Study.model_validate(each) for each in found if each}
+
+
+def started_experiment(name: str) -> ExperimentSpec:
+    stored = read_json(PLAN / f"{name}.json")
+    return ExperimentSpec.model_validate(migrations.started_experiment(stored))
 
 
 def write_if_changed(path: Path, text: str) -> None:

@@ -6,12 +6,12 @@ Unlike Snakemake's own records, a stamp is copied with its folder and outlives `
 from pathlib import Path
 from typing import Any
 
+from horseshoe import migrations
 from horseshoe.analysis.settings import Study
 from horseshoe.files import read_bytes, write_text
-from horseshoe.upgrades.hashes import digest, source_hash
+from horseshoe.plan.identity.hashes import digest, source_hash
 
 STYLE = Path("matplotlibrc")
-FORMAT_1_SCORING = "1dcf60"  # what predictions without a stamp were made by
 
 
 def read_stamp(output: Path) -> str | None:
@@ -19,7 +19,7 @@ def read_stamp(output: Path) -> str | None:
     if not output.exists():
         return None
     stamp = stamp_path(output)
-    return stamp.read_text(errors="replace") if stamp.exists() else FORMAT_1_SCORING
+    return stamp.read_text(errors="replace") if stamp.exists() else migrations.UNSTAMPED_SCORING
 
 
 def write_stamp(output: Path, stamp: str) -> None:

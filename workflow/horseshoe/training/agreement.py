@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from horseshoe.errors import HorseshoeError
+from horseshoe.training.data import TrainingData
 from horseshoe.training.engines import initial_state, make_engine
-from horseshoe.training.problem import Problem
 from horseshoe.training.settings import RunSettings
 
 ROWS = 4
@@ -25,17 +25,17 @@ def check_engines(settings: RunSettings, dataset: Path) -> None:
             raise HorseshoeError(
                 "the code has been edited, and the fast engines no longer compute the model in "
                 "models/transformer.py. Set `training.backend: plain` to train that model, or make "
-                "the same edit under fast/."
+                "the same edit under engines/."
             )
 
 
 def _trial(settings: RunSettings, dataset: Path, backend: str) -> list[np.ndarray]:
     changes = {"backend": backend, "precision": "float64", "batch_size": ROWS, "batch_tokens": None}
     training = settings.training.model_copy(update=changes)
-    problem = Problem(dataset, settings.model_copy(update={"training": training}))
-    state = np.array(initial_state(problem, 0))
+    data = TrainingData(dataset, settings.model_copy(update={"training": training}))
+    state = np.array(initial_state(data, 0))
     state[0] += np.random.default_rng(0).normal(0, NOISE, state.shape[1])
-    engine = make_engine(problem, [state], "cpu")
-    logits = engine.model(0).logits(problem.train.take(np.arange(1)))  # one row has no padding
-    report = engine.advance(problem.schedule.block([0], 0, 1))
+    engine = make_engine(data, [state], "cpu")
+    logits = engine.model(0).logits(data.train.take(np.arange(1)))  # one row has no padding
+    report = engine.advance(data.schedule.block([0], 0, 1))
     return [logits, report, np.array(engine.state(0)[1])]  # Adam's mean, of the one gradient

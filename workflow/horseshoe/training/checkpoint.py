@@ -10,11 +10,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from horseshoe import migrations
+from horseshoe.engines.state import State
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic, check_format
 from horseshoe.training import runs
 from horseshoe.training.checksum import checksum, outline
-from horseshoe.training.state import State
 
 FORMAT = 2
 
@@ -54,9 +55,7 @@ def read_checkpoint(path: Path) -> tuple[Progress, State] | None:
         check_format(path, int(metadata["format"]), FORMAT)
         same_outline = metadata.get("outline") in (None, checksum({}, outline(arrays)))
         if same_outline and metadata["checksum"] == checksum(arrays, metadata["progress"]):
-            record = json.loads(metadata["progress"])
-            if "stretches" in record:  # format 1
-                record["computed"] = record.pop("stretches")
+            record = migrations.checkpoint_progress(json.loads(metadata["progress"]))
             record["chosen"] = None if record["chosen_step"] is None else _state("chosen", arrays)
             return Progress(**record), _state("state", arrays)
     except (SafetensorError, KeyError, TypeError, ValueError):

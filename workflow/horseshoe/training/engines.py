@@ -2,32 +2,32 @@
 
 import numpy as np
 
-from horseshoe.fast.engine import Engine, fast_engine
-from horseshoe.training.problem import Problem
+from horseshoe.engines.engine import Engine, fast_engine
+from horseshoe.engines.state import State
+from horseshoe.training.data import TrainingData
 from horseshoe.training.schedule import WEIGHTS
 from horseshoe.training.settings import RunSettings
-from horseshoe.training.state import State
 
 
-def initial_state(problem: Problem, seed: int) -> State:
-    if not problem.settings.why_never_fast():
-        return problem.schedule.initial_state(problem.architecture, seed)
-    from horseshoe.training.plain import fresh_state
+def initial_state(data: TrainingData, seed: int) -> State:
+    if not data.settings.why_never_fast():
+        return data.schedule.initial_state(data.architecture, seed)
+    from horseshoe.engines.plain.engine import fresh_state
 
-    return fresh_state(problem.architecture, problem.schedule.generator(seed, WEIGHTS))
+    return fresh_state(data.architecture, data.schedule.generator(seed, WEIGHTS))
 
 
-def make_engine(problem: Problem, states: list[State], device: str, step: int = 0) -> Engine:
+def make_engine(data: TrainingData, states: list[State], device: str, step: int = 0) -> Engine:
     """An engine that goes on from these states, which have taken `step` steps."""
-    settings, schedule = problem.settings.training, problem.schedule
-    if problem.settings.why_plain():
-        from horseshoe.training.plain import PlainEngine
+    settings, schedule = data.settings.training, data.schedule
+    if data.settings.why_plain():
+        from horseshoe.engines.plain.engine import PlainEngine
 
-        return PlainEngine(problem.architecture, settings, problem.train, states, device, step)
+        return PlainEngine(data.architecture, settings, data.train, states, device, step)
     return fast_engine(
-        problem.architecture,
+        data.architecture,
         settings,
-        problem.train,
+        data.train,
         [np.asarray(state) for state in states],
         device,
         batch_size=schedule.batch_size,

@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock
 
 from horseshoe.data.parquet import read_parquet
+from horseshoe.engines.state import State
 from horseshoe.errors import HorseshoeError
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import (
@@ -17,10 +18,9 @@ from horseshoe.training.checkpoint import (
     read_checkpoint,
     remove_checkpoints,
 )
+from horseshoe.training.data import TrainingData
 from horseshoe.training.job import Trainer
-from horseshoe.training.problem import Problem
 from horseshoe.training.settings import Fork
-from horseshoe.training.state import State
 from horseshoe.training.weights_file import read_weights, weights_path
 
 
@@ -52,13 +52,13 @@ class ForkTrainer(Trainer):
                 ).run()
         super().run()
 
-    def _problem(self) -> Problem:
+    def _load_data(self) -> TrainingData:
         parent = read_weights(weights_path(Path(self.fork.parents[self.seeds[0]])))
         stream = (self.fork.step, self.fork.copy_number) if self.fork.copy_number else ()
-        problem = Problem(self.dataset, self.settings, parent, stream)
-        if self.fork.step >= problem.schedule.steps:
-            raise self._too_late(problem.schedule.steps)
-        return problem
+        data = TrainingData(self.dataset, self.settings, parent, stream)
+        if self.fork.step >= data.schedule.steps:
+            raise self._too_late(data.schedule.steps)
+        return data
 
     def _too_late(self, steps: int) -> HorseshoeError:
         """The plan can only estimate the steps of a run that is set in epochs."""
@@ -70,7 +70,7 @@ class ForkTrainer(Trainer):
     def _first_step(self) -> int:
         return self.fork.step
 
-    def _start(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
+    def _start(self, data: TrainingData, seeds: list[int]) -> list[tuple[Progress, State]]:
         group = [_read_state(Path(self.fork.parents[seed]), self.fork.step) for seed in seeds]
         for progress, _ in filter(None, group):
             progress.seconds = dict.fromkeys(progress.seconds, 0)
@@ -113,17 +113,17 @@ class Replayer(Trainer):
     def _folder(self, seed: int) -> Path:
         return self.parents[seed] / runs.REPLAY
 
-    def _last_step(self, problem: Problem) -> int:
-        return min(max(self._lacking), problem.schedule.steps)
+    def _last_step(self, data: TrainingData) -> int:
+        return min(max(self._lacking), data.schedule.steps)
 
-    def _start(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
+    def _start(self, data: TrainingData, seeds: list[int]) -> list[tuple[Progress, State]]:
         """The latest state that all have, before any that is lacking."""
         kept = runs.stored_steps(self.parents[seeds[0]], "state")
         for step in sorted((s for s in kept if s < min(self._lacking)), reverse=True):
             group = [found for seed in seeds if (found := _read_state(self.parents[seed], step))]
             if len(group) == len(seeds):
                 return group
-        return super()._start(problem, seeds)
+        return super()._start(data, seeds)
 
     def _keep_state(self, progress: Progress, state: State, step: int) -> None:
         parent = self.parents[progress.seed]
@@ -138,7 +138,7 @@ class Replayer(Trainer):
             )
         self._write_state(parent, progress, state, step)
 
-    def _finish(self, problem: Problem, progress: Progress, state: State) -> None:
+    def _finish(self, data: TrainingData, progress: Progress, state: State) -> None:
         """The parent is never overwritten."""
 
 

@@ -11,8 +11,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from horseshoe.engines.engine import Engine
+from horseshoe.engines.state import State
 from horseshoe.errors import HorseshoeError
-from horseshoe.fast.engine import Engine
 from horseshoe.files import write_json
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import (
@@ -23,14 +24,13 @@ from horseshoe.training.checkpoint import (
     remove_checkpoints,
     write_checkpoint,
 )
+from horseshoe.training.data import TrainingData
 from horseshoe.training.devices import claim_device, describe_machine
 from horseshoe.training.engines import initial_state, make_engine, why_chosen
 from horseshoe.training.events import Events
 from horseshoe.training.loop import train
 from horseshoe.training.outputs import finish_run, store_weights
-from horseshoe.training.problem import Problem
 from horseshoe.training.settings import RunSettings
-from horseshoe.training.state import State
 from horseshoe.training.weights_file import weights_path
 
 REPORT_SECONDS = 30
@@ -56,10 +56,10 @@ class Trainer:
                 held.enter_context(self._lock(seed))
             try:
                 self._report(self.seeds, {})
-                problem = self._problem()
+                data = self._load_data()
                 device = held.enter_context(claim_device(self.settings.training, self.granted_gpus))
                 for seeds in self._groups():
-                    self._train(problem, seeds, device)
+                    self._train(data, seeds, device)
             except Exception as error:
                 message = self._out_of_memory(error)
                 self._report_failure(message or str(error))
@@ -95,7 +95,7 @@ class Trainer:
             groups[saved_with.get(seed)].append(seed)
         return list(groups.values())
 
-    def _restore(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
+    def _restore(self, data: TrainingData, seeds: list[int]) -> list[tuple[Progress, State]]:
         """The group at the last step at which all of it was saved."""
         folders = [self._folder(seed) for seed in seeds]
         shared = set.intersection(*(set(checkpoint_steps(folder)) for folder in folders))
@@ -108,26 +108,26 @@ class Trainer:
             if len(saved) == len(seeds):
                 self._say(seeds, f"resuming from step {step:,}")
                 return saved
-        return self._start(problem, seeds)
+        return self._start(data, seeds)
 
-    def _problem(self) -> Problem:
-        return Problem(self.dataset, self.settings)
+    def _load_data(self) -> TrainingData:
+        return TrainingData(self.dataset, self.settings)
 
     def _first_step(self) -> int:
         return 0
 
-    def _last_step(self, problem: Problem) -> int:
-        return problem.schedule.steps
+    def _last_step(self, data: TrainingData) -> int:
+        return data.schedule.steps
 
-    def _start(self, problem: Problem, seeds: list[int]) -> list[tuple[Progress, State]]:
-        return [(Progress(seed, seeds), initial_state(problem, seed)) for seed in seeds]
+    def _start(self, data: TrainingData, seeds: list[int]) -> list[tuple[Progress, State]]:
+        return [(Progress(seed, seeds), initial_state(data, seed)) for seed in seeds]
 
-    def _train(self, problem: Problem, seeds: list[int], device: str) -> None:
-        settings, last_step = self.settings.training, self._last_step(problem)
-        restored = self._restore(problem, seeds)
+    def _train(self, data: TrainingData, seeds: list[int], device: str) -> None:
+        settings, last_step = self.settings.training, self._last_step(data)
+        restored = self._restore(data, seeds)
         group = [progress for progress, _ in restored]
         first_step = saved_step = group[0].step
-        engine = make_engine(problem, [state for _, state in restored], device, first_step)
+        engine = make_engine(data, [state for _, state in restored], device, first_step)
         del restored  # a GPU engine has made its own copy
         reason = why_chosen(self.settings, engine, device)
         self._say(seeds, f"the {engine.name} engine on {device}: {reason}")
@@ -141,14 +141,14 @@ class Trainer:
         reported_at = began - REPORT_SECONDS + PAUSE_SECONDS
         events = [Events(self._folder(seed)) for seed in seeds if settings.tensorboard]
         stops = [*settings.keep_steps, *self.state_steps]
-        for step in train(engine, problem, group, stops, min(interval, PAUSE_SECONDS)):
+        for step in train(engine, data, group, stops, min(interval, PAUSE_SECONDS)):
             now = time.monotonic()
             for writer, progress in zip(events, group, strict=False):
                 writer.catch_up(progress.curves)
             if step in settings.keep_steps:
                 for member, seed in enumerate(seeds):
                     path = weights_path(self._folder(seed), step)
-                    store_weights(path, engine.state(member), problem)
+                    store_weights(path, engine.state(member), data)
             if step in self.state_steps:
                 computed |= describe_machine(engine.name, device)
                 for member, progress in enumerate(group):
@@ -172,7 +172,7 @@ class Trainer:
             for unreached in (each for each in self.state_steps if each > progress.step):
                 if progress.diverged_at is not None:  # its forks then end at once, as diverged
                     self._keep_state(progress, engine.state(member), unreached)
-            self._finish(problem, progress, engine.state(member))
+            self._finish(data, progress, engine.state(member))
 
     def _keep_state(self, progress: Progress, state: State, step: int) -> None:
         self._write_state(self._folder(progress.seed), progress, state, step)
@@ -180,7 +180,7 @@ class Trainer:
     def _write_state(self, folder: Path, progress: Progress, state: State, step: int) -> None:
         write_checkpoint(runs.state_path(folder, step), replace(progress, step=step), state)
 
-    def _finish(self, problem: Problem, progress: Progress, state: State) -> None:
+    def _finish(self, data: TrainingData, progress: Progress, state: State) -> None:
         folder = self._folder(progress.seed)
         if runs.is_finished(folder / runs.REPLACED) or (folder / runs.PREDICTIONS).exists():
             written = {"weights": self.settings.training.keep_steps, "state": self.state_steps}
@@ -188,7 +188,7 @@ class Trainer:
                 for step, path in runs.stored_steps(folder, kind).items():
                     if step not in steps:
                         path.unlink()  # it is of the run that this one replaces
-        finish_run(folder, progress, state, problem, self._facts(progress))
+        finish_run(folder, progress, state, data, self._facts(progress))
         remove_checkpoints(folder, but=[])
         (folder / runs.HEARTBEAT).unlink(missing_ok=True)
         self._say([progress.seed], _outcome(progress))

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from horseshoe.fast.engine import Engine
+from horseshoe.engines.engine import Engine
+from horseshoe.engines.state import weights_only
 from horseshoe.training.checkpoint import Progress
-from horseshoe.training.problem import Problem
-from horseshoe.training.state import weights_only
+from horseshoe.training.data import TrainingData
 
 
 def train(
-    engine: Engine, problem: Problem, group: list[Progress], stops: list[int], pause: float
+    engine: Engine, data: TrainingData, group: list[Progress], stops: list[int], pause: float
 ) -> Iterator[int]:
     """Trains to the end. Yields the step wherever the group could be saved: at the start, at each
     evaluation and each of `stops`, and otherwise about every `pause` seconds."""
-    schedule = problem.schedule
-    every = problem.settings.evaluation.every or schedule.epoch
+    schedule = data.schedule
+    every = data.settings.evaluation.every or schedule.epoch
     seeds, step = [progress.seed for progress in group], group[0].step
     stride = 1
     if not group[0].curves:
-        _evaluate(engine, problem, group)
+        _evaluate(engine, data, group)
     yield step
     while step < schedule.steps and any(progress.diverged_at is None for progress in group):
         evaluation = min((step // every + 1) * every, schedule.steps)
@@ -40,20 +40,20 @@ def train(
         stride = int(np.clip(pause * (stop - step) / seconds, 1, every))
         step = stop
         if step == evaluation:
-            _evaluate(engine, problem, group)
+            _evaluate(engine, data, group)
         yield step
 
 
-def _evaluate(engine: Engine, problem: Problem, group: list[Progress]) -> None:
+def _evaluate(engine: Engine, data: TrainingData, group: list[Progress]) -> None:
     for member, progress in enumerate(group):
         if progress.diverged_at is not None:
             continue
         began = time.perf_counter()
-        points = problem.evaluate(engine.model(member))
+        points = data.evaluate(engine.model(member))
         if not all(np.isfinite(point.loss) for point in points.values()):
             progress.diverged_at = progress.step
             continue
-        if name := problem.chooses_on:
+        if name := data.chooses_on:
             before = [row["accuracy"] for row in progress.curves if row["eval_set"] == name]
             if points[name].accuracy >= max(before, default=0):
                 progress.chosen_step = progress.step
@@ -67,7 +67,7 @@ def _evaluate(engine: Engine, problem: Problem, group: list[Progress]) -> None:
                 "accuracy": float(point.accuracy),
                 "eval_loss": float(point.loss),
                 "loss": float(loss),
-                "learning_rate": float(problem.schedule.rates(np.array(progress.step))),
+                "learning_rate": float(data.schedule.rates(np.array(progress.step))),
                 "gradient_norm": float(norm),
             }
             for name, point in points.items()

@@ -9,13 +9,13 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field, JsonValue
 
+from horseshoe import migrations
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_text
 from horseshoe.models import user_code
@@ -25,7 +25,6 @@ from horseshoe.training import runs
 from horseshoe.training.settings import RunSettings
 
 NOTE = ".option-files"
-CLOCK_SLACK = 60  # seconds between a run's end and the time of its record's file
 IF_WRITTEN = "If your own code writes that file, delete it: then it never counts"
 
 
@@ -115,8 +114,8 @@ def known_outputs(experiments: Path) -> set[str]:
 def was_trained_with(experiment: Path, files: OptionFiles, settings: RunSettings) -> bool:
     """Whether an experiment whose hash covers no files was trained with these.
 
-    Release 0.2 made such experiments. They are taken to have the present files, unless file times
-    show a later change, and a note then binds them to these.
+    Such an experiment is taken to have the present files, unless file times
+    show a later change, and a note then binds it to these.
     """
     if noted := read_note(experiment).digests:
         return files.digests.items() <= noted.items()
@@ -158,13 +157,12 @@ def _saved_runs(experiment: Path) -> list[str]:
 
 
 def _ended_before(run: Path, time: float) -> bool:
-    """A copy gives all files new times, which then show nothing."""
     try:
-        ended = datetime.fromisoformat(runs.read_record(run)["finished_at"]).timestamp()
+        return migrations.ended_before(
+            run / runs.RECORD, runs.read_record(run)["finished_at"], time
+        )
     except (HorseshoeError, KeyError):
         return False
-    written = (run / runs.RECORD).stat().st_mtime
-    return abs(written - ended) < CLOCK_SLACK and written < time
 
 
 def _texts(key: str, value: JsonValue) -> Iterator[tuple[str, str]]:

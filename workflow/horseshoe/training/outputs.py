@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from horseshoe.data.parquet import write_parquet
+from horseshoe.engines.state import State, named_weights
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import Progress
-from horseshoe.training.problem import Problem
-from horseshoe.training.state import State, named_weights
+from horseshoe.training.data import TrainingData
 from horseshoe.training.weights_file import StoredModel, weights_path, write_weights
 
 CURVE_COLUMNS = [
@@ -24,31 +24,31 @@ CURVE_COLUMNS = [
 ]
 
 
-def store_weights(path: Path, state: State, problem: Problem) -> None:
+def store_weights(path: Path, state: State, data: TrainingData) -> None:
     model = StoredModel(
-        objective=problem.settings.training.objective,
-        architecture=problem.architecture,
-        vocabulary=problem.vocabulary.tokens,
-        separated=problem.tokenizer.separated,
-        code=problem.model_code,
-        weights=named_weights(problem.architecture, state),
+        objective=data.settings.training.objective,
+        architecture=data.architecture,
+        vocabulary=data.vocabulary.tokens,
+        separated=data.tokenizer.separated,
+        code=data.model_code,
+        weights=named_weights(data.architecture, state),
     )
     write_weights(path, model)
 
 
 def finish_run(
-    folder: Path, progress: Progress, state: State, problem: Problem, facts: dict[str, Any]
+    folder: Path, progress: Progress, state: State, data: TrainingData, facts: dict[str, Any]
 ) -> None:
     kept = state if progress.chosen is None else progress.chosen
-    store_weights(weights_path(folder), kept, problem)
+    store_weights(weights_path(folder), kept, data)
     write_parquet(folder / runs.CURVES, pd.DataFrame(progress.curves, columns=CURVE_COLUMNS))
     record = {
         "format": runs.FORMAT,
         "seed": progress.seed,
-        "dataset": problem.dataset.name,
-        "recipe": problem.description["recipe"],
-        "settings": problem.settings.model_dump(mode="json"),
-        "parameters": problem.parameters,
+        "dataset": data.dataset.name,
+        "recipe": data.description["recipe"],
+        "settings": data.settings.model_dump(mode="json"),
+        "parameters": data.parameters,
         "steps": progress.step,
         "chosen_step": progress.chosen_step,
         "diverged_at": progress.diverged_at,

@@ -14,6 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
+from horseshoe import migrations
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import check_format, write_json
 
@@ -119,13 +120,12 @@ def is_being_trained(folder: Path) -> bool:
 def read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads((folder / RECORD).read_bytes())
-        version = record["format"]
+        check_format(folder / RECORD, record["format"], FORMAT)
+        return migrations.run_record(record)
     except (OSError, ValueError, KeyError, TypeError):
         raise HorseshoeError(
             f"{folder / RECORD}: missing or damaged. Delete {folder} and run again to retrain it."
         ) from None
-    check_format(folder / RECORD, version, FORMAT)
-    return record
 
 
 def finish(folder: Path, record: dict[str, Any]) -> None:

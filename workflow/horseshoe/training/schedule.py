@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from horseshoe.fast.engine import Block
+from horseshoe.engines.engine import Block
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture
 from horseshoe.models.weights import initial_weights

@@ -14,8 +14,8 @@ from pydantic import (
 
 from horseshoe.errors import suggest
 from horseshoe.models import user_code
+from horseshoe.models.objectives import OBJECTIVES
 from horseshoe.models.settings import Architecture, ModelSettings, Stacks
-from horseshoe.objectives import OBJECTIVES
 from horseshoe.settings import Settings
 
 # What each `kind` is shorthand for, besides its source of data.
@@ -176,14 +176,6 @@ class RunSettings(Settings):
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
-
-    @classmethod
-    def stored(cls, values: dict[str, Any]) -> Self:
-        """Settings as a run or a weights file holds them. Format 1 has a `kind`."""
-        sections = dict(values)
-        for name, implied in KINDS[sections.pop("kind", "language")].items():
-            sections[name] = sections.get(name, {}) | implied
-        return cls.model_validate(sections)
 
     @model_validator(mode="after")
     def _model_suits_objective(self) -> Self:

@@ -9,6 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from horseshoe import migrations
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic, check_format
 from horseshoe.models.settings import Architecture
@@ -18,7 +19,6 @@ from horseshoe.training.checksum import checksum, outline
 from horseshoe.training.settings import RunSettings
 
 FORMAT = 3
-WITHOUT_CHECKSUM = (1, 2)  # formats
 
 
 @dataclass(frozen=True)
@@ -85,13 +85,16 @@ def damaged(path: Path, fault: str) -> HorseshoeError:
 
 def _model(path: Path, about: dict[str, Any], weights: dict[str, np.ndarray]) -> StoredModel:
     check_format(path, about["format"], FORMAT)
-    has_checksum = "checksum" in about or about["format"] not in WITHOUT_CHECKSUM
-    if has_checksum and about.pop("checksum") != _checksum(weights, about):
+    expected = _checksum(weights, {key: about[key] for key in about if key != "checksum"})
+    about = migrations.weights_metadata(about)
+    stated = about.pop("checksum")
+    has_checksum = stated is not None
+    if has_checksum and stated != expected:
         raise damaged(path, "is damaged, since its checksum does not match")
     del about["format"]
     tokens, longest = about.pop("vocabulary"), about.pop("longest")
-    separated, code = about.pop("separated", False), about.pop("code", [])
-    settings = RunSettings.stored(about)
+    separated, code = about.pop("separated"), about.pop("code")
+    settings = RunSettings.model_validate(about)
     architecture = settings.architecture(len(tokens), longest)
     if settings.model.type == "transformer":
         spans = layout(architecture).items()

@@ -1,0 +1,33 @@
+import platform
+import shutil
+
+import numpy as np
+import pytest
+
+from horseshoe.engines.native import build, tape
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_cut_off_library_is_rebuilt(kept, tmp_path, monkeypatch):
+    (tmp_path / "replay.cpp").write_text('extern "C" int train() { return 0; }')
+    monkeypatch.setattr(build, "SOURCES", tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    library = build.build_library("float32")
+    whole, built_at = library.read_bytes(), library.stat().st_mtime_ns
+    assert build.build_library("float32").stat().st_mtime_ns == built_at
+    library.write_bytes(whole[: int(kept * len(whole))])
+    build.load_kernels.__wrapped__("float32")("train", [])
+    assert library.stat().st_size == len(whole)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 features")
+@pytest.mark.parametrize("compiler", ["c++ -DPRETEND_AVX512", "c++ -mno-avx", "clang++"])
+def test_kernels_for_other_processors_and_compilers_agree(make_case, compiler, monkeypatch):
+    if not shutil.which(compiler.split()[0]):
+        pytest.skip(f"no {compiler}")
+    monkeypatch.setenv("CXX", compiler)
+    monkeypatch.setattr(build, "FLAGS", [*build.FLAGS, "-O0"])  # compiles several times sooner
+    monkeypatch.setattr(tape, "load_kernels", build.load_kernels.__wrapped__)
+    case = make_case("both", {"precision": "float32"})
+    engine = case.trained("native", [0], 1)[0]
+    np.testing.assert_allclose(engine.state(0)[1], case.plainly_trained(0, 1)[0][1], atol=3e-8)

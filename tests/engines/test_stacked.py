@@ -1,0 +1,262 @@
+"""What the stacked engine needs on a GPU, as far as it can be shown without one."""
+
+import gc
+import os
+import tempfile
+import weakref
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from horseshoe.engines.compile_time import compile_seconds
+from horseshoe.engines.stacked import capture, operations
+from horseshoe.engines.stacked.engine import FASTEST_FIRST, Mode, StackedEngine
+from horseshoe.engines.stacked.shapes import Shapes
+from horseshoe.engines.steps import Block
+from horseshoe.gpu_check.dataset import LENGTHS
+from horseshoe.models.examples import Examples
+from horseshoe.models.settings import Architecture, ModelSettings
+from horseshoe.models.weights import parameter_count
+from horseshoe.training.settings import TrainingSettings
+
+COMPILED, CAPTURED = Mode(compiled=True, captured=False), Mode(compiled=False, captured=True)
+
+
+class Recording(TorchDispatchMode):
+    """Stands in for a CUDA graph: it replays operations on the very tensors that it saw."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, function, types, arguments=(), named=None):
+        result = function(*arguments, **named or {})
+        self.calls.append((function, arguments, named or {}, result))
+        return result
+
+    def pool(self):
+        return None
+
+    def replay(self):
+        with torch.no_grad():
+            for function, arguments, named, result in self.calls:
+                fresh = function(*arguments, **named)
+                for old, new in zip(tree_leaves(result), tree_leaves(fresh), strict=True):
+                    if old is not None and old.data_ptr() != new.data_ptr():
+                        old.copy_(new)
+
+
+@pytest.fixture
+def fake_cuda(monkeypatch, tmp_path):
+    """Like torch's own, its `graph` leaves the stream switched when a capture fails."""
+    cuda = SimpleNamespace(current="default", streams=[], fails=False)
+
+    @contextmanager
+    def stream(wanted):
+        before, cuda.current = cuda.current, wanted
+        try:
+            yield
+        finally:
+            cuda.current = before
+
+    @contextmanager
+    def graph(recording, pool, stream):
+        before, cuda.current = cuda.current, stream
+        cuda.streams.append(stream)
+        with recording:
+            yield
+        if cuda.fails:
+            raise RuntimeError("operation not permitted when stream is capturing")
+        cuda.current = before
+
+    fakes = {"stream": stream, "graph": graph, "Stream": object, "CUDAGraph": Recording}
+    for name, fake in (fakes | {"synchronize": lambda: None}).items():
+        monkeypatch.setattr(torch.cuda, name, fake)
+    return cuda
+
+
+def assert_trains_as_the_kernels(case, engine, seeds, steps=6):
+    expected, report = case.trained("native", seeds, steps)
+    np.testing.assert_allclose(engine.advance(case.schedule.block(seeds, 0, steps)), report)
+    for member in range(len(seeds)):
+        np.testing.assert_allclose(engine.state(member), expected.state(member), atol=1e-10)
+
+
+@pytest.mark.parametrize("form", ["decoder masked prefix", "both last"])
+def test_one_compiled_graph_serves_every_usual_shape_and_stack(make_case, form):
+    case, counts = make_case(form, layers=1, longest=12), torch._dynamo.utils.counters["stats"]
+    before = counts["unique_graphs"]
+    engine = case.engine("cpu", [0, 1, 2, 3], modes=[COMPILED], size=2)
+    assert engine.name == "torch, compiled, uncaptured"
+    assert_trains_as_the_kernels(case, engine, [0, 1, 2, 3])
+    assert len(engine.shapes.usual) == 8 and counts["unique_graphs"] == before + 1
+
+
+def test_captured_steps_replay_on_a_stream_for_each_stack(make_case, fake_cuda):
+    case = make_case("both masked", layers=1, longest=8)
+    engine = case.engine("cpu", [0, 1], modes=[CAPTURED], size=1)
+    assert engine.name == "torch, eager, captured"
+    assert len(set(fake_cuda.streams)) == 2
+    assert_trains_as_the_kernels(case, engine, [0, 1])
+
+
+def test_a_failed_capture_restores_the_stream_and_the_state(make_case, fake_cuda, capsys):
+    fake_cuda.fails = True
+    case = make_case(layers=1, longest=8)
+    engine = case.engine("cpu", [0], modes=[CAPTURED])
+    assert fake_cuda.current == "default"
+    assert engine.name.startswith("torch, eager, uncaptured (the eager, captured step failed: op")
+    assert capsys.readouterr().err.count("Warning") == 1
+    assert_trains_as_the_kernels(case, engine, [0])
+
+
+def wrong_masks(update, state, batch, keys, factors):
+    return update(state, batch, keys + 1, factors)
+
+
+def one_weight_left_alone(update, state, batch, keys, factors):
+    before = state.weights["decoder.0.attention.norm.gain"].clone()
+    report = update(state, batch, keys, factors)
+    state.weights["decoder.0.attention.norm.gain"].copy_(before)
+    return report
+
+
+def corrections_swapped(update, state, batch, keys, factors):
+    return update(state, batch, keys, factors[[0, 2, 1]])
+
+
+def overflow_in_a_moment(update, state, batch, keys, factors):
+    report = update(state, batch, keys, factors)
+    state.squares["output.bias"][-1, 0] = torch.inf
+    return report
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "fault", [wrong_masks, one_weight_left_alone, corrections_swapped, overflow_in_a_moment]
+)
+def test_a_miscompiled_step_is_caught_and_leaves_no_trace(
+    make_case, fault, precision, monkeypatch, capsys
+):
+    monkeypatch.setattr(torch, "compile", lambda update, **_: lambda *given: fault(update, *given))
+    case = make_case(training={"precision": precision}, layers=1, longest=8)
+    engine, report = case.trained("cpu", [0, 1], 3, modes=[COMPILED])
+    assert "eager, uncaptured (the compiled, uncaptured step differs from" in engine.name
+    assert "Warning: the compiled, uncaptured step differs" in capsys.readouterr().err
+    unchecked, expected = case.trained("cpu", [0, 1], 3)
+    np.testing.assert_array_equal(report, expected)
+    np.testing.assert_array_equal(engine.state(1), unchecked.state(1))
+
+
+def test_a_failed_compile_still_leaves_capture(make_case, fake_cuda, monkeypatch):
+    def broken(*_):
+        raise ImportError("no Triton")
+
+    monkeypatch.setattr(torch, "compile", lambda update, **_: broken)
+    engine = make_case(layers=1, longest=8).engine("cpu", [0], modes=FASTEST_FIRST)
+    assert engine.name == "torch, eager, captured (the compiled, captured step failed: no Triton)"
+
+
+def test_a_diverged_seed_does_not_fail_the_self_check(make_case, fake_cuda):
+    case = make_case(layers=1, longest=8)
+    states = case.states([0, 1])
+    states[0][:] = np.nan
+    assert case.engine("cpu", [0, 1], states, modes=[CAPTURED]).mode == CAPTURED
+
+
+def test_an_engines_graphs_die_with_it(make_case, fake_cuda):
+    engine = make_case(layers=1, longest=8).engine("cpu", [0], modes=[CAPTURED])
+    graph = weakref.ref(engine._launches[0][0].args[0])
+    gc.disable()
+    try:
+        del engine
+        assert graph() is None
+    finally:
+        gc.enable()
+
+
+def test_tritons_cache_is_on_this_machine(monkeypatch):
+    monkeypatch.delenv("TRITON_CACHE_DIR", raising=False)
+    capture.place_caches()
+    assert os.environ["TRITON_CACHE_DIR"].startswith(tempfile.gettempdir())
+
+
+def test_nine_in_ten_tokens_of_the_papers_products_are_real():
+    """Ten seeds of the paper's model, on the meta device, where reading a value would raise."""
+    lengths = np.repeat(list(LENGTHS), list(LENGTHS.values()))
+    examples = Examples.next_token([[0] * (length + 1) for length in lengths])
+    architecture = Architecture("decoder", ModelSettings(layers=6, width=512), 72, 40)
+    states = [np.zeros((3, parameter_count(architecture)), np.float32)] * 10
+    engine = StackedEngine(architecture, TrainingSettings(), examples, states, "meta", 8, 1)
+    batches = np.random.default_rng(1).integers(len(lengths), size=(10, 5_000, 8))
+    assert len(engine.shapes.all) <= 9
+    for stack in np.split(batches, 10 // engine.size):
+        assert engine.shapes.real_share(stack) >= 0.9
+
+    first = batches[: engine.size, :1]
+    shape = engine.shapes.all[engine.shapes.choose(first)[0]]
+    engine._stacks[0].enqueue(Block(first, np.zeros((engine.size, 1), np.int32), np.ones((1, 3))))
+    with Recording() as seen:
+        engine._launches[0][engine.shapes.all.index(shape)]()
+    products = [result.shape for function, *_, result in seen.calls if "bmm" in str(function)]
+    assert products.count((engine.size, *shape.tokens, 3 * 512)) == 6  # query, key and value
+    assert products.count((engine.size, *shape.tokens, 2048)) == 12  # forwards and backwards
+
+
+def test_one_very_long_row_does_not_widen_the_usual_shapes():
+    shapes = Shapes([np.array([1000, *[10, 20] * 5_000])], 8, 2)
+    assert {shape.widths for shape in shapes.usual} == {(20,)}
+    assert shapes.choose(np.array([[[0] * 8, [1] * 8]] * 2)).tolist() == [8, 0]
+
+
+def test_only_a_job_that_outlasts_the_compiler_compiles():
+    assert compile_seconds(6, 6 * 19e6 * 1_640, 300_000, "float32") > 0
+    assert compile_seconds(6, 6 * 19e6 * 1_640, 3_000, "float32") == 0
+    assert compile_seconds(2, 6 * 4e5 * 8_000, 20_000, "float32") == 0
+
+
+def drop(keys, shape):
+    _, rows, positions, channels = (torch.arange(size, dtype=torch.int32) for size in shape)
+    places = (rows[:, None, None], positions[:, None], channels)
+    return operations.dropped(torch.ones(shape), keys[:, None, None, None], *places, 0.1)
+
+
+def test_masks_have_the_right_rate_and_no_pattern(make_case):
+    keys = operations.site_keys(make_case().architecture, torch.tensor([5, 6], dtype=torch.int32))
+    mask, next_site = (drop(keys[:, site], (2, 32, 64, 64)).numpy() for site in (1, 2))
+    assert (mask.mean(), (mask == 0).mean()) == pytest.approx((1, 0.1), abs=2e-3)
+    for other in [next_site, *(np.roll(mask, 1, axis) for axis in range(4))]:
+        assert abs(np.corrcoef(mask.ravel(), other.ravel())[0, 1]) < 0.01
+
+
+def test_large_constants_multiply_only_what_depends_on_a_key():
+    """Inductor folds anything else into its index arithmetic, which Triton may then refuse."""
+    traced = make_fx(lambda keys: drop(keys, (1, 2, 4, 8)))(torch.zeros(1, dtype=torch.int32))
+    keyed, large = set(), set()
+    for node in traced.graph.nodes:
+        if node.op == "placeholder" or keyed.intersection(node.all_input_nodes):
+            keyed.add(node)
+        if any(isinstance(argument, int) and abs(argument) > 2**24 for argument in node.args):
+            large.add(node)
+    assert large and large <= keyed
+
+
+def test_bf16_is_close_to_float32_but_not_the_same(make_case):
+    cases = [make_case(training={"precision": name}) for name in ("float32", "bf16")]
+    exact, rounded = (case.trained("cpu", [0], 2)[1][0, :, 0] for case in cases)
+    np.testing.assert_allclose(rounded, exact, rtol=2e-2)
+    assert not np.array_equal(rounded, exact)
+
+
+@pytest.mark.gpu
+def test_a_compiled_and_captured_step_matches_the_kernels_at_the_papers_width(make_case):
+    case = make_case(layers=1, width=512, heads=8, feed_forward=2048)
+    engine = case.engine("cuda", [0, 1, 2, 3], modes=FASTEST_FIRST, size=2)
+    assert engine.name == "torch, compiled, captured"
+    assert_trains_as_the_kernels(case, engine, [0, 1, 2, 3])

@@ -1,0 +1,88 @@
+"""Imported curves as the tables of a study with one condition."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from horseshoe.analysis.measures.learning import NOT_LEARNED
+from horseshoe.analysis.measures.outcomes import measure_curve
+from horseshoe.analysis.measures.stability import Curve, mark_stable, measure_variations
+from horseshoe.analysis.settings import STABILITY_FROM, Condition, Study
+from horseshoe.analysis.tables import Tables, study_table
+from horseshoe.errors import HorseshoeError
+from horseshoe.readers.logs.curves import by_run
+
+MAX_POINTS_DRAWN = 50_000
+
+
+def learned_runs(curves: pd.DataFrame, validation: pd.DataFrame, least: float) -> set[str]:
+    """The runs whose last validation accuracy is at least `least`."""
+    name = validation["eval_set"].iloc[0]
+    if validation["accuracy"].equals(curves["accuracy"]):
+        raise HorseshoeError(
+            f"--validation {name} reads the same values as --metric. Give a file that has both "
+            "accuracies under their names, as in `run,step,ood,validation`."
+        )
+    checks = {points["run"].iloc[0]: points for points in by_run(validation)}
+    for points in by_run(curves):
+        run, end = points["run"].iloc[0], points["step"].iloc[-1]
+        if run not in checks:
+            raise HorseshoeError(f"The run '{run}' has no '{name}'. Add it, or remove the run.")
+        steps = checks[run]["step"].to_numpy()
+        if end > steps[-1] and end - steps[-1] >= np.diff(steps, prepend=0).max():
+            raise HorseshoeError(
+                f"The run '{run}' goes on to step {end:,}, but its '{name}' ends at step "
+                f"{steps[-1]:,}. Give its value at the end, which is 0 if the run blew up."
+            )
+    return {run for run, points in checks.items() if points["accuracy"].iloc[-1] >= least}
+
+
+def analyse_curves(
+    curves: pd.DataFrame,
+    stable_below: float | None,
+    stability_from: float = STABILITY_FROM,
+    learned: set[str] | None = None,
+) -> Tables:
+    """`curves` is as `read_curves` gives it. `learned` names the runs that learned, if known."""
+    metric, parts = curves["eval_set"].iloc[0], by_run(curves)
+    each = [Curve(points["step"].to_numpy(), points["accuracy"].to_numpy()) for points in parts]
+    runs = pd.DataFrame(
+        {"run": points["run"].iloc[0], "eval_set": metric} | measure_curve(*curve)
+        for points, curve in zip(parts, each, strict=True)
+    )
+    variations, notes = measure_variations(each, stability_from)
+    study = Study(
+        name="",
+        focus=metric,
+        stable_below=stable_below,
+        stability_from=stability_from,
+        conditions=[Condition(name="", base="", point={}, highlighted=True)],
+    )
+    runs = runs.astype({"commit_step": "Int64"})
+    if learned is None:
+        notes.append("No validation accuracy was given, so each run is taken to have learned.")
+    else:
+        runs["learned"] = runs["run"].isin(learned)
+        runs.loc[~runs.learned, list(NOT_LEARNED)] = list(NOT_LEARNED.values())
+        if failed := (~runs.learned).sum():
+            notes.append(f"{failed} of {len(runs)} runs did not learn the task.")
+    columns = [runs.iloc[:, :3], variations, runs.iloc[:, 3:]]  # beside the final accuracy
+    return {
+        "runs": mark_stable(pd.concat(columns, axis=1), stable_below),
+        "curves": curves,
+        "study": study_table(study),
+        "notes": pd.DataFrame({"note": notes}, dtype=str),
+    }
+
+
+def tables_to_draw(tables: Tables) -> Tables:
+    """A page cannot show more points than these, and they cost much memory."""
+    curves = tables["curves"]
+    if (stride := math.ceil(len(curves) / MAX_POINTS_DRAWN)) == 1:
+        return tables
+    notes = [*tables["notes"].note, f"One evaluation in {stride:,} is drawn. All were measured."]
+    drawn = pd.concat(
+        points.iloc[(len(points) - 1) % stride :: stride] for points in by_run(curves)
+    )
+    return tables | {"curves": drawn, "notes": pd.DataFrame({"note": notes})}

@@ -1,0 +1,1 @@
+"""From one run's curves and predictions to its columns in the table `runs`."""

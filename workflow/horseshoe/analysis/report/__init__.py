@@ -1,0 +1,1 @@
+"""A study in words: its summary, its methods paragraph and its LaTeX tables."""

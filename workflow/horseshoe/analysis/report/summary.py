@@ -1,0 +1,126 @@
+"""A study's conditions and claims in a few columns, for the terminal, a page or a paper."""
+
+import math
+
+import pandas as pd
+
+from horseshoe.analysis.columns import ANSWERED, BASELINES, FOLLOWS
+from horseshoe.analysis.measures.learning import counted
+from horseshoe.analysis.measures.outcomes import AGREEMENT
+from horseshoe.analysis.report.labels import condition_label, rule_label, set_label
+from horseshoe.analysis.tables import Tables, study_of
+
+MOST_ROWS = 20
+MOST_WARNINGS = 5
+WITHHELD = "withheld"  # too many of the runs did not learn the task, or have no value
+SEED_CAVEATS = (
+    "Seed counts are estimates from the runs so far. Adding seeds until a claim passes is no test: "
+    "fix the count first, and use new seeds."
+)
+
+
+def text_summary(tables: Tables) -> str:
+    study, claims, notes = study_of(tables), tables["claims"], list(tables["notes"].note)
+    table = brief_conditions(tables).set_index("Condition").rename_axis(None)
+    lines = [f"{study.name}: {study.question}".removesuffix(": ")]
+    lines.append(table.to_string(max_rows=MOST_ROWS))
+    if len(tables.get("fork_steps", [])):
+        lines.append(brief_forks(tables).to_string(index=False, max_rows=MOST_ROWS))
+    if len(verdicts := claims.verdict.value_counts()):
+        lines.append("Claims: " + ", ".join(f"{n} {verdict}" for verdict, n in verdicts.items()))
+    lines += [f"Warning: {note}" for note in notes[:MOST_WARNINGS]]
+    if len(notes) > MOST_WARNINGS:
+        lines.append(f"{len(notes) - MOST_WARNINGS} more warnings are in notes.csv.")
+    return "\n".join(lines) + "\n"
+
+
+def brief_conditions(tables: Tables) -> pd.DataFrame:
+    """A row of text for each condition, on the study's main evaluation set."""
+    study, runs = study_of(tables), tables["runs"]
+    eval_set = study.focus if study.score in ANSWERED else "test"
+    runs = runs[runs.eval_set == eval_set]
+    groups, name = runs.groupby("condition", sort=False), set_label(study, eval_set)
+    columns = {"Runs": groups.size(), "Learned": groups.learned.sum()}
+    if not runs.learned.all():
+        columns["Not learned"] = groups.size() - groups.learned.sum()
+
+    def figure(statistic: str, measure: str) -> pd.Series:
+        return pd.Series(
+            {c: figure_text(each, statistic, measure, study.score) for c, each in groups}
+        )
+
+    if study.score in ANSWERED:
+        columns[f"Mean {name}"] = figure("mean", "final_accuracy")
+        columns[f"Median {name}"] = figure("median", "final_accuracy")
+        rivals = [c.removeprefix(FOLLOWS) for c in runs if c.startswith(FOLLOWS)] or ["linear"]
+        for outcome in (
+            ["hierarchical", *rivals] if runs.outcome[runs.learned].notna().any() else []
+        ):
+            ends = (runs.outcome == outcome).groupby(runs.condition, sort=False)
+            label = rule_label(study, outcome)
+            columns[label[:1].upper() + label[1:]] = ends.sum()
+        columns["Median TV"] = figure("median", "total_variation")
+    words = {"strict_accuracy": "Mean strict", "bleu": "BLEU"}
+    words |= {column: column.replace("_", " ").capitalize() for column in BASELINES}
+    if study.score not in ANSWERED:
+        words = {"full_accuracy": "Test accuracy"} | words
+    columns |= {word: figure("mean", column) for column, word in words.items() if column in runs}
+    labels = {each.name: condition_label(study, each) for each in study.conditions}
+    table = pd.DataFrame(columns).astype(str).rename(index=labels)
+    return table.rename_axis("Condition").reset_index()
+
+
+def brief_forks(tables: Tables) -> pd.DataFrame:
+    """A row of text for each condition, branch and fork step."""
+    study, steps = study_of(tables), tables["fork_steps"]
+    labels = {each.name: condition_label(study, each) for each in study.conditions}
+    between = [
+        "" if pd.isna(share) else f"{share:.2f} ({low:.2f} to {high:.2f})"
+        for share, low, high in zip(steps.between_parents, steps.low, steps.high, strict=True)
+    ]
+    agree = steps.copy_spread.le(AGREEMENT).map({True: "yes", False: "no"})
+    columns = {
+        "Condition": steps.condition.map(labels),
+        "Branch": steps.branch,
+        "Fork step": steps.fork_step,
+        "Mean": steps.copy_accuracy.map("{:.3f}".format).where(steps.parents > 0, WITHHELD),
+        "Variance between parents": between,
+        "Copies agree": agree.where(steps.copy_spread.notna(), ""),
+    }
+    return pd.DataFrame(columns).iloc[:, 1 if steps.condition.nunique() == 1 else 0 :]
+
+
+def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
+    """A row of text for each claim."""
+    rows = []
+    for row in claims.reindex(columns=claims.columns.union(["seeds_needed"])).itertuples():
+        value = "none" if pd.isna(row.value) else f"{row.value:.3g}"
+        if pd.notna(row.low):
+            value += f" ({_number(row.low)} to {_number(row.high)})"
+        remarks = [row.note] if isinstance(row.note, str) and row.note else []
+        if pd.notna(row.seeds_needed):
+            cost = "" if pd.isna(row.hours_needed) else f", {_duration(row.hours_needed)} more"
+            remarks.append(f"about {row.seeds_needed:,.0f} seeds would probably settle it{cost}")
+        verdict = row.verdict + (f" ({'; '.join(remarks)})" if remarks else "")
+        paper = row.paper if isinstance(row.paper, str) else ""
+        rows.append([row.claim, paper, row.test, value, str(row.runs), verdict])
+    header = ["Claim", "Published", "Test", "Value (90% interval)", "Runs", "Verdict"]
+    return pd.DataFrame(rows, columns=header)
+
+
+def figure_text(
+    runs: pd.DataFrame, statistic: str, measure: str, score: str, places: int = 3
+) -> str:
+    """A group's mean or median, the word for a withheld one, or nothing if no run has a value."""
+    values = counted(runs, measure, score)[measure]
+    if len(values):
+        return f"{values.agg(statistic):.{places}f}"
+    return WITHHELD if runs[measure].notna().any() else ""
+
+
+def _number(value: float) -> str:
+    return f"{value + 0:.3g}" if math.isfinite(value) else "unbounded"
+
+
+def _duration(hours: float) -> str:
+    return f"{hours:,.1f} device-hours" if hours >= 1 else f"{math.ceil(60 * hours)} device-min"

@@ -1,0 +1,1 @@
+"""Estimates over runs, comparisons of conditions, and verdicts on claims."""

@@ -1,0 +1,182 @@
+"""Which runs and datasets a project still uses: by its configs, command lines and tables."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from horseshoe.errors import HorseshoeError
+from horseshoe.files import read_json, read_text
+from horseshoe.plan.command_line import BASE, CommandLine, Start, earlier_starts, parse_flags
+from horseshoe.plan.conditions import builtin_studies
+from horseshoe.plan.config import Config, Overrides, read_config
+from horseshoe.plan.plan import Plan
+from horseshoe.plan.specs import DATASETS, RESULTS, RUNS, STUDIES
+from horseshoe.settings import read_yaml, validate, with_numbers
+from horseshoe.stages import outdated
+
+PRESETS = Path("workflow/presets")
+SOURCE = Path("workflow/horseshoe")  # in a checkout, whose own YAML is no config of the project
+SUFFIXES = (".yaml", ".yml", ".json")
+LARGEST_CONFIG = 1 << 20  # bytes
+
+
+def hashes(name: str) -> tuple[str, ...]:
+    """Of a folder's settings and results. Two machines may give these different readable names."""
+    return tuple(name.split("-")[-2:])
+
+
+@dataclass
+class Uses:
+    experiments: set[tuple[str, ...]] = field(default_factory=set)  # their hashes, as the next
+    datasets: set[tuple[str, ...]] = field(default_factory=set)
+    faults: dict[Path, HorseshoeError] = field(default_factory=dict)  # configs with unknown runs
+    keeping: list[Start] = field(default_factory=list)  # those that alone use some stored run
+
+    def add_runs(self, folders: set[str]) -> None:
+        self.experiments |= {hashes(Path(folder).parent.name) for folder in folders}
+
+    def add_plan(self, plan: Plan) -> None:
+        self.datasets |= set(map(hashes, plan.datasets))
+        for name, spec in plan.experiments.items():
+            self.experiments.add(hashes(name))
+            # Undoing an edit to the code, or recording it, would make these count again.
+            if not (spec.dataset.results.recorded and spec.results("train").recorded):
+                others = RUNS.glob(f"*-{hashes(name)[0]}-*")
+                self.experiments |= {hashes(folder.name) for folder in others}
+
+
+def find_uses(words: list[str]) -> Uses:
+    """`words` are those of a command line whose runs are kept too."""
+    search = _Search()
+    uses = search.uses
+    groups, entries = parse_flags(words)
+    if words:  # Snakemake would drop an earlier `--configfile`, but its runs are kept all the same
+        line = CommandLine.parse(words)
+        validate(Config, line.read(), line.place)
+    for files in groups or [[]]:
+        if errors := search.add(CommandLine((BASE, *files), entries), listed_only=True):
+            raise errors[0]
+    configs = list(dict.fromkeys([BASE, *_configs(), *(p for files in groups for p in files)]))
+    for path in configs:
+        search.add(CommandLine((path,)))
+        search.add(CommandLine((BASE, path)))
+    for path in STUDIES.glob("[!.]*.json"):
+        study = read_json(path)
+        uses.add_runs({run["folder"] for run in [*study["runs"], *study.get("forks", [])]})
+    for folder in RESULTS.glob("*/"):
+        uses.add_runs(outdated.runs_in_tables(folder))
+        for earlier in [] if (folder / "runs.parquet").exists() else outdated.folders(folder):
+            uses.add_runs(outdated.runs_in_tables(earlier))
+    _add_starts(search)
+    uses.faults = {path: error for path in configs if (error := search.fault_of(path))}
+    return uses
+
+
+def _add_starts(search: "_Search") -> None:
+    """Each command line that was run, as its files now stand. One that has lost a file of the
+    project's is over; one that cannot be planned again keeps the runs that it had."""
+    uses, stored = search.uses, {hashes(folder.name) for folder in RUNS.glob("*")}
+    for start in earlier_starts():
+        if any(not path.exists() and path.parts[0] != os.pardir for path in start.line.files):
+            continue
+        unused = stored - uses.experiments
+        if search.add(start.line, listed_only=True) or start.edited:
+            uses.experiments |= set(map(hashes, start.experiments))
+        search.add(start.line)
+        if unused & uses.experiments:
+            uses.keeping.append(start)
+
+
+class _Search:
+    """Plans each study of a command line, and remembers which could be planned for each file."""
+
+    def __init__(self) -> None:
+        self.uses = Uses()
+        self._planned: dict[str, HorseshoeError | None] = {}  # by config, as text
+        self._loaded: dict[Path, set[str]] = {}  # by file: the studies that it was planned with
+        self._errors: dict[Path, dict[str, HorseshoeError]] = {}  # by file and study
+
+    def add(self, line: CommandLine, listed_only: bool = False) -> list[HorseshoeError]:
+        """Returns the faults. Besides the listed studies, any that `--config studies=` could have
+        chosen are planned: those that are defined, and built-in ones that were run here."""
+        try:
+            values = line.read()
+            config = validate(Config, values, line.place)
+        except HorseshoeError as error:
+            for path in line.files:
+                self._errors.setdefault(path, {}).setdefault("", error)
+            return [error]
+        names = list(config.studies)
+        if not listed_only:
+            names += [*config.define, *(n for n in builtin_studies() if _was_started(n))]
+        errors = []
+        for name in dict.fromkeys(names):
+            own = {name: config.define[name]} if name in config.define else {}
+            fault = self._plan(values | {"studies": [name], "define": own}, line)
+            errors += [fault] if fault else []
+            for path in line.files:
+                if fault:
+                    self._errors.setdefault(path, {}).setdefault(name, fault)
+                else:
+                    self._loaded.setdefault(path, set()).add(name)
+        return errors
+
+    def fault_of(self, path: Path) -> HorseshoeError | None:
+        """Why the file's runs are unknown. A study may not suit one stack of files, and so have no
+        runs there. But it must load in some stack, or, if it is not listed, on the defaults."""
+        errors, loaded = self._errors.get(path, {}), self._loaded.get(path, set())
+        if not loaded:
+            return next(iter(errors.values()))
+        values = read_config(path)
+        listed, defined = values.get("studies") or [], values.get("define") or {}
+        for name in (name for name in errors if name not in loaded):
+            alone = {"studies": [name], "define": {name: defined.get(name)}}
+            if name in listed or (name in defined and self._plan(alone, CommandLine((path,)))):
+                return errors[name]
+        return None
+
+    def _plan(self, values: Overrides, line: CommandLine) -> HorseshoeError | None:
+        key = repr([values, with_numbers(values)])
+        if key not in self._planned:
+            try:
+                self.uses.add_plan(Plan(values, line.place))
+                self._planned[key] = None
+            except HorseshoeError as error:
+                self._planned[key] = error
+        return self._planned[key]
+
+
+def _was_started(study: str) -> bool:
+    return (RESULTS / study).exists() or (STUDIES / f"{study}.json").exists()
+
+
+def _configs() -> Iterator[Path]:
+    """The presets, and each file in the project whose keys are mostly those of a config."""
+    skipped = {RUNS, DATASETS, RESULTS / "logs", Path("profiles"), Path("workflow/profiles")}
+    skipped |= {SOURCE, Path("tests"), Path("docs")} if SOURCE.is_dir() else set()
+    seen = set()
+    for place, folders, names in os.walk(".", followlinks=True):
+        folder = Path(place)
+        other_project = folder != Path() and {"Snakefile", BASE.name} <= set(names)
+        environment = "pyvenv.cfg" in names or "conda-meta" in folders
+        if other_project or environment or folder.resolve() in seen:
+            folders.clear()
+            continue
+        seen.add(folder.resolve())
+        folders[:] = sorted(n for n in folders if n[0] != "." and folder / n not in skipped)
+        paths = (folder / name for name in sorted(names) if name.endswith(SUFFIXES))
+        yield from (path for path in paths if folder == PRESETS or _is_config(path))
+
+
+def _is_config(path: Path) -> bool:
+    keys: list[str] = []
+    with suppress(HorseshoeError):  # it is not text, is far too large or is not valid
+        text = read_text(path, LARGEST_CONFIG)
+        keys = re.findall(r"^[{\"']*(\w+)[\"']?:", text, re.MULTILINE)
+        values = read_json(path) if path.suffix == ".json" else read_yaml(path)
+        keys = list(values) if isinstance(values, dict) else []
+    known = sum(key in Config.model_fields for key in keys)
+    return known > 0 and 2 * known >= len(keys)

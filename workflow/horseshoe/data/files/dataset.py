@@ -1,0 +1,190 @@
+"""A dataset that is a user's files alone."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from horseshoe.data import audit
+from horseshoe.data.files.columns import (
+    as_characters,
+    file_table,
+    has_foils,
+    label_columns,
+    rival_names,
+)
+from horseshoe.data.leaks import leave_out_leaks
+from horseshoe.data.rows import rival_columns
+from horseshoe.data.settings import SPLITS, DataSettings
+from horseshoe.data.tasks.description import OUTCOMES
+from horseshoe.errors import HorseshoeError, suggest
+from horseshoe.readers.pairs import FileRow, read_pairs
+
+
+def file_splits(
+    recipe: DataSettings, earlier: pd.DataFrame | None
+) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    """`earlier` is what a fork's parent trained on."""
+    names = [name for name in SPLITS if name in recipe.files]
+    names += sorted(recipe.files.keys() - set(SPLITS))
+    ood = [name for name in names if name not in ("train", "validation")]
+    paths = {name: Path(recipe.files[name]) for name in names}
+    found = {name: read_rows(path, recipe.score, recipe.tokens) for name, path in paths.items()}
+    first = found["train"][0]
+    is_lone = recipe.score == "first-word" and not (first.source or first.columns)
+    if is_lone and all(found[name][0].source for name in names[1:]):
+        raise HorseshoeError(
+            f"{paths['train']}: is read as lone sentences, but the held-out files have sources and "
+            "targets. Separate its two columns with a tab, or give it the header `source,target`."
+        )
+    rivals = list(
+        dict.fromkeys(rival for name in ood + names for rival in rival_names(found[name]))
+    )
+    marker, markers = _markers(found, ood) if recipe.tokens == "words" else ("", [])
+
+    warnings: list[str] = []
+    if marker:
+        warnings.append(
+            f"The sources end in the markers {audit.listing(markers)}. Only '{marker}' rows are "
+            "scored, as in the OOD files."
+        )
+    splits = {}
+    for name, path in paths.items():
+        table = file_table(path, found[name], recipe.score, rivals, marker, markers)
+        if name != "train":
+            warnings += check_scored(path, table, recipe.score, marker)
+        splits[name] = table.join(label_columns(path, found[name], warnings))
+    lines = {name: [row.line for row in found[name]] for name in names[1:]}
+    del found  # it takes far more memory than the tables
+
+    splits["train"] = train = _drop(splits["train"], recipe.drop)
+    seen = pd.concat([earlier, train], ignore_index=True)
+    audit.refuse_constant_answer(seen, recipe.score, recipe.files["train"], least=1)
+    trained = audit.words_in(train)
+    vocabulary = trained.union(*(audit.words_in(splits[name]) for name in lines))
+    trained |= set() if earlier is None else audit.words_in(earlier)
+    cells = audit.rival_cells(rival_columns(rivals))
+    cells |= {"foil": "the foil"} if recipe.score == "minimal-pair" else {}
+    for name, numbers in lines.items():
+        audit.refuse_unknown_answers(
+            splits[name], cells, vocabulary | trained, paths[name], numbers
+        )
+    vocabulary |= {foil for rows in splits.values() for foil in rows.get("foil", []) if foil}
+
+    left_out = leave_out_leaks(splits, train, recipe.score, recipe.files, warnings)
+    warnings += audit.shared_rows(splits, recipe.files)
+    for name in lines:
+        file = recipe.files[name]
+        audit.refuse_untrained_answers(splits[name], recipe.score, recipe.tokens, trained, file)
+        warnings += audit.untrained_words(splits[name], trained, file)
+    audit.refuse_constant_answer(
+        splits["validation"], recipe.score, recipe.files["validation"], least=audit.FEW_ROWS
+    )
+    if recipe.score == "first-word" and all(map(_copies_first_word, [*splits.values(), seen])):
+        raise HorseshoeError(
+            f"{paths[ood[0]]}: here and in training, every target begins with its source's first "
+            "word, so copying that word would score 100%. Set `data.score: exact`, or give the "
+            "scored word's place in a column `scored`."
+        )
+    for name in ood:
+        warnings += audit.audit_rivals(splits[name], name, rival_columns(rivals), recipe.score)
+    if "ood" not in splits:
+        splits["ood"] = pd.concat([splits[name] for name in ood], ignore_index=True)
+    facts = {
+        "vocabulary": sorted(vocabulary),
+        "score": recipe.score,
+        "choices": [],
+        "rivals": rival_columns(rivals),
+        "marker": marker,
+        "markers": markers,
+        "varied_construction": "",
+        "diversity": 0,
+        "left_out": left_out,
+        "warnings": warnings,
+    }
+    return splits, facts
+
+
+def read_rows(path: Path, score: str, tokens: str) -> list[FileRow]:
+    """Lone sentences are rows only where a further column can say what to score."""
+    rows = read_pairs(path, sentences=score != "exact")
+    if taken := sorted(rival_names(rows).keys() & OUTCOMES):
+        raise HorseshoeError(
+            f"{path}: has a rival called '{taken[0]}', which tables use for another outcome. "
+            "Rename its column."
+        )
+    if score != "minimal-pair" and has_foils(rows):
+        raise HorseshoeError(
+            f"{path}: has foils, which `{score}` would ignore. Set `score: minimal-pair`, or "
+            "remove the column."
+        )
+    lone = [row.line for row in rows if not row.source]
+    if lone and len(lone) < len(rows):
+        raise HorseshoeError(
+            f"{path}:{lone[0]}: has no source, though other rows do. Separate source and target "
+            "with a tab, or remove the line."
+        )
+    return as_characters(path, rows) if tokens == "characters" else rows
+
+
+def check_scored(path: Path, rows: pd.DataFrame, score: str, marker: str) -> list[str]:
+    """Refuses a held-out set with nothing to score, and counts the rows that lack a foil."""
+    marked = rows[rows.marker.isin(["", marker])] if marker else rows
+    scored = rows[rows.scored >= 0]
+    if scored.empty:
+        cure = "Add rows whose `scored` is not -1."
+        if marked.empty:
+            cure = f"Add rows whose source ends in '{marker}'."
+        elif score == "minimal-pair":
+            cure = "Add a column `foil` that holds the target with one word changed."
+        raise HorseshoeError(f"{path}: has no row to score. {cure}")
+    if score == "minimal-pair" and len(scored) < len(marked):
+        return [f"{path}: {len(marked) - len(scored):,} rows have no foil, and are not scored."]
+    if score == "first-word" and not scored.scored.any() and (scored.source == "").all():
+        raise HorseshoeError(
+            f"{path}: has lone sentences, whose first word cannot be predicted. Separate "
+            "source and target with a tab, or add a column `scored` or `foil`. For equations, set "
+            "`data.score: exact`."
+        )
+    return []
+
+
+def _copies_first_word(rows: pd.DataFrame) -> bool:
+    """Whether each scored word is the first of both the target and the source."""
+    scored = rows[rows.scored >= 0]
+    pairs = zip(scored.source, scored.target, strict=True)
+    return not scored.scored.any() and all(s.split()[:1] == t.split()[:1] for s, t in pairs)
+
+
+def _markers(found: dict[str, list[FileRow]], ood: list[str]) -> tuple[str, list[str]]:
+    """The scored marker and all markers, or none.
+
+    Markers are words that end every source and occur nowhere else. They count only if the OOD files
+    have just one of them, and the other splits have that one too.
+    """
+    ends = {name: {"".join(row.source[-1:]) for row in rows} for name, rows in found.items()}
+    markers = set().union(*ends.values())
+    scored = set().union(*(ends[name] for name in ood))
+    shared = scored <= ends["train"] & ends["validation"]
+    if len(scored) > 1 or len(markers) == 1 or not shared:
+        return "", []
+    every = (row for rows in found.values() for row in rows)
+    if not all(markers.isdisjoint((*row.source[:-1], *row.target)) for row in every):
+        return "", []
+    return scored.pop(), sorted(markers)
+
+
+def _drop(train: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
+    labels = train.filter(regex="^(marker$|construction$|subtype$|label:)")
+    known = {value for column in labels for value in labels[column].unique()} - {""}
+    dropped = pd.Series(False, train.index)
+    for path in paths:
+        for label in path.split("/"):
+            if label not in known:
+                hint = suggest(label, known) if known else "Add a column of labels to its file."
+                raise HorseshoeError(f"data.drop: no training row is labelled '{label}'. {hint}")
+        having = [labels.eq(label).any(axis=1) for label in path.split("/")]
+        dropped |= pd.concat(having, axis=1).all(axis=1)
+    if dropped.all():
+        raise HorseshoeError("data.drop: leaves no training rows. Drop fewer.")
+    return train[~dropped].reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""Datasets of a grammar's sentence pairs, for translators and acceptors."""

@@ -1,0 +1,171 @@
+"""Datasets of sentence pairs, for a translator or an acceptor."""
+
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from horseshoe.data.audit import FEW_ROWS, listing, refuse_constant_answer, shared_rows
+from horseshoe.data.leaks import leave_out_leaks
+from horseshoe.data.pairs.quotas import Filler, Request, Share
+from horseshoe.data.pairs.settings import PairSettings
+from horseshoe.data.store import grammar_record, write_dataset
+from horseshoe.errors import HorseshoeError
+from horseshoe.grammar.load import load_grammar
+from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.rules import Grammar, Pair
+from horseshoe.readers.pairs import FileRow, read_pairs
+
+UNPAIRED = -1
+
+Record = tuple[Pair, bool, int]  # with its label, and the id that ties a near miss to its positive
+
+
+def build(settings: PairSettings, folder: Path) -> None:
+    """Write the dataset. A split that cannot be filled is shorter, and `warnings` says so."""
+    grammar, *others = grammars = [load_grammar(name) for name in settings.grammars()]
+    requests, score = _requests(settings), _score(settings)
+    warnings: list[str] = []
+    records: dict[str, list[Record]] = {
+        split: label_records(Path(path), read_pairs(Path(path)), grammar, score, warnings)
+        for split, path in sorted(settings.files.items())
+    }
+    sources = {split: {pair[0] for pair, _, _ in rows} for split, rows in records.items()}
+
+    if to_generate := [request for request in requests if request.name not in records]:
+        longest = max(request.lengths[1] for request in to_generate)
+        filler = Filler(grammar, others[0] if others else None, longest, settings.seed or 0)
+        for split, reserved in sources.items():
+            filler.reserve(reserved, split)
+        for request, shares in filler.fill(to_generate).items():
+            records[request.name] = _records(shares)
+            warnings += _shortfall(request, shares, grammar)
+            if not records[request.name]:
+                raise HorseshoeError(warnings[-1])
+
+    words = {word for each in grammars for word in each.words}
+    for split in sources:
+        words.update(word for pair, _, _ in records[split] for side in pair for word in side)
+    generator = np.random.default_rng([settings.seed or 0, 1])
+    splits = {
+        request.name: pair_table(_shuffled(records[request.name], generator))
+        for request in requests
+    }
+    files = {str(split): path for split, path in settings.files.items()}
+    left_out = leave_out_leaks(splits, splits["train"], score, files, warnings)
+    warnings += shared_rows(splits, files)
+    for split, path in files.items() if score == "label" else ():
+        if split != "test":
+            refuse_constant_answer(splits[split], score, path, 1 if split == "train" else FEW_ROWS)
+        warnings += unbalanced(splits[split], path)
+    facts = {
+        "recipe": settings.model_dump(mode="json"),
+        "vocabulary": sorted(words),
+        "score": score,
+        "grammar": grammar_record(grammar),
+        "left_out": left_out,
+        "warnings": warnings,
+    }
+    write_dataset(folder, splits, facts)
+
+
+def count_file_leaks(settings: PairSettings) -> int:
+    """How many rows of the held-out files the training file has. This needs no grammar."""
+    files = {str(split): path for split, path in settings.files.items()}
+    splits = {
+        split: pair_table([((r.source, r.target), True, UNPAIRED) for r in read_pairs(Path(path))])
+        for split, path in files.items()
+    }
+    return leave_out_leaks(splits, splits["train"], _score(settings), files, [])
+
+
+def _score(settings: PairSettings) -> str:
+    return "valid" if settings.negatives == "none" else "label"
+
+
+def _requests(settings: PairSettings) -> list[Request]:
+    plans = [
+        ("train", settings.train_rows, settings.train_lengths, settings.negatives),
+        ("validation", settings.validation_rows, settings.train_lengths, settings.negatives),
+        ("test", settings.test_rows, settings.test_lengths, settings.negatives),
+        ("near-miss", settings.near_miss_rows, settings.test_lengths, "near-miss"),
+        ("near-miss-short", settings.near_miss_rows, settings.train_lengths, "near-miss"),
+    ]
+    return [
+        Request(name, rows if negatives == "none" else rows // 2, lengths, negatives)
+        for name, rows, lengths, negatives in plans
+        if rows
+    ]
+
+
+def label_records(
+    path: Path, rows: list[FileRow], grammar: Grammar, score: str, warnings: list[str]
+) -> list[Record]:
+    """A user's rows, without repeats, labelled by the parser."""
+    pairs = list(dict.fromkeys((row.source, row.target) for row in rows))
+    labels = dict(zip(pairs, accepts(grammar, pairs), strict=True))
+    if score == "valid" and not all(labels.values()):
+        lines = [row.line for row in rows if not labels[row.source, row.target]]
+        raise HorseshoeError(
+            f"{path}: {grammar.name} rejects line{'s' * (len(lines) > 1)} {listing(lines)}. "
+            "Translation data holds only the grammar's own pairs: mend or remove the others."
+        )
+    if len(pairs) < len(rows):
+        warnings.append(f"{path}: repeated rows were dropped ({len(rows) - len(pairs):,}).")
+    return [(pair, label, UNPAIRED) for pair, label in labels.items()]
+
+
+def unbalanced(rows: pd.DataFrame, path: object) -> list[str]:
+    """A warning if an acceptor's file has more rows of one class."""
+    if 2 * (positives := rows.label.sum()) == len(rows):
+        return []
+    return [
+        f"{path}: the classes are not balanced, as the grammar accepts {positives:,} of "
+        f"{len(rows):,} rows. Chance accuracy there is not 50%."
+    ]
+
+
+def _records(shares: list[Share]) -> list[Record]:
+    records: list[Record] = []
+    ids = count()
+    for share in shares:
+        paired = share.request.negatives == "near-miss"
+        ties = [next(ids) if paired else UNPAIRED for _ in share.positives]
+        for label in (True, False):
+            records += [(pair, label, ties[row]) for row, pair in enumerate(share.rows(label))]
+    return records
+
+
+def _shortfall(request: Request, shares: list[Share], grammar: Grammar) -> list[str]:
+    found = sum(len(share.positives) for share in shares)
+    if found == request.positives:
+        return []
+    classes = 1 if request.negatives == "none" else 2
+    negatives = f", each with a negative ({request.negatives})," * (classes - 1)
+    return [
+        f"The split {request.name} has {classes * found:,} of the {classes * request.positives:,} "
+        f"rows asked for. At lengths {request.lengths[0]} to {request.lengths[1]}, no more "
+        f"distinct pairs of {grammar.name}{negatives} were found outside the other splits' "
+        "sources. Widen the lengths or ask for fewer rows."
+    ]
+
+
+def _shuffled(records: list[Record], generator: np.random.Generator) -> list[Record]:
+    """Each near miss stays next to its positive, so that a prefix holds both."""
+    ties = np.array([tie for _, _, tie in records], np.int64)
+    groups = np.where(ties == UNPAIRED, np.arange(len(records)), ties)
+    order = np.argsort(generator.permutation(len(records))[groups], kind="stable")
+    return [records[row] for row in order.tolist()]
+
+
+def pair_table(records: list[Record]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "source": pd.array([" ".join(pair[0]) for pair, _, _ in records], "string"),
+            "target": pd.array([" ".join(pair[1]) for pair, _, _ in records], "string"),
+            "length": np.array([len(pair[0]) for pair, _, _ in records], np.int64),
+            "label": np.array([label for _, label, _ in records], bool),
+            "pair": np.array([tie for _, _, tie in records], np.int64),
+        }
+    )

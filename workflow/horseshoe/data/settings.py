@@ -1,0 +1,129 @@
+"""The recipe of a dataset that comes from a task, from files, or from both."""
+
+from difflib import get_close_matches
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from horseshoe.settings import Settings
+
+SPLITS = ("train", "validation", "ood")
+
+SetName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]  # it names a file
+Score = Literal["first-word", "exact", "minimal-pair"]
+
+
+class DataSettings(Settings):
+    task: str | None = "question"
+    """A task's description file, or a built-in name: `question`, `tense`, `passive`,
+    `german-question`, `agreement` or `dyck`. If null, the dataset is `files` alone."""
+    train_rows: PositiveInt = 100_000
+    """Training rows, before any are dropped or added."""
+    validation_rows: PositiveInt = 1_000
+    """Held-out rows on which all the rules agree."""
+    ood_rows: PositiveInt = 10_000
+    """Held-out rows on which a rival differs at the scored word."""
+    shares: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field(default_factory=dict)
+    """Percentages that change the original mix. `decl/right-branching: 10` makes 10% of the `decl`
+    rows right-branching; all else keeps its proportions."""
+    drop: list[str] = Field(default_factory=list)
+    """Training rows to remove without refilling, such as `decl/center-embedded`."""
+    diversity: PositiveInt | None = None
+    """How many templates the task's first construction keeps in training; all if null."""
+    disambiguating: NonNegativeInt = 0
+    """Rows added to training that show the right rule where a rival differs. They are drawn like
+    the OOD set and never occur in it, and a smaller number gives a subset of a larger one."""
+    seed: NonNegativeInt | None = 0
+    """The dataset's seed. If null, each run draws its own dataset from its own seed."""
+    files: dict[SetName, str] = Field(default_factory=dict)
+    """Files that stand in for `train`, `validation` or `ood`. Any other name adds an OOD set."""
+    score: Score = "first-word"
+    """What makes an answer right, where there is no task: the target's `first-word`, an `exact`
+    match of the whole target, or a `minimal-pair` against the column `foil`."""
+    tokens: Literal["words", "characters"] = "words"
+    """What the model reads and writes, where there is no task: the `words` between spaces, or
+    single `characters`."""
+    tests: dict[SetName, str] = Field(default_factory=dict)
+    """Further test files by name, scored on final and kept weights. They retrain nothing."""
+
+    @property
+    def unused(self) -> set[str]:
+        """The keys that have no bearing on this dataset's rows, beyond choosing its task."""
+        given = SPLITS if self.task is None else [name for name in SPLITS if name in self.files]
+        pooled = ["ood_rows"] if self.pooled else []
+        return {"tests", *pooled, *(f"{name}_rows" for name in given)}
+
+    @property
+    def pooled(self) -> list[str]:
+        """The files that together stand in for a task's `ood`, as `ood: [a.tsv, b.tsv]` asks."""
+        return [] if "ood" in self.files else sorted(n for n in self.files if n.startswith("ood-"))
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _several_ood_files(cls, files: Any) -> Any:
+        """`ood: [a.tsv, b.tsv]` and `ood: {a: ..., b: ...}` both give `ood-a` and `ood-b`."""
+        ood = files.get("ood") if isinstance(files, dict) else None
+        if isinstance(ood, list):
+            named = {PurePath(str(path)).stem: path for path in ood}
+            if len(named) < len(ood):
+                raise ValueError("two OOD files have one name. Write `ood: {NAME: FILE, ...}`.")
+            ood = named
+        if not isinstance(ood, dict):
+            return files
+        others = {name: path for name, path in files.items() if name != "ood"}
+        return others | {f"ood-{name}": path for name, path in ood.items()}
+
+    @model_validator(mode="after")
+    def _sets_are_named_apart(self) -> Self:
+        for name in self.files.keys() - set(SPLITS):
+            missing = [split for split in ("train", "validation") if split not in self.files]
+            meant = get_close_matches(name.lower(), missing)
+            if name.lower() in ("dev", "val") and "validation" in missing:
+                meant = ["validation"]
+            if meant:
+                raise ValueError(f"files.{name} would be an OOD set. Did you mean '{meant[0]}'?")
+        if taken := sorted(self.tests.keys() & {*SPLITS, *self.files}):
+            raise ValueError(f"tests.{taken[0]} has the name of another set. Rename it.")
+        return self
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        if "train" in self.files and (self.shares or self.diversity):
+            raise ValueError(
+                "shares and diversity shape generated rows, so they cannot go with files.train. "
+                "Use `drop`, or a study without them, such as `original`."
+            )
+        if self.task is not None:
+            if self.score != "first-word":
+                raise ValueError(
+                    f"score is for files alone, and the task '{self.task}' says how it is scored. "
+                    "Set `task: null`, or remove `score`."
+                )
+            if self.tokens != "words":
+                raise ValueError(
+                    f"tokens is for files alone, and the task '{self.task}' has its grammar's "
+                    "words. Set `task: null`, or remove `tokens`."
+                )
+            return self
+        if not self.files.keys() > {"train", "validation"}:
+            raise ValueError(
+                "without a task, files needs `train`, `validation` and at least one OOD file, as "
+                "in `files: {train: a.tsv, validation: b.tsv, ood: c.tsv}`."
+            )
+        if self.disambiguating:
+            raise ValueError(
+                "disambiguating rows are generated, so they need a task. Add such rows to the "
+                "training file instead."
+            )
+        return self
+
+
+class BranchData(DataSettings):
+    """The recipe of a fork's branch. Its models have also been trained on the parent's data."""
+
+    parent: DataSettings
+
+    @classmethod
+    def of(cls, branch: DataSettings, parent: DataSettings) -> Self:
+        return cls(**dict(branch), parent=parent)

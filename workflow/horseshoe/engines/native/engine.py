@@ -1,0 +1,44 @@
+"""The engine for CPUs: it replays the tape with the compiled kernels."""
+
+import numpy as np
+
+from horseshoe.engines.model import Model
+from horseshoe.engines.native.tape import Tape
+from horseshoe.engines.steps import Block, StepSettings
+from horseshoe.models.examples import Examples
+from horseshoe.models.settings import Architecture
+
+
+class NativeEngine:
+    """Takes the seeds in turn, so that each has the processor's cache to itself."""
+
+    name = "native"
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        settings: StepSettings,
+        examples: Examples,
+        states: list[np.ndarray],
+    ) -> None:
+        self._architecture = architecture
+        self._settings = settings
+        self._states = states
+        self._tape = Tape(architecture, settings.dtype, True, examples.last_only)
+        self._inputs = self._tape.inputs(examples)
+        self._rows = len(examples)
+
+    def advance(self, block: Block) -> np.ndarray:
+        if block.batches.min() < 0 or block.batches.max() >= self._rows:
+            raise ValueError("a batch names a row that the examples lack")
+        reports = [
+            self._tape.train(state, self._inputs, self._settings, batches, keys, block.factors)
+            for state, batches, keys in zip(self._states, block.batches, block.keys, strict=True)
+        ]
+        return np.stack(reports)
+
+    def state(self, member: int) -> np.ndarray:
+        return self._states[member]
+
+    def model(self, member: int) -> Model:
+        return Model(self._architecture, self._states[member][0])

@@ -1,0 +1,155 @@
+"""Records the Transformer as a list of operations, and hands it to the kernels."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from horseshoe.engines.graph import (
+    Dropout,
+    Stream,
+    Transformer,
+    check_examples,
+    fused_layout,
+    table_for,
+    threshold,
+)
+from horseshoe.engines.native.build import Field, load_kernels
+from horseshoe.engines.steps import StepSettings
+from horseshoe.models.examples import Examples, Padded
+from horseshoe.models.settings import Architecture
+from horseshoe.models.weights import parameter_count
+
+# These, and the fields of each call, mirror tape.h.
+EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST = range(9)
+_WHOLE = "kind stream width x y z weight bias column relu causal heads uses_table site threshold"
+_OPERATION = np.dtype([*((name, np.int64) for name in _WHOLE.split()), ("rate", np.float64)])
+_NO_DROPOUT = Dropout(0, 0.0)
+
+
+class Tape:
+    """An activation is the number of the operation that gives it."""
+
+    def __init__(
+        self, architecture: Architecture, dtype: str, training: bool, last_only: bool
+    ) -> None:
+        self._kernels = load_kernels(dtype)
+        self._dtype = dtype
+        self._architecture = architecture
+        self._settings = architecture.settings
+        self._places = fused_layout(architecture)
+        self._size = parameter_count(architecture)
+        self._recorded: list[dict[str, Any]] = []
+        Transformer(self, architecture, training).logits(last_only)
+        names = _OPERATION.names or ()
+        rows = [tuple(fields.get(name, 0) for name in names) for fields in self._recorded]
+        self._operations = np.array(rows, _OPERATION)
+
+    def inputs(self, examples: Examples) -> list[Field]:
+        """The fields of `Inputs`."""
+        table = table_for(self._architecture, check_examples(self._architecture, examples))
+        return [
+            *(self._operations, len(self._operations), table.astype(self._dtype)),
+            *_padded(examples.tokens),
+            *_padded(examples.source),
+            *_padded(examples.labels),
+            0 if examples.prefixes is None else _integers(examples.prefixes),
+        ]
+
+    def predict(self, weights: np.ndarray, examples: Examples) -> np.ndarray:
+        """Logits, [rows, labels, vocabulary]; zeros past the end of a row."""
+        self._check(weights, (self._size,))
+        shape = (*examples.labels.values.shape, self._architecture.vocabulary_size)
+        logits = np.zeros(shape, self._dtype)
+        self._kernels("predict", [*self.inputs(examples), weights, len(examples), logits])
+        return logits
+
+    def train(
+        self,
+        state: np.ndarray,  # [3, parameters], updated in place
+        inputs: list[Field],
+        settings: StepSettings,
+        batches: np.ndarray,  # [steps, rows]
+        keys: np.ndarray,  # [steps]
+        factors: np.ndarray,  # [steps, 3]
+    ) -> np.ndarray:
+        """Each step's loss and gradient norm, [steps, 2]."""
+        self._check(state, (3, self._size))
+        adam = [settings.beta1, settings.beta2, settings.epsilon, settings.weight_decay]
+        optimiser = np.array([*adam, settings.clip or math.inf, settings.label_smoothing], float)
+        steps = [_integers(batches), *batches.shape, _integers(keys), factors.astype(float, "C")]
+        report = np.empty((len(batches), 2))
+        self._kernels("train", [*inputs, state, self._size, optimiser, *steps, report])
+        return report
+
+    def embed(self, stream: Stream, learned_positions: str, dropout: Dropout) -> int:
+        return self._record(
+            EMBED,
+            dropout,
+            stream=stream,
+            weight=self._start("embedding"),
+            bias=self._start(learned_positions if self._settings.positions == "learned" else None),
+            uses_table=self._settings.positions == "sinusoidal",
+        )
+
+    def linear(
+        self, x: int, weight: str, bias: str | None = None, relu: Dropout | None = None
+    ) -> int:
+        span, (width, _) = self._places[weight]
+        places = {"weight": span.start, "bias": self._start(bias)}
+        return self._record(
+            LINEAR, relu or _NO_DROPOUT, x=x, width=width, relu=bool(relu), **places
+        )
+
+    def project(self, x: int, attention: str, parts: range) -> list[int]:
+        width = self._settings.width
+        start = self._start(attention) + parts.start * width * width
+        fused = self._record(LINEAR, x=x, width=len(parts) * width, weight=start, bias=-1)
+        return [self._record(COLUMNS, x=fused, column=n * width) for n in range(len(parts))]
+
+    def rotate(self, x: int) -> int:
+        return self._record(ROTATE, x=x, uses_table=True)
+
+    def attend(
+        self, query: int, key: int, value: int, causal: bool, alibi: bool, dropout: Dropout
+    ) -> int:
+        inputs = {"x": query, "y": key, "z": value}
+        return self._record(ATTEND, dropout, causal=causal, uses_table=alibi, **inputs)
+
+    def add(self, x: int, branch: int, dropout: Dropout) -> int:
+        return self._record(ADD, dropout, x=x, y=branch)
+
+    def norm(self, x: int, name: str) -> int:
+        places = {"weight": self._start(f"{name}.gain"), "bias": self._start(f"{name}.bias")}
+        if self._settings.norm == "pre":
+            return self._record(NORM, _NO_DROPOUT, x=x, **places)
+        self._recorded[x] |= {"kind": ADD_NORM, **places}  # nothing else reads this sum
+        return x
+
+    def last(self, x: int) -> int:
+        return self._record(LAST, x=x, stream=Stream.LAST)
+
+    def _start(self, name: str | None) -> int:
+        return -1 if name is None else self._places[name][0].start
+
+    def _record(self, kind: int, dropout: Dropout = _NO_DROPOUT, **fields: Any) -> int:
+        if "stream" not in fields:
+            fields["stream"] = self._recorded[fields["x"]]["stream"]
+        sizes = {"width": self._settings.width, "heads": self._settings.heads}
+        mask = {"site": dropout.site, "threshold": threshold(dropout.rate), "rate": dropout.rate}
+        self._recorded.append({"kind": kind, "x": -1, "y": -1, "z": -1, **sizes, **mask, **fields})
+        return len(self._recorded) - 1
+
+    def _check(self, array: np.ndarray, shape: tuple[int, ...]) -> None:
+        if (array.dtype, array.shape, array.flags.c_contiguous) != (self._dtype, shape, True):
+            raise TypeError(f"the kernels need a contiguous {self._dtype} array of shape {shape}")
+
+
+def _padded(padded: Padded | None) -> list[Field]:
+    if padded is None:
+        return [0, 0, 0]
+    return [_integers(padded.values), _integers(padded.lengths), padded.values.shape[1]]
+
+
+def _integers(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, np.int32)

@@ -1,0 +1,1 @@
+"""The plain engine, which takes every run."""

@@ -1,0 +1,184 @@
+"""The engine for GPUs, and for CPUs without a compiler: seeds on a leading axis, in PyTorch."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from horseshoe.engines.compile_time import compile_seconds
+from horseshoe.engines.graph import check_examples, table_for
+from horseshoe.engines.model import Model
+from horseshoe.engines.stacked import capture, self_check
+from horseshoe.engines.stacked.packing import DeviceExamples
+from horseshoe.engines.stacked.shapes import Shapes, stack_size
+from horseshoe.engines.stacked.stack import QUEUE, SeedStack, Update, flatten, make_update
+from horseshoe.engines.steps import Block, StepSettings
+from horseshoe.models.examples import Examples
+from horseshoe.models.settings import Architecture
+from horseshoe.models.weights import parameter_count
+
+
+class Mode(NamedTuple):
+    compiled: bool
+    captured: bool
+
+    def __str__(self) -> str:
+        compiled = "compiled" if self.compiled else "eager"
+        return f"{compiled}, {'captured' if self.captured else 'uncaptured'}"
+
+
+EAGER = Mode(compiled=False, captured=False)
+FASTEST_FIRST = [Mode(True, True), Mode(False, True), Mode(True, False)]
+
+
+class StackedEngine:
+    def __init__(
+        self,
+        architecture: Architecture,
+        settings: StepSettings,
+        examples: Examples,
+        states: list[np.ndarray],
+        device: str,
+        batch_size: int,
+        steps: int,
+        *,
+        modes: Sequence[Mode] | None = None,
+        size: int | None = None,
+    ) -> None:
+        """`modes` to try and the stacks' `size` are for checks and benchmarks; a job names none."""
+        self._architecture = architecture
+        self._precision = settings.precision
+        self._device = torch.device(device)
+        lengths = [padded.lengths for padded in (examples.tokens, examples.source) if padded]
+        parameters = parameter_count(architecture)
+        self.size = size or stack_size(lengths, batch_size, len(states), parameters)
+        self.shapes = Shapes(lengths, batch_size, self.size)
+        positions = table_for(architecture, check_examples(architecture, examples))
+        table = torch.tensor(positions, dtype=getattr(torch, settings.dtype), device=device)
+        self._update = make_update(architecture, settings, table, examples.last_only)
+        sent = DeviceExamples(examples, self._device)
+        self._stacks = [
+            SeedStack(architecture, sent, self.size, batch_size, table)
+            for _ in range(len(states) // self.size)
+        ]
+        self._load(states)
+        self.mode = EAGER
+        self.failures: list[str] = []  # why faster modes were not taken
+        self._launches = self._prepare(EAGER, self._update)
+        if modes is None and self._device.type == "cuda":
+            tokens = len(states) * batch_size * float(np.mean(lengths))
+            layers = architecture.settings.layers * len(lengths)
+            long = compile_seconds(layers, 6 * parameters * tokens, steps, settings.precision)
+            modes = [mode for mode in FASTEST_FIRST if long or not mode.compiled]
+        if modes:
+            self._choose_mode(modes, states)
+
+    @property
+    def name(self) -> str:
+        if self._device.type == "cpu" and self.mode == EAGER and not self.failures:
+            return "torch"
+        return f"torch, {self.mode}" + "".join(f" ({failure})" for failure in self.failures)
+
+    def advance(self, block: Block) -> np.ndarray:
+        reports = []
+        for start in range(0, len(block.factors), QUEUE):
+            part = slice(start, start + QUEUE)
+            batches, keys = (self._by_stack(x[:, part]) for x in (block.batches, block.keys))
+            blocks = [Block(*both, block.factors[part]) for both in zip(batches, keys, strict=True)]
+            shapes = np.stack([self.shapes.choose(each) for each in batches], 1)
+            reports.append(self._run(blocks, shapes))
+        return torch.cat(reports).transpose(0, 1).double().cpu().numpy()
+
+    def state(self, member: int) -> np.ndarray:
+        stack, place = divmod(member, self.size)
+        return np.stack([flatten(tensors, place) for tensors in self._stacks[stack].state])
+
+    def model(self, member: int) -> Model:
+        stack, place = divmod(member, self.size)
+        weights = flatten(self._stacks[stack].state.weights, place)
+        return Model(self._architecture, weights, str(self._device))
+
+    def _run(self, blocks: list[Block], shapes: np.ndarray) -> torch.Tensor:
+        """A block for each stack, in the shapes numbered [steps, stacks]: [steps, seeds, 2]."""
+        for stack, block in zip(self._stacks, blocks, strict=True):
+            stack.enqueue(block)
+        with self._training():
+            for numbers in shapes.tolist():
+                for launches, number in zip(self._launches, numbers, strict=True):
+                    launches[number]()
+        return torch.cat([stack.report[: len(shapes)] for stack in self._stacks], 1)
+
+    @contextmanager
+    def _training(self) -> Iterator[None]:
+        """Stacks have streams of their own, so the device is idle on the way in and out."""
+        self._synchronize()
+        torch.backends.cuda.matmul.allow_tf32 = self._precision == "tf32"
+        try:
+            yield
+        finally:
+            torch.backends.cuda.matmul.allow_tf32 = False  # evaluation keeps full precision
+        self._synchronize()
+
+    def _choose_mode(self, modes: Sequence[Mode], states: list[np.ndarray]) -> None:
+        """Takes the first mode whose trial steps match the eager ones. `states` are untouched."""
+        capture.place_caches()
+        trial = self_check.trial_block(self.shapes)
+        blocks = [trial] * len(self._stacks)
+        shapes = np.tile(np.arange(len(self.shapes.all))[:, None], len(self._stacks))
+
+        def restart() -> None:
+            self._load(states)
+            self_check.raise_squares(self._stacks)
+
+        restart()
+        expected = self_check.expect(self._stacks, lambda: self._run(blocks, shapes))
+        identity = repr((self._architecture, self._precision, self.size, self.shapes.usual))
+        for mode in modes:
+            try:
+                update = self._update
+                if mode.compiled:
+                    update = capture.compile_update(update, self._device, identity)
+                for stack in self._stacks:
+                    stack.enqueue(trial)  # capturing takes steps of its own
+                with self._training():
+                    self._launches = self._prepare(mode, update)
+                restart()
+                fault = expected.mismatch(self._stacks, self._run(blocks, shapes), self._precision)
+            except torch.OutOfMemoryError:
+                raise
+            except Exception as error:  # compilers and drivers raise many kinds
+                reason = str(error).strip().partition("\n")[0] or type(error).__name__
+                fault = f"failed: {reason}"
+            if fault is None:
+                self.mode = mode
+                break
+            self._launches = self._prepare(EAGER, self._update)
+            self.failures.append(f"the {mode} step {fault}")
+            print(f"Warning: {self.failures[-1]}. A slower path is taken.", file=sys.stderr)
+        self._load(states)
+
+    def _prepare(self, mode: Mode, update: Update) -> list[list[capture.Launch]]:
+        """For each stack, a step of each shape. The rare shape is not worth compiling."""
+        *usual, rare = self.shapes.all
+        launches = []
+        for stack in self._stacks:
+            steps: list[capture.Launch] = [partial(stack.step, update, shape) for shape in usual]
+            steps.append(partial(stack.step, self._update, rare))
+            launches.append(capture.capture(steps) if mode.captured else steps)
+        return launches
+
+    def _load(self, states: list[np.ndarray]) -> None:
+        self._synchronize()
+        for member, state in enumerate(states):
+            self._stacks[member // self.size].load(member % self.size, state)
+
+    def _by_stack(self, array: np.ndarray) -> list[np.ndarray]:
+        return np.split(array, len(self._stacks))
+
+    def _synchronize(self) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.synchronize(self._device)

@@ -1,0 +1,69 @@
+"""From a weights file to a model that can be asked."""
+
+import sysconfig
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from horseshoe.engines.model import Model
+from horseshoe.errors import HorseshoeError
+from horseshoe.models import user_code
+from horseshoe.models.predictor import Predictor
+from horseshoe.models.weights import flatten
+from horseshoe.training.weights_file import StoredModel
+
+if TYPE_CHECKING:
+    from horseshoe.models.modules import PlainModel
+
+
+def trained_model(
+    stored: StoredModel, path: Path, record: dict[str, Any], device: str
+) -> Predictor:
+    """The model that the run with this record trained: the module if the plain engine took it, and
+    otherwise the fast copy, which on the compiled kernels imports no torch."""
+    architecture, engines = stored.architecture, (part["backend"] for part in record["computed"])
+    if architecture.settings.type == "transformer" and "plain" not in engines:
+        return Model(architecture, flatten(architecture, stored.weights), device)
+    return plain_model(stored, path, device)
+
+
+def plain_model(stored: StoredModel, path: Path, device: str = "cpu") -> "PlainModel":
+    """The module that was read from `path`, with dropout off."""
+    from horseshoe.models.modules import PlainModel, build_module, load_weights, seeded
+
+    settings = stored.architecture.settings
+    root = Path() if settings.is_built_in else _root_of_code(stored, path)
+    with seeded(0):
+        module = build_module(stored.architecture, root)
+    with user_code.blame(settings.type, f"does not take the weights in {path}"):
+        load_weights(module, stored.weights)
+    return PlainModel(stored.architecture, module.to(device).eval())
+
+
+def _root_of_code(stored: StoredModel, path: Path) -> Path:
+    """The folder in which the user's class is found as it was trained: the working one, or that
+    of the run's project. A file among the results or the installed libraries is not theirs."""
+    reference, folder = stored.architecture.settings.type, path.absolute().parent
+    results = next((p.parent for p in folder.parents if p.match("results/runs")), None)
+    roots = [Path(), results.parent] if results else [Path()]
+    barred = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    if results or folder != Path.cwd():  # a lone weights file may lie beside the user's own code
+        barred += [results or folder, folder]
+    barred = [place.resolve() for place in barred]
+    files = {root: user_code.file_of(reference, root) for root in roots}
+    found = [
+        root
+        for root, file in files.items()
+        if file.is_file() and not any(map(file.resolve().is_relative_to, barred))
+    ]
+    if not found:
+        raise HorseshoeError(
+            f"{path}: its model is {reference}, and a run holds no code. Put your own copy of "
+            f"{files[Path()]} in the working folder or the project's, outside the results."
+        )
+    for root in found:
+        if list(user_code.digests(reference, root).values()) == stored.code:
+            return root
+    raise HorseshoeError(
+        f"{path}: {files[found[0]]}, or a file that it imports, has changed since this run was "
+        "trained, so it was not executed. Restore that version, or train again."
+    )

@@ -1,0 +1,9 @@
+"""`language-model`: predict every token of the source and of the target."""
+
+from horseshoe.models.examples import Examples
+from horseshoe.models.objectives.objective import Encoded, Objective
+
+
+class LanguageModel(Objective):
+    def examples(self, rows: Encoded) -> Examples:
+        return self.lay_out(rows.sources, rows.targets)

@@ -1,9 +1,0 @@
-"""`language-model`: predict every token of the source and of the target."""
-
-from horseshoe.models.examples import Examples
-from horseshoe.objectives.objective import Encoded, Objective
-
-
-class LanguageModel(Objective):
-    def examples(self, rows: Encoded) -> Examples:
-        return self.lay_out(rows.sources, rows.targets)

@@ -1,0 +1,89 @@
+"""Hashes of values and of source code."""
+
+import ast
+import hashlib
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from horseshoe.engines.native.build import cache_folder
+from horseshoe.files import write_text
+
+SOURCE_DIGITS = 6
+PACKAGE = Path(__file__).parents[2]
+# These only read, write and complain. What they read is hashed in its own right.
+PLUMBING = {"errors", "files", "settings", "grammar.load", "readers.pairs", "training.runs"}
+
+
+def digest(*values: Any, length: int = 10) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:length]
+
+
+@cache
+def source_hash(*modules: str) -> str:
+    """These modules and all that they import from the package, comments and layout aside."""
+    # Parsing them would take a good part of a small job's time, so the answer is kept on disk.
+    kept = cache_folder() / "sources" / digest(modules, package_hash(), length=32)
+    if not kept.exists() or len(kept.read_text()) != SOURCE_DIGITS:
+        write_text(kept, _parsed_hash(modules))
+    return kept.read_text()
+
+
+@cache
+def package_hash() -> str:
+    """Of every byte of the package's source."""
+    paths = sorted(path for kind in ("py", "h", "cpp") for path in PACKAGE.rglob(f"*.{kind}"))
+    named = (bytes(path.relative_to(PACKAGE)) + path.read_bytes() for path in paths)
+    return hashlib.sha256(b"".join(named)).hexdigest()
+
+
+def _parsed_hash(modules: tuple[str, ...]) -> str:
+    texts: dict[str, str] = {}
+    pending = list(modules)
+    while pending:
+        module = pending.pop()
+        if module not in texts and module not in PLUMBING and (path := _path(module)):
+            texts[module], imported = _read_module(path)
+            pending += imported
+    return digest(texts, length=SOURCE_DIGITS)
+
+
+def _path(module: str) -> Path | None:
+    stem = PACKAGE.joinpath(*module.split("."))
+    return next((p for p in (stem.with_suffix(".py"), stem / "__init__.py") if p.is_file()), None)
+
+
+@cache
+def _read_module(path: Path) -> tuple[str, list[str]]:
+    tree, names = ast.parse(path.read_bytes()), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            names += [node.module or "", *(f"{node.module}.{each.name}" for each in node.names)]
+        elif isinstance(node, ast.Import):
+            names += [each.name for each in node.names]
+    text = repr(_outline(tree))
+    for source in sorted([*path.parent.glob("*.h"), *path.parent.glob("*.cpp")]):
+        code = re.sub(r"//.*|/\*(?s:.*?)\*/", "", source.read_text(encoding="utf-8"))
+        text += " ".join(re.findall(r"\w+|\S", code))
+    return text, [
+        name.removeprefix("horseshoe.") for name in names if name.startswith("horseshoe.")
+    ]
+
+
+def _outline(node: object) -> object:
+    """A syntax tree without docstrings, and without the empty parts in which versions of Python
+    differ. `ast.dump` and `ast.unparse` both change from one version to the next."""
+    if isinstance(node, list):
+        return [part for part in map(_outline, node) if part != ()]
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        return ()
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):
+        return ["f", *(part for part in map(_outline, node.values) if part != "''")]
+    if isinstance(node, ast.AST):
+        fields = ((name, _outline(value)) for name, value in ast.iter_fields(node))
+        return type(node).__name__, sorted(field for field in fields if field[1] not in (None, []))
+    return node

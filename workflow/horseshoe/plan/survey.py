@@ -1,0 +1,194 @@
+"""What the plan must know of users' data files, kept in the cache folder so that each is read once.
+
+An entry's key covers the bytes of its files, the package's source and the versions of the libraries
+that read files, so an entry is never stale. pandas is imported only when an entry is missing.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from horseshoe.data.pairs.settings import PairSettings
+from horseshoe.data.settings import BranchData, DataSettings
+from horseshoe.data.tasks.task import load_task
+from horseshoe.engines.native.build import cache_folder
+from horseshoe.errors import HorseshoeError
+from horseshoe.files import read_bytes, write_text
+from horseshoe.plan.identity.hashes import digest, package_hash
+from horseshoe.readers.pairs import read_pairs, rows_digest
+from horseshoe.settings import Settings
+
+Recipe = DataSettings | PairSettings
+LIBRARIES = ("charset-normalizer", "pandas", "pyarrow")
+
+task_named = cache(load_task)
+
+
+class RowsHash(Settings):
+    rows: str
+
+
+class Survey(Settings):
+    """What building a dataset finds."""
+
+    train_rows: int = 0
+    left_out: int = 0  # held-out rows that training has
+    parent_left_out: int = 0  # and that a fork's parent trained on
+    rivals: list[str] = Field(default_factory=list)
+    words: list[str] = Field(default_factory=list)
+    refusal: str = ""  # why the dataset cannot be built
+
+
+class Overlap(Settings):
+    """How many of a test file's rows only a fork's parent trained on."""
+
+    rows: int
+
+
+Entry = TypeVar("Entry", bound=Settings)
+
+
+def forget_files() -> None:
+    """Each plan looks at users' files afresh, and then only once."""
+    for cached in (task_named, rows_hash, _survey, _content):
+        cached.cache_clear()
+
+
+@cache
+def rows_hash(path: str) -> str:
+    """A hash of what a file's rows say, however the file was saved."""
+    return _remembered(RowsHash, None, [path], lambda: RowsHash(rows=rows_digest(Path(path)))).rows
+
+
+def survey(recipe: Recipe) -> Survey:
+    """Generated rows avoid those of files, so only a recipe with a training file, or that of a
+    fork's branch, is looked into."""
+    if isinstance(recipe, BranchData):
+        return _survey(BranchData, recipe.model_dump_json())
+    if "train" not in recipe.files:
+        return Survey(train_rows=recipe.train_rows)
+    # Conditions that differ in nothing else share an entry.
+    if isinstance(recipe, PairSettings):
+        negatives = "none" if recipe.negatives == "none" else "random"
+        pairs = PairSettings(files=recipe.files, negatives=negatives)
+        return _survey(PairSettings, pairs.model_dump_json())
+    idle = {"seed", *recipe.unused}
+    return _survey(DataSettings, recipe.model_dump_json(exclude=idle))
+
+
+def tested_overlap(branch: DataSettings, parent: DataSettings, file: str) -> int:
+    """How many rows of a test file the parent's training has, and the branch's lacks."""
+    both = BranchData.of(branch, parent)
+
+    def compute() -> Overlap:
+        if survey(both).refusal:
+            return Overlap(rows=0)  # The plan reports that.
+        import pandas as pd
+
+        from horseshoe.data.files.columns import as_characters
+        from horseshoe.data.leaks import in_training
+
+        found = read_pairs(Path(file), sentences=True)
+        found = as_characters(Path(file), found) if branch.tokens == "characters" else found
+        texts = [(" ".join(row.source), " ".join(row.target)) for row in found]
+        rows = pd.DataFrame(texts, columns=["source", "target"])
+        ours, theirs = (
+            in_training(rows, splits["train"], facts["score"])
+            for splits, facts in map(_make_splits, (both, parent))
+        )
+        return Overlap(rows=(theirs & ~ours).sum())
+
+    return _remembered(Overlap, _described(both), [*_files(both), file], compute).rows
+
+
+@cache
+def _survey(kind: type[Recipe], settings: str) -> Survey:
+    recipe = kind.model_validate_json(settings)
+
+    def compute() -> Survey:
+        try:
+            return _look_into(recipe)
+        except HorseshoeError as error:
+            return Survey(train_rows=_count_rows(recipe), refusal=str(error))
+
+    return _remembered(Survey, _described(recipe), _files(recipe), compute)
+
+
+def _look_into(recipe: Recipe) -> Survey:
+    if isinstance(recipe, PairSettings):
+        from horseshoe.data.pairs.dataset import count_file_leaks
+
+        return Survey(train_rows=_count_rows(recipe), left_out=count_file_leaks(recipe))
+    splits, facts = _make_splits(recipe)
+    return Survey(
+        train_rows=len(splits["train"]),
+        left_out=facts["left_out"],
+        parent_left_out=facts.get("parent_left_out", 0),
+        rivals=list(facts["rivals"]),
+        words=facts["vocabulary"],
+    )
+
+
+def _make_splits(recipe: DataSettings) -> tuple[dict[str, Any], dict[str, Any]]:
+    from horseshoe.data.dataset import make_splits
+
+    return make_splits(recipe)
+
+
+def _count_rows(recipe: Recipe) -> int:
+    if "train" not in recipe.files:
+        return recipe.train_rows
+    return len(read_pairs(Path(recipe.files["train"]), sentences=True))
+
+
+def _files(recipe: Recipe) -> list[str]:
+    inherited = _files(recipe.parent) if isinstance(recipe, BranchData) else []
+    return [*recipe.files.values(), *inherited]
+
+
+def _described(recipe: Recipe) -> list[Any]:
+    """The recipe, with what its task says."""
+    task = None
+    if isinstance(recipe, DataSettings) and recipe.task:
+        task = task_named(recipe.task).identity
+    parent = _described(recipe.parent) if isinstance(recipe, BranchData) else None
+    return [recipe.model_dump(mode="json", exclude={"tests", "parent"}), task, parent]
+
+
+def _remembered(
+    kind: type[Entry], settings: Any, files: list[str], compute: Callable[[], Entry]
+) -> Entry:
+    """The cache's entry for these settings and files, which is computed if it is missing."""
+    contents = list(map(_content, files))
+    key = digest(kind.__name__, settings, contents, _code(), length=32)
+    path = cache_folder() / "files" / f"{key}.json"
+    with suppress(OSError, ValueError):
+        return kind.model_validate_json(path.read_bytes())
+    entry = compute()
+    for file, content in zip(files, contents, strict=True):
+        if _content.__wrapped__(file) != content:
+            raise HorseshoeError(
+                f"{file}: changed while it was read. Run again once it is written."
+            )
+    write_text(path, entry.model_dump_json())
+    return entry
+
+
+@cache
+def _content(file: str) -> list[str]:
+    """All that decides how a file is read: its extension, its bytes and those of its targets."""
+    path = Path(file)
+    targets = path.with_suffix(".tgt") if path.suffix == ".src" else None
+    paths = [path, targets] if targets and targets.exists() else [path]
+    return [path.suffix, *(hashlib.sha256(read_bytes(each)).hexdigest() for each in paths)]
+
+
+@cache
+def _code() -> list[str]:
+    return [package_hash(), *map(version, LIBRARIES)]

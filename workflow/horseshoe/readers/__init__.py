@@ -1,0 +1,1 @@
+"""Users' tables, pairs and logs, read into frames."""
