@@ -68,10 +68,13 @@ def draw_study(folder: Path, style: Path | None = None) -> None:
     write_summary(folder)
 
 
-def draw_figure(folder: Path, name: str, style: Path | None = None) -> None:
+def draw_figure(
+    folder: Path, name: str, style: Path | None = None, into: Path | None = None
+) -> None:
+    """Draws one figure of the study in `folder`, and saves it in `into` (default: `figures/`)."""
     over_training = FIGURES[name].__module__ == training.__name__ or name == "fork_curves"
     needed = [table for table in TABLES if not table.endswith("curves") or over_training]
-    draw_figures(read_tables(folder, needed), [name], folder / "figures", style)
+    draw_figures(read_tables(folder, needed), [name], into or folder / "figures", style)
 
 
 def draw_figures(tables: Tables, names: list[str], folder: Path, style: Path | None = None) -> None:
