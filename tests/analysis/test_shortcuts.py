@@ -6,7 +6,7 @@ import pytest
 
 from horseshoe.analysis.measures.shortcuts import count_check, shortcut_predictions
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.notation import read_notation
+from horseshoe.grammar.notations.read import read_rules
 from horseshoe.grammar.sampler import sample_freely
 
 
@@ -41,7 +41,7 @@ def test_the_count_check_never_rejects_a_positive(name):
 
 
 def test_only_words_of_uneven_rules_may_go_unpaired():
-    grammar = read_notation("S -> a S{1} // S{1} x | b b // y", "uneven")
+    grammar = read_rules("S -> a S{1} // S{1} x | b b // y", "uneven").grammar
     pairs = [("abb", "yx"), ("ab", "xyyy"), ("aabb", "yx"), ("bb", "yx"), ("bbq", "y")]
     assert count_check(grammar, table(pairs)).tolist() == [True, True, False, False, False]
 

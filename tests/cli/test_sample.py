@@ -3,7 +3,7 @@ from typer.testing import CliRunner
 
 from horseshoe.cli.main import app
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.parser import accepts
 
 
 def run(*arguments):

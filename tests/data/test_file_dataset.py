@@ -10,7 +10,7 @@ from horseshoe.data.files.test_sets import read_test
 from horseshoe.data.pairs import dataset as pair_dataset
 from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.parquet import read_parquet, write_parquet
-from horseshoe.data.parts import ood_parts
+from horseshoe.data.rows import ood_parts
 from horseshoe.data.settings import DataSettings
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
@@ -42,9 +42,9 @@ def from_files(make, write):
 def test_further_columns_give_rivals_and_labels(from_files):
     ood = "source\ttarget\trival_first\tRival:last\tdepth\n"
     ood += "a b c\tb a c\ta\tc a b\t1\nb a c\tc b a\tb\t\t2\n"
-    _, facts, train, _, ood = from_files(PLAIN | {"ood": ood})
-    assert facts["rivals"] == {"first": "rival", "last": "rival:last"}
-    assert (facts["vocabulary"], facts["warnings"]) == (["a", "b", "c"], [])
+    _, metadata, train, _, ood = from_files(PLAIN | {"ood": ood})
+    assert metadata["rivals"] == {"first": "rival", "last": "rival:last"}
+    assert (metadata["vocabulary"], metadata["warnings"]) == (["a", "b", "c"], [])
     assert ood[["rival", "rival:last"]].to_numpy().tolist() == [["a", "c"], ["b", ""]]
     assert list(ood_parts(ood)) == ["ood", "ood-depth-1", "ood-depth-2"]
     assert list(train) == list(ood)
@@ -52,23 +52,27 @@ def test_further_columns_give_rivals_and_labels(from_files):
 
 def test_rivals_that_a_set_says_nothing_about_are_reported(from_files):
     ood = "source,target,rival_x,rival_y\na b c,c a b,a,a\n"
-    facts = from_files(PLAIN | {"ood": ood, "long": "c a b\tb c a\n"})[1]
-    alike, *silent = facts["warnings"]
+    metadata = from_files(PLAIN | {"ood": ood, "long": "c a b\tb c a\n"})[1]
+    alike, *silent = metadata["warnings"]
     assert "ood cannot tell 'y' from 'x'" in alike
     assert len(silent) == 2 and "long has no answers of the rival 'x'" in silent[0]
 
 
 def test_exact_match_keeps_a_rivals_whole_output(from_files):
     ood = "source,target,rival\na b c,c a b,b a c\n"
-    _, facts, *_, ood = from_files(PLAIN | {"ood": ood}, score="exact")
-    assert (facts["score"], facts["rivals"], *ood.rival) == ("exact", {"linear": "rival"}, "b a c")
+    _, metadata, *_, ood = from_files(PLAIN | {"ood": ood}, score="exact")
+    assert (metadata["score"], metadata["rivals"], *ood.rival) == (
+        "exact",
+        {"linear": "rival"},
+        "b a c",
+    )
 
 
 def test_shared_rows_and_untrained_words_are_reported(from_files):
     texts = PLAIN | {"validation": "a b\tb a\na c\tc a\n", "long": "a c\tc a\nd a\ta d\n"}
-    _, facts, *_ = from_files(texts)
-    assert facts["ood"] == ["ood", "long"] and "d" in facts["vocabulary"]
-    assert [warning.split("/")[-1] for warning in facts["warnings"]] == [
+    _, metadata, *_ = from_files(texts)
+    assert metadata["ood"] == ["ood", "long"] and "d" in metadata["vocabulary"]
+    assert [warning.split("/")[-1] for warning in metadata["warnings"]] == [
         "validation.tsv: 1 of 2 rows are left out, since they are also in training, such as 'a b'.",
         "long.tsv: 1 rows are also in validation, such as 'a c'.",
         "long.tsv: has words that training lacks, so no model learns them: d.",
@@ -101,9 +105,9 @@ def test_shared_rows_and_untrained_words_are_reported(from_files):
 )
 def test_rows_that_training_has_are_left_out(from_files, train, held_out, score, kept):
     texts = {"train": train, "validation": held_out, "ood": held_out}
-    _, facts, _, validation, ood = from_files(texts, score=score)
+    _, metadata, _, validation, ood = from_files(texts, score=score)
     assert list(validation.target) == list(ood.target) == kept
-    assert facts["left_out"] == 2 * (2 - len(kept))
+    assert metadata["left_out"] == 2 * (2 - len(kept))
 
 
 def test_training_pairs_without_their_tab_are_not_taken_for_sentences(from_files):
@@ -258,8 +262,12 @@ def test_published_files_work_as_they_are(published, make, stem, marker):
 def test_scan_works_as_it_is(published, from_files):
     lines = (published / "lake2018/tasks_test_simple.txt").read_text().splitlines(keepends=True)
     parts = {"train": lines[:3000], "validation": lines[3000:3500], "ood": lines[3500:]}
-    _, facts, *_, ood = from_files({k: "".join(v) for k, v in parts.items()}, score="exact")
-    assert (len(facts["vocabulary"]), facts["warnings"], (ood.scored == 0).sum()) == (19, [], 682)
+    _, metadata, *_, ood = from_files({k: "".join(v) for k, v in parts.items()}, score="exact")
+    assert (len(metadata["vocabulary"]), metadata["warnings"], (ood.scored == 0).sum()) == (
+        19,
+        [],
+        682,
+    )
 
 
 def test_drop_removes_labelled_training_rows(from_files):
@@ -360,10 +368,10 @@ def test_a_test_file_for_an_acceptor_is_labelled_by_the_parser(tmp_path, write):
 def test_released_datasets_read_like_new_ones(tmp_path, monkeypatch):
     shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("runs"))
     monkeypatch.chdir(tmp_path)
-    facts = {path: read_description(path) for path in Path("results/datasets").iterdir()}
-    assert {each["score"] for each in facts.values()} == {"first-word", "valid", "label"}
-    assert all("scored" in read_split(path, "validation") for path in facts)
-    (own,) = (path for path, each in facts.items() if each["recipe"].get("files"))
+    metadata = {path: read_description(path) for path in Path("results/datasets").iterdir()}
+    assert {each["score"] for each in metadata.values()} == {"first-word", "valid", "label"}
+    assert all("scored" in read_split(path, "validation") for path in metadata)
+    (own,) = (path for path, each in metadata.items() if each["recipe"].get("files"))
     rows, stored = read_test(own, "ood.tsv")[0], read_split(own, "ood")
     assert sorted(rows.to_numpy().tolist()) == sorted(stored.to_numpy().tolist())
 

@@ -9,7 +9,7 @@ from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.parser import accepts
 
 SMALL = {"train_rows": 400, "validation_rows": 100, "test_rows": 100}
 UNEQUAL = "S -> a S{1} // S{1} x y | b S{1} // z S{1} | c S{1} // S{1} | c // w"
@@ -31,8 +31,8 @@ def make(tmp_path):
     def make(**values):
         folder = tmp_path / f"dataset-{next(numbers)}"
         build(PairSettings(**SMALL | values), folder)
-        facts = read_description(folder)
-        return {name: read_split(folder, name) for name in facts["splits"]}, facts
+        metadata = read_description(folder)
+        return {name: read_split(folder, name) for name in metadata["splits"]}, metadata
 
     return make
 
@@ -58,7 +58,7 @@ def pairs_of(rows):
 def test_splits_keep_every_promise(make, write, grammar, negatives, lengths):
     grammar = write("own.scfg", grammar) if "->" in grammar else grammar
     near = 0 if negatives == "none" else 40
-    splits, facts = make(
+    splits, metadata = make(
         grammar=grammar,
         negatives=negatives,
         train_lengths=lengths,
@@ -66,8 +66,8 @@ def test_splits_keep_every_promise(make, write, grammar, negatives, lengths):
         near_miss_rows=near,
     )
     sizes = {"train": 400, "validation": 100, "test": 100}
-    assert facts["splits"] == sizes | ({"near-miss": 40, "near-miss-short": 40} if near else {})
-    assert facts["warnings"] == []
+    assert metadata["splits"] == sizes | ({"near-miss": 40, "near-miss-short": 40} if near else {})
+    assert metadata["warnings"] == []
     rows = pd.concat(splits, names=["split"]).reset_index()
     pairs = pairs_of(rows)
     assert len(set(pairs)) == len(rows)
@@ -75,7 +75,7 @@ def test_splits_keep_every_promise(make, write, grammar, negatives, lengths):
     assert rows.label.tolist() == accepts(load_grammar(grammar), pairs)
     assert rows.length.tolist() == [len(source) for source, _ in pairs]
     assert set(rows.groupby(["split", "length"]).label.mean()) == {0.5 if near else 1}
-    assert {word for pair in pairs for side in pair for word in side} <= set(facts["vocabulary"])
+    assert {word for pair in pairs for side in pair for word in side} <= set(metadata["vocabulary"])
     for name, split in splits.items():
         assert split.length.between(*(10, 16) if name in ("test", "near-miss") else lengths).all()
         assert ((split.pair >= 0) == ("near-miss" in name or negatives == "near-miss")).all()
@@ -96,8 +96,8 @@ def test_short_lengths_give_all_they_have_and_longer_ones_share_the_rest(make):
 
 def test_shorter_lengths_make_up_for_a_scarce_longest_one(make, write):
     text = "S -> W W W | z z z z\nW -> a | b | c | d | e | f | g | h | i"
-    splits, facts = make(grammar=write("own.scfg", text))
-    assert (facts["splits"], facts["warnings"]) == (
+    splits, metadata = make(grammar=write("own.scfg", text))
+    assert (metadata["splits"], metadata["warnings"]) == (
         {"train": 400, "validation": 100, "test": 100},
         [],
     )
@@ -110,9 +110,9 @@ def test_a_few_rows_spread_over_many_lengths(make):
 
 
 def test_too_large_a_request_gets_every_pair_and_a_warning(make):
-    splits, facts = make(train_lengths=(2, 3), test_lengths=(2, 3))
+    splits, metadata = make(train_lengths=(2, 3), test_lengths=(2, 3))
     assert sum(map(len, splits.values())) == 56 and all(map(len, splits.values()))
-    assert f"train has {len(splits['train'])} of the 400 rows" in facts["warnings"][0]
+    assert f"train has {len(splits['train'])} of the 400 rows" in metadata["warnings"][0]
 
 
 def test_a_grammar_with_many_derivations_of_few_pairs_runs_dry(make, write):
@@ -120,9 +120,9 @@ def test_a_grammar_with_many_derivations_of_few_pairs_runs_dry(make, write):
     grammar = write("own.scfg", "S -> S S | a // x")
     with pytest.raises(HorseshoeError, match="The split validation has 0 of the 100 rows"):
         make(grammar=grammar, **lengths)
-    _, facts = make(grammar=grammar, files={"validation": write("v.tsv", "a\tx\n")}, **lengths)
-    assert facts["splits"] == {"train": 2, "validation": 1, "test": 1}
-    assert len(facts["warnings"]) == 2
+    _, metadata = make(grammar=grammar, files={"validation": write("v.tsv", "a\tx\n")}, **lengths)
+    assert metadata["splits"] == {"train": 2, "validation": 1, "test": 1}
+    assert len(metadata["warnings"]) == 2
 
 
 def test_an_anti_grammar_with_no_negatives_is_reported(make, write):
@@ -153,21 +153,21 @@ def test_the_seed_decides(make):
 
 def test_a_file_stands_in_for_a_split(make, write):
     path = write("test.tsv", "a b\tf e\na b\tf e\na new\te e\nb a\th h\n")
-    splits, facts = make(negatives="random", files={"test": path})
+    splits, metadata = make(negatives="random", files={"test": path})
     labels = splits["test"].set_index("source").label.to_dict()
     assert labels == {"a b": True, "a new": False, "b a": False}
     assert not {*splits["train"].source, *splits["validation"].source} & set(labels)
-    assert "new" in facts["vocabulary"]
-    assert "repeated" in facts["warnings"][0] and "accepts 1 of 3" in facts["warnings"][1]
+    assert "new" in metadata["vocabulary"]
+    assert "repeated" in metadata["warnings"][0] and "accepts 1 of 3" in metadata["warnings"][1]
 
 
 def test_rows_of_the_training_file_are_left_out_of_the_others(make, write):
     test = make()[0]["test"].drop_duplicates("source")
     lines = list(test.source + "\t" + test.target + "\n")
     files = {"train": write("train.tsv", "".join(lines[:3]))}
-    splits, facts = make(files=files | {"test": write("test.tsv", "".join(lines[2:5]))})
+    splits, metadata = make(files=files | {"test": write("test.tsv", "".join(lines[2:5]))})
     assert set(splits["test"].source) == set(test.source[3:5])
-    assert "test.tsv: 1 of 3 rows are left out" in facts["warnings"][0]
+    assert "test.tsv: 1 of 3 rows are left out" in metadata["warnings"][0]
     with pytest.raises(HorseshoeError, match="all 3 scored rows are also in training"):
         make(files=files | {"validation": files["train"]})
 

@@ -12,7 +12,7 @@ from horseshoe.data.store import read_description
 from horseshoe.data.tasks.labelling import Labeller, label_file, read_task_file
 from horseshoe.data.tasks.task import load_task
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.parser import accepts
 from horseshoe.readers.pairs import read_pairs
 
 FILES = {  # one like training, and one out of distribution
@@ -102,8 +102,12 @@ def openings(words):
 
 def test_dyck_scores_distant_brackets_in_unseen_shapes(make):
     folder, train, validation, ood = make(task="dyck")
-    facts = read_description(folder)
-    assert (len(facts["vocabulary"]), len(facts["choices"]), facts["rivals"]) == (40, 20, {})
+    metadata = read_description(folder)
+    assert (len(metadata["vocabulary"]), len(metadata["choices"]), metadata["rivals"]) == (
+        40,
+        20,
+        {},
+    )
     assert len({*train.target, *validation.target, *ood.target}) == 4500
     seen, same, new = (
         {re.sub("[a-t]", "", text) for text in rows.target} for rows in (train, validation, ood)

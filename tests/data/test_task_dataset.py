@@ -15,7 +15,7 @@ from horseshoe.data.tasks.task import load_task
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import BUILTIN as GRAMMARS
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.parser import accepts
 
 SPLITS = ["train", "validation", "ood"]
 TINY = """
@@ -263,8 +263,10 @@ def two_rivals(tmp_path):
 
 def test_each_rival_has_its_answers_and_training_suits_them_all(make, two_rivals):
     folder, train, _, ood = make(task=two_rivals(), train_rows=500)
-    facts = read_description(folder)
-    assert facts["rivals"] == {"first": "rival", "last": "rival:last"} and not facts["warnings"]
+    metadata = read_description(folder)
+    assert (
+        metadata["rivals"] == {"first": "rival", "last": "rival:last"} and not metadata["warnings"]
+    )
     assert set(train[train.marker == "quest"].source.str.count(r"\bdo")) == {1}
     auxiliaries = ood.source.str.findall(r"\bdo\S*")
     assert list(ood.rival) == list(auxiliaries.str[0])

@@ -1,10 +1,9 @@
 import pytest
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.grammar.check import check_grammar
-from horseshoe.grammar.ending import ending_probability
+from horseshoe.grammar.check import check_grammar, ending_probability
 from horseshoe.grammar.load import BUILTIN, load_grammar
-from horseshoe.grammar.notation import read_unchecked
+from horseshoe.grammar.notations.read import read_rules
 
 
 @pytest.fixture
@@ -34,7 +33,7 @@ def check(tmp_path):
     ],
 )
 def test_ending_probability_matches_the_closed_form(text, chance):
-    assert ending_probability(read_unchecked(text, "g").grammar) == pytest.approx(chance)
+    assert ending_probability(read_rules(text, "g").grammar) == pytest.approx(chance)
 
 
 def test_g14_seldom_ends(published):
@@ -55,7 +54,7 @@ def test_all_faults_are_listed_at_once(check):
 
 
 @pytest.mark.parametrize(
-    ("side", "cure"),
+    ("side", "hint"),
     [
         ("Nuon", "Did you mean Noun?"),
         ("Noun noun", "Did you mean Noun?"),
@@ -63,10 +62,10 @@ def test_all_faults_are_listed_at_once(check):
         ("Noun Predicate", "give it rules"),
     ],
 )
-def test_bare_words_that_look_like_symbols(check, side, cure):
+def test_bare_words_that_look_like_symbols(check, side, hint):
     _, faults = check(f"S -> Noun | {side}\nNoun -> cat")
     assert len(faults) == 1
-    assert cure in faults[0]
+    assert hint in faults[0]
 
 
 def test_quoted_words_names_and_markers_are_not_doubted(check):
@@ -126,7 +125,7 @@ def test_a_grammar_that_may_not_be_meant_is_refused_until_settled(
 )
 def test_sound_grammars_are_not_refused(tmp_path, text):
     (tmp_path / "g").write_text(text)
-    assert load_grammar("g", tmp_path).fingerprint == read_unchecked(text, "g").grammar.fingerprint
+    assert load_grammar("g", tmp_path).fingerprint == read_rules(text, "g").grammar.fingerprint
 
 
 def test_every_published_grammar_loads(published):

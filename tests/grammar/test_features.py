@@ -2,15 +2,20 @@ import pytest
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.check import check_grammar
-from horseshoe.grammar.notation import read_notation
+from horseshoe.grammar.notations.read import read_rules
 from horseshoe.grammar.parser import Parser
+from horseshoe.grammar.validation import fatal_errors
 
 NUMBER = "%feature n = sg, pl  # number\n"
 NOUNS = "\nN_sg -> yak | owl\nN_pl -> yaks"
 
 
 def read(text):
-    return read_notation(text, "g")
+    """Return the grammar in `text`, and raise if it could not be sampled or parsed with."""
+    grammar = read_rules(text, "g").grammar
+    if errors := fatal_errors(grammar):
+        raise HorseshoeError("\n".join(errors))
+    return grammar
 
 
 def test_a_rule_with_variables_equals_its_copies():

@@ -3,8 +3,8 @@ import pytest
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.notation import read_notation
-from horseshoe.grammar.recognise import is_binary
+from horseshoe.grammar.notations.read import read_rules
+from horseshoe.grammar.parser import is_binary
 from horseshoe.grammar.write import notation
 
 
@@ -34,7 +34,7 @@ def test_grammars_have_their_size_and_no_useless_symbol(size):
         for _ in grammar.by_left:
             reached |= {c for rule in grammar.rules if rule.left in reached for c in rule.children}
         assert reached == set(grammar.shortest) == set(grammar.by_left)
-        assert read_notation(notation(grammar), "printed") == grammar
+        assert read_rules(notation(grammar), "printed").grammar == grammar
 
 
 def test_the_seed_decides():

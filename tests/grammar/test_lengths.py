@@ -8,8 +8,8 @@ from scipy.stats import chisquare
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.lengths import LengthSampler, sample_at_length
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.notation import read_notation
-from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.notations.read import read_rules
+from horseshoe.grammar.parser import accepts
 from horseshoe.grammar.rules import MAX_LENGTH, Link
 
 UNEVEN = """
@@ -20,7 +20,7 @@ B -> b // y | A{1} c // A{1} w [2]
 
 
 def grammar_of(name):
-    return read_notation(name, "toy") if "->" in name else load_grammar(name)
+    return read_rules(name, "toy").grammar if "->" in name else load_grammar(name)
 
 
 def exact(grammar, symbol, length):

@@ -5,10 +5,11 @@ import pytest
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import BUILTIN, load_grammar
-from horseshoe.grammar.notation import read_notation, read_unchecked
+from horseshoe.grammar.notations.read import read_rules
 from horseshoe.grammar.parser import Parser
 from horseshoe.grammar.rules import Link, Rule
 from horseshoe.grammar.sampler import sample_freely
+from horseshoe.grammar.validation import fatal_errors
 from horseshoe.grammar.write import notation
 
 SWAP = "S -> A{1} B{2} // B{2} A{1}\nA -> a // x [3] | b //\nB -> c"
@@ -16,7 +17,11 @@ COPY = "S -> A b A [0.25] | A [0.75]\nA -> don't | café"
 
 
 def read(text):
-    return read_notation(text, "g")
+    """Return the grammar in `text`, and raise if it could not be sampled or parsed with."""
+    grammar = read_rules(text, "g").grammar
+    if errors := fatal_errors(grammar):
+        raise HorseshoeError("\n".join(errors))
+    return grammar
 
 
 def test_our_notation_gives_these_rules():
@@ -123,7 +128,7 @@ def test_start_directive_overrides_the_first_rule():
 
 @pytest.mark.parametrize("scores", ["0.2 -1.5", "Glue=1", "-2.3", "0", "0.0"])
 def test_a_decoders_scores_are_not_taken_for_weights(scores):
-    reading = read_unchecked(f"[X] ||| a ||| b ||| 3\n[X] ||| c ||| d ||| {scores}", "g")
+    reading = read_rules(f"[X] ||| a ||| b ||| 3\n[X] ||| c ||| d ||| {scores}", "g")
     assert [rule.weight for rule in reading.grammar.rules] == [1, 1]
     assert "g:2: has a decoder's scores" in reading.unknown_weights[0]
 

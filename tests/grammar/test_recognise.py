@@ -16,9 +16,8 @@ from horseshoe.grammar.compiled import compiled
 from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.lengths import LengthSampler
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.notation import read_notation
-from horseshoe.grammar.parser import Parser
-from horseshoe.grammar.recognise import accepts, is_binary
+from horseshoe.grammar.notations.read import read_rules
+from horseshoe.grammar.parser import Parser, accepts, is_binary
 from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Link, Rule
 
 COUNTS = {
@@ -162,7 +161,7 @@ def test_long_pairs_are_exact_across_machine_words(length):
     pairs = [(source, rotations[cut]) for cut in (0, 63, 64, -1)]
     pairs += [(source, source), (source, source[::-1]), swapped(pairs[1], generator)]
     expected = [target in rotations for _, target in pairs]
-    assert accepts(read_notation(text, "rotation"), pairs) == expected
+    assert accepts(read_rules(text, "rotation").grammar, pairs) == expected
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -212,14 +211,14 @@ def test_an_overlong_sentence_is_an_error(name):
     [("A A", True), ("a // x", True), ("A", False), ("A A A", False), ("a // x y", False)],
 )
 def test_the_form_chooses_the_path(rule, expected):
-    assert is_binary(read_notation(f"S -> A A | {rule}\nA -> b // y", "form")) == expected
+    assert is_binary(read_rules(f"S -> A A | {rule}\nA -> b // y", "form").grammar) == expected
 
 
 def test_the_general_path_does_not_import_numba():
     script = (
         "import sys\n"
-        "from horseshoe.grammar import load, recognise\n"
-        "recognise.accepts(load.load_grammar('question'), [(('a',), ('b',))])\n"
+        "from horseshoe.grammar import load, parser\n"
+        "parser.accepts(load.load_grammar('question'), [(('a',), ('b',))])\n"
         "print('numba' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -3,13 +3,13 @@ from itertools import islice
 import pytest
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.grammar.notation import read_notation, read_unchecked
+from horseshoe.grammar.notations.read import read_rules
 from horseshoe.grammar.rules import COUNTLESS, MAX_LENGTH
 from horseshoe.grammar.sampler import sample_freely
 
 
 def draw(text, count, seed=0):
-    return list(islice(sample_freely(read_notation(text, "g"), seed), count))
+    return list(islice(sample_freely(read_rules(text, "g").grammar, seed), count))
 
 
 def test_weights_set_the_frequencies_and_seeds_the_order():
@@ -30,15 +30,15 @@ def test_sampling_that_never_ends_is_refused():
 
 
 def test_effort_bounds_the_pairs():
-    assert len(list(sample_freely(read_notation("S -> a", "g"), 0, effort=9))) == 10
+    assert len(list(sample_freely(read_rules("S -> a", "g").grammar, 0, effort=9))) == 10
 
 
 def test_shortest_lengths():
     text = "S -> A A b | a a a a\nA -> a | B\nB -> b B | ε\nLoop -> a Loop"
-    assert read_notation(text, "g").shortest == {"S": 1, "A": 0, "B": 0}
+    assert read_rules(text, "g").grammar.shortest == {"S": 1, "A": 0, "B": 0}
 
 
 def test_shortest_lengths_of_a_long_doubling_chain():
     text = "".join(f"A{n} -> A{n + 1} A{n + 1}\n" for n in range(5000)) + "A5000 -> a"
-    shortest = read_unchecked(text, "g").grammar.shortest
+    shortest = read_rules(text, "g").grammar.shortest
     assert (shortest["A4990"], shortest["A0"]) == (1024, COUNTLESS)

@@ -11,7 +11,7 @@ __version__ = "0.3.0"
 
 _HOMES = {
     "HorseshoeError": "errors",
-    "load_grammar": "grammar.handle",
+    "load_grammar": "grammar.api",
     "load_model": "evaluation.trained",
     "load_tables": "analysis.tables",
     "total_variation": "analysis.measures.stability",

@@ -27,7 +27,7 @@ def parse(
     ] = MARKER,
 ) -> None:
     """Print Y or n for each source<TAB>target line of a file."""
-    from horseshoe.grammar.recognise import accepts
+    from horseshoe.grammar.parser import accepts
 
     show_notes(context)
     rules = load_grammar(grammar, weights_matter=False)

@@ -9,8 +9,7 @@ from horseshoe.data import audit
 from horseshoe.data.files.columns import label_columns, overruled_columns
 from horseshoe.data.files.dataset import file_splits
 from horseshoe.data.leaks import PARENT, leave_out_leaks
-from horseshoe.data.parts import TASK_LABELS
-from horseshoe.data.rows import UNSCORED, Row, rival_columns, task_table
+from horseshoe.data.rows import TASK_LABELS, UNSCORED, Row, rival_columns, task_table
 from horseshoe.data.settings import SPLITS, BranchData, DataSettings
 from horseshoe.data.store import task_record, write_dataset
 from horseshoe.data.tasks.drawing import ambiguous, disambiguating
@@ -23,7 +22,7 @@ from horseshoe.errors import HorseshoeError
 
 
 def build(recipe: DataSettings, folder: Path) -> None:
-    splits, facts = make_splits(recipe)
+    splits, metadata = make_splits(recipe)
     names = [*SPLITS, *sorted(splits.keys() - set(SPLITS))]
     labels = sorted({c for rows in splits.values() for c in rows if c.startswith("label:")})
     shuffled = {}
@@ -32,27 +31,27 @@ def build(recipe: DataSettings, folder: Path) -> None:
         for label in labels:
             rows[label] = splits[name][label].fillna("") if label in splits[name] else ""
         shuffled[name] = rows.iloc[stream_generator(recipe, "order", name).permutation(len(rows))]
-    facts |= {
+    metadata |= {
         "recipe": recipe.model_dump(mode="json", exclude={"tests", "parent"}),
         "ood": [name for name in names if name not in ("train", "validation")],
         "labels": [*TASK_LABELS, *labels],
     }
-    write_dataset(folder, shuffled, facts)
+    write_dataset(folder, shuffled, metadata)
 
 
 def make_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
-    """The splits, unshuffled, and the facts about them."""
+    """The splits, unshuffled, and the metadata about them."""
     earlier = make_splits(recipe.parent)[0]["train"] if isinstance(recipe, BranchData) else None
     if recipe.task is None:
-        splits, facts = file_splits(recipe, earlier)
+        splits, metadata = file_splits(recipe, earlier)
     else:
-        splits, facts = task_splits(load_task(recipe.task), recipe, earlier)
+        splits, metadata = task_splits(load_task(recipe.task), recipe, earlier)
     if earlier is not None:
-        facts["parent_words"] = sorted(audit.words_in(earlier) - audit.words_in(splits["train"]))
-        facts["parent_left_out"] = leave_out_leaks(
-            splits, earlier, facts["score"], recipe.files, facts["warnings"], PARENT
+        metadata["parent_words"] = sorted(audit.words_in(earlier) - audit.words_in(splits["train"]))
+        metadata["parent_left_out"] = leave_out_leaks(
+            splits, earlier, metadata["score"], recipe.files, metadata["warnings"], PARENT
         )
-    return splits, facts
+    return splits, metadata
 
 
 def task_splits(
@@ -98,7 +97,7 @@ def task_splits(
     if recipe.pooled:
         splits["ood"] = pd.concat([splits[name] for name in recipe.pooled], ignore_index=True)
     varied = task.description.constructions[0].name
-    facts = {
+    metadata = {
         "vocabulary": task.vocabulary,
         "score": task.scoring,
         "choices": task.choices,
@@ -111,7 +110,7 @@ def task_splits(
         "warnings": warnings,
         "task": task_record(task),
     }
-    return splits, facts
+    return splits, metadata
 
 
 def _audit(task: Task, splits: dict[str, pd.DataFrame], files: dict[str, str]) -> list[str]:

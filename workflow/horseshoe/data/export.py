@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from horseshoe.data.characters import SPACE, join_characters
+from horseshoe.data.rows import SPACE, join_characters
 from horseshoe.data.store import DESCRIPTION, read_description, read_split
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import write_text
@@ -22,14 +22,14 @@ def export_dataset(folder: Path, file_format: str, out: Path) -> list[Path]:
         raise HorseshoeError(
             f"{folder}: not a finished dataset. Give the folder that holds {DESCRIPTION}."
         )
-    written, facts = [], read_description(folder)
-    for split in facts["splits"]:
+    written, metadata = [], read_description(folder)
+    for split in metadata["splits"]:
         rows = read_split(folder, split)
         for side in ("source", "target"):
             rows[side] = [text if isinstance(text, str) else " ".join(text) for text in rows[side]]
-        if facts["recipe"].get("tokens") == "characters":
+        if metadata["recipe"].get("tokens") == "characters":
             for column in rows.columns.intersection(
-                ["source", "target", *facts["rivals"].values()]
+                ["source", "target", *metadata["rivals"].values()]
             ):
                 # A rival's answer may be one space, which a reader would take for an empty cell.
                 rows[column] = [t if t == SPACE else join_characters(t) for t in rows[column]]

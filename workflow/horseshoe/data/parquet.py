@@ -25,8 +25,8 @@ def write_parquet(path: Path, rows: "pd.DataFrame", stamp: dict[str, Any] | None
         pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
 
 
-def read_parquet(path: Path, cure: str, columns: list[str] | None = None) -> "pd.DataFrame":
-    """The file's rows, with those of `columns` that it has. `cure` ends the message on damage."""
+def read_parquet(path: Path, hint: str, columns: list[str] | None = None) -> "pd.DataFrame":
+    """The file's rows, with those of `columns` that it has. `hint` ends the message on damage."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -34,7 +34,7 @@ def read_parquet(path: Path, cure: str, columns: list[str] | None = None) -> "pd
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             table = file.read(columns)
     except (OSError, ValueError, pa.ArrowException):
-        raise HorseshoeError(f"{path}: missing or damaged. {cure}") from None
+        raise HorseshoeError(f"{path}: missing or damaged. {hint}") from None
     # Where a column has gaps, pandas would give whole numbers as floats, and flags as objects.
     named = zip(table.column_names, table.columns, strict=True)
     types = {

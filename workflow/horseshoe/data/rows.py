@@ -1,13 +1,21 @@
 """The rows of a dataset that comes from a task or from files, and their table."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from horseshoe.data.tasks.task import Task
 
 UNSCORED = -1
+
+
+TASK_LABELS = ("construction", "subtype")
+
+
+SPACE = "␣"
 
 
 class Row(NamedTuple):
@@ -55,3 +63,37 @@ def right_answers(rows: pd.DataFrame, score: str) -> pd.Series:
         return rows.target
     places = zip(rows.target, rows.scored, strict=True)
     return pd.Series(["".join(t.split()[at : at + 1]) for t, at in places], rows.index)
+
+
+def dose_rows(train: pd.DataFrame, metadata: dict[str, Any]) -> pd.DataFrame:
+    """The training rows on which some rival gives another answer."""
+    scored = train[train.scored >= 0]
+    rivals = scored[list(metadata["rivals"].values())]
+    return scored[rivals.ne(right_answers(scored, metadata["score"]), axis=0).any(axis=1)]
+
+
+def ood_parts(
+    rows: pd.DataFrame, name: str = "ood", splits: Collection[str] = ()
+) -> dict[str, np.ndarray]:
+    """Masks for the set `name` and for each value of each label, but for any that repeats an
+    earlier one, or would take the name of one of the dataset's `splits`."""
+    labels = [c for c in rows.columns if c in TASK_LABELS or c.startswith("label:")]
+    parts = {name: np.ones(len(rows), bool)}
+    for column in labels:
+        prefix = name if column in TASK_LABELS else f"{name}-{column.removeprefix('label:')}"
+        for value in sorted(set(rows[column]) - {""}):
+            among = (rows[column] == value).to_numpy()
+            repeats = any(np.array_equal(among, other) for other in parts.values())
+            if not repeats and f"{prefix}-{value}" not in splits:
+                parts.setdefault(f"{prefix}-{value}", among)
+    return parts
+
+
+def split_characters(text: str) -> tuple[str, ...]:
+    """A run of white space is one token, and none stands at either end."""
+    return tuple(SPACE.join(normalize("NFC", text).split()))
+
+
+def join_characters(tokens: str) -> str:
+    """The text that these stored tokens spell."""
+    return tokens.replace(" ", "").replace(SPACE, " ")

@@ -5,7 +5,7 @@ Every dataset reads the same way, whatever made it. Its rows have
     source, target   words with spaces between; the source is empty where a row is one sentence
     scored           the scored word's place in the target, or -1 if the row is not scored
 
-and the further columns that its facts call for. The facts, in `dataset.json`, are
+and the further columns that its metadata call for. The metadata, in `dataset.json`, are
 
     splits           {name: rows}
     vocabulary       every word
@@ -45,16 +45,18 @@ FORMAT = 2
 DESCRIPTION = "dataset.json"
 
 
-def write_dataset(folder: Path, splits: dict[str, "pd.DataFrame"], facts: dict[str, Any]) -> None:
+def write_dataset(
+    folder: Path, splits: dict[str, "pd.DataFrame"], metadata: dict[str, Any]
+) -> None:
     sizes = {name: len(rows) for name, rows in splits.items()}
     for name, rows in splits.items():
-        stamp = {"format": FORMAT, "recipe": facts["recipe"]}
+        stamp = {"format": FORMAT, "recipe": metadata["recipe"]}
         write_parquet(folder / f"{name}.parquet", rows, stamp)
-    write_json(folder / DESCRIPTION, {"format": FORMAT, "splits": sizes, **facts})
+    write_json(folder / DESCRIPTION, {"format": FORMAT, "splits": sizes, **metadata})
 
 
 def read_description(folder: Path) -> dict[str, Any]:
-    """The dataset's facts, with those that it does not state filled in."""
+    """The dataset's metadata, with those that it does not state filled in."""
     stored = read_json(folder / DESCRIPTION)
     check_format(folder / DESCRIPTION, stored.get("format"), FORMAT)
     empty: dict[str, Any] = {
@@ -74,15 +76,15 @@ def _builtin_task(name: str | None) -> Task | None:
 
 
 def read_split(folder: Path, name: str, columns: list[str] | None = None) -> "pd.DataFrame":
-    cure = f"Delete {folder} and run again to rebuild it."
-    rows = read_parquet(folder / f"{name}.parquet", cure, columns)
+    hint = f"Delete {folder} and run again to rebuild it."
+    rows = read_parquet(folder / f"{name}.parquet", hint, columns)
     if "scored" not in rows and (columns is None or "scored" in columns):
         rows["scored"] = 0  # A grammar's pairs are all scored, so they do not store this.
     return rows
 
 
 def grammar_record(grammar: Grammar) -> dict[str, Any]:
-    """Among a dataset's facts, this lets later stages parse without the grammar's own file."""
+    """Among a dataset's metadata, this lets later stages parse without the grammar's own file."""
     rules = [[rule.left, rule.source, rule.target, rule.weight] for rule in grammar.rules]
     return {"name": grammar.name, "start": grammar.start, "rules": rules}
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from horseshoe.data.characters import SPACE, join_characters, split_characters
+from horseshoe.data.rows import SPACE, join_characters, split_characters
 from horseshoe.errors import HorseshoeError
 from horseshoe.evaluation.loading import plain_model
 from horseshoe.models.layers import HookPoint

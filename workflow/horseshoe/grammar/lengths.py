@@ -4,14 +4,19 @@ import sys
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.grammar.inside import draw_pairs, inside_weights, tabulate
-from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Pair, Sentence
+from horseshoe.grammar.compiled import compiled
+from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Link, Pair, Sentence
 
 BATCH = 1_024  # pairs drawn in one call of the compiled code
+
+
+MAX_NODES = 20 * MAX_LENGTH  # in one derivation
+MAX_FAILURES = 1_000  # derivations in a row that outgrow a limit
 
 
 def sample_at_length(grammar: Grammar, length: int, seed: int) -> Iterator[Pair]:
@@ -42,12 +47,12 @@ class LengthSampler:
         possible = np.flatnonzero(inside[0] > -np.inf)
         nearest = [*possible[possible < shortest][-1:], *possible[possible > longest][:1]]
         wanted = f"{shortest}" if shortest == longest else f"{shortest} to {longest}"
-        cure = (
+        hint = (
             f"The nearest it can give: {' and '.join(map(str, nearest))}."
             if nearest
             else f"It gives none within {MAX_LENGTH} words: add rules that end its recursion."
         )
-        raise HorseshoeError(f"{self.grammar.name}: no source has length {wanted}. {cure}")
+        raise HorseshoeError(f"{self.grammar.name}: no source has length {wanted}. {hint}")
 
     def sample(self, length: int, count: int, generator: np.random.Generator) -> list[Pair]:
         """`count` independent draws. A target over `MAX_LENGTH` words is drawn again."""
@@ -125,3 +130,192 @@ class LengthSampler:
     @cached_property
     def _log_counts(self) -> np.ndarray:
         return inside_weights(self._tables, np.zeros_like(self._weights), self.longest)[0][0]
+
+
+class Tables(NamedTuple):
+    """A grammar as arrays. Symbol 0 is the start, and a `first_` array delimits groups."""
+
+    first_rule: np.ndarray  # [symbols + 1]
+    source_words: np.ndarray  # [rules]: how many words the rule's own source side spells
+    first_slot: np.ndarray  # [rules + 1]: a rule has a slot for each child, then a closing one
+    child: np.ndarray  # [slots]: its symbol, or -1 in a closing slot
+    first_item: np.ndarray  # [2 * rules + 1]: each rule's source side, then its target side
+    items: np.ndarray  # a place in `grammar.words`, or -1 - slot for a link
+
+
+def tabulate(grammar: Grammar) -> tuple[Tables, np.ndarray]:
+    """The grammar's tables, and the log probability of each of their rules."""
+    named = [symbol for rule in grammar.rules for symbol in (rule.left, *rule.children)]
+    symbols = {symbol: n for n, symbol in enumerate(dict.fromkeys([grammar.start, *named]))}
+    words = {word: n for n, word in enumerate(grammar.words)}
+    groups = [[r for r in grammar.by_left.get(symbol, []) if r.weight > 0] for symbol in symbols]
+    rules = [rule for group in groups for rule in group]
+    sides = [side for rule in rules for side in (rule.source, rule.target)]
+    columns = (
+        np.cumsum([0, *map(len, groups)]),
+        [len(rule.source) - len(rule.children) for rule in rules],
+        np.cumsum([0, *(len(rule.children) + 1 for rule in rules)]),
+        [number for rule in rules for number in (*(symbols[c] for c in rule.children), -1)],
+        np.cumsum([0, *map(len, sides)]),
+        [-1 - item.slot if isinstance(item, Link) else words[item] for s in sides for item in s],
+    )
+    # Logarithms first, since the ratio of two extreme weights may round to zero.
+    log_weights = [np.log([rule.weight for rule in group]) for group in groups if group]
+    chances = np.array([w for group in log_weights for w in group - np.logaddexp.reduce(group)])
+    return Tables(*(np.array(column, np.int64) for column in columns)), chances
+
+
+@compiled
+def inside_weights(
+    tables: Tables, weights: np.ndarray, longest: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log weight with which each symbol, and each slot with those after it, yields a length.
+
+    The shapes are [symbols, longest + 1] and [slots, longest + 1].
+    """
+    first_rule, source_words, first_slot, child, _, _ = tables
+    symbols = len(first_rule) - 1
+    inside = np.full((symbols, longest + 1), -np.inf)
+    onward = np.full((len(child), longest + 1), -np.inf)
+    for slot in first_slot[1:]:
+        onward[slot - 1, 0] = 0.0
+    for length in range(longest + 1):
+        # A child may be as long as its parent. Such chains have no cycles, so the sweeps settle.
+        for _sweep in range(symbols + 1):
+            settled = True
+            for symbol in range(symbols - 1, -1, -1):
+                total = -np.inf
+                for rule in range(first_rule[symbol], first_rule[symbol + 1]):
+                    for slot in range(first_slot[rule + 1] - 2, first_slot[rule] - 1, -1):
+                        onward[slot, length] = _convolve(
+                            inside[child[slot]], onward[slot + 1], length
+                        )
+                    if source_words[rule] <= length:
+                        children = onward[first_slot[rule], length - source_words[rule]]
+                        total = np.logaddexp(total, weights[rule] + children)
+                settled &= total == inside[symbol, length]
+                inside[symbol, length] = total
+            if settled:
+                break
+    return inside, onward
+
+
+@compiled
+def _convolve(first: np.ndarray, second: np.ndarray, length: int) -> float:
+    """The log weight of all ways to share `length` between two parts."""
+    peak = -np.inf
+    for share in range(length + 1):
+        peak = max(peak, first[share] + second[length - share])
+    if peak == -np.inf:
+        return peak
+    total = 0.0
+    for share in range(length + 1):
+        total += np.exp(first[share] + second[length - share] - peak)
+    return peak + np.log(total)
+
+
+@compiled
+def draw_pairs(
+    tables: Tables,
+    weights: np.ndarray,
+    inside: np.ndarray,
+    onward: np.ndarray,
+    length: int,
+    count: int,
+    generator: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The words of `count` pairs end to end, and where each of their sentences ends.
+
+    A derivation that outgrows the limits is drawn again. Fewer pairs come back if that keeps
+    happening.
+    """
+    words = np.empty(count * (length + MAX_LENGTH), np.int32)
+    ends = np.zeros(2 * count + 1, np.int64)
+    nodes = np.empty((MAX_NODES, 4), np.int64)
+    stack = np.empty((MAX_NODES, 2), np.int64)
+    done = failures = 0
+    while done < count and failures < MAX_FAILURES:
+        failures += 1
+        if _derive(tables, weights, inside, onward, length, generator, nodes):
+            ends[2 * done + 1] = _spell(tables, nodes, 0, stack, words, ends[2 * done])
+            ends[2 * done + 2] = _spell(tables, nodes, 1, stack, words, ends[2 * done + 1])
+            if ends[2 * done + 2] >= 0:
+                done += 1
+                failures = 0
+    return words[: ends[2 * done]], ends[: 2 * done + 1]
+
+
+@compiled
+def _derive(
+    tables: Tables,
+    weights: np.ndarray,
+    inside: np.ndarray,
+    onward: np.ndarray,
+    length: int,
+    generator: np.random.Generator,
+    nodes: np.ndarray,
+) -> bool:
+    """Fill `nodes` breadth first with (symbol, length, rule, first child), if they suffice."""
+    first_rule, source_words, first_slot, child, _, _ = tables
+    nodes[0, 0], nodes[0, 1] = 0, length
+    node, size = 0, 1
+    while node < size:
+        symbol, rest = nodes[node, 0], nodes[node, 1]
+        # In both choices below, rounding that leaves some chance over picks the last possible one.
+        chance, rule = generator.random(), -1
+        for option in range(first_rule[symbol], first_rule[symbol + 1]):
+            if source_words[option] <= rest:
+                weight = weights[option] + onward[first_slot[option], rest - source_words[option]]
+                if weight > -np.inf:
+                    rule = option
+                    chance -= np.exp(weight - inside[symbol, rest])
+                    if chance < 0:
+                        break
+        nodes[node, 2], nodes[node, 3] = rule, size
+        rest -= source_words[rule]
+        for slot in range(first_slot[rule], first_slot[rule + 1] - 1):
+            share = rest
+            if child[slot + 1] >= 0:
+                chance = generator.random()
+                for step in range(rest + 1):
+                    # From both ends inwards, since lopsided splits are the likely ones.
+                    option = rest - step // 2 if step % 2 else step // 2
+                    weight = inside[child[slot], option] + onward[slot + 1, rest - option]
+                    if weight > -np.inf:
+                        share = option
+                        chance -= np.exp(weight - onward[slot, rest])
+                        if chance < 0:
+                            break
+            if size == len(nodes):
+                return False
+            nodes[size, 0], nodes[size, 1] = child[slot], share
+            size += 1
+            rest -= share
+        node += 1
+    return True
+
+
+@compiled
+def _spell(
+    tables: Tables, nodes: np.ndarray, side: int, stack: np.ndarray, words: np.ndarray, start: int
+) -> int:
+    """Write one side into `words` from `start`. Returns its end, or -1 if it is too long."""
+    _, _, _, _, first_item, items = tables
+    stack[0, 0], stack[0, 1] = 0, 0  # a node, and how many of its items are spelt
+    depth, end = 0, start
+    while depth >= 0:
+        node = stack[depth, 0]
+        group = 2 * nodes[node, 2] + side
+        place = first_item[group] + stack[depth, 1]
+        stack[depth, 1] += 1
+        if place == first_item[group + 1]:
+            depth -= 1
+        elif items[place] < 0:
+            depth += 1
+            stack[depth, 0], stack[depth, 1] = nodes[node, 3] - 1 - items[place], 0
+        elif end - start == MAX_LENGTH:
+            return -1
+        else:
+            words[end] = items[place]
+            end += 1
+    return end

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import read_text
-from horseshoe.grammar.doubts import find_doubts
-from horseshoe.grammar.faults import fatal_faults
-from horseshoe.grammar.notation import first_faults, read_unchecked, refuse
+from horseshoe.grammar.notations.read import read_rules
 from horseshoe.grammar.rules import Grammar
+from horseshoe.grammar.validation import fatal_errors, find_likely_mistakes
 
 BUILTIN = Path(__file__).parent / "builtin"
 MAX_GRAMMAR_BYTES = 8 << 20
+MAX_MESSAGES_SHOWN = 10
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +22,18 @@ def load_grammar(name: str | Path, folder: Path = Path(), weights_matter: bool =
 
     A grammar that may not be the one that its author meant is refused.
     """
-    reading = read_unchecked(*grammar_text(name, folder))
-    grammar, doubts = reading.grammar, find_doubts(reading)
-    refuse(
-        fatal_faults(grammar) + doubts.faults + (reading.unknown_weights if weights_matter else [])
-    )
+    reading = read_rules(*grammar_text(name, folder))
+    grammar, doubts = reading.grammar, find_likely_mistakes(reading)
+    errors = fatal_errors(grammar) + doubts.faults
+    if weights_matter:
+        errors += reading.unknown_weights
+    if errors:
+        raise HorseshoeError("\n".join(_truncated(errors)))
     log.info(
         "%s: read in %s, with %d rules and the start symbol %s.",
         *(grammar.name, reading.notation, len(grammar.rules), grammar.start),
     )
-    for warning in first_faults(reading.warnings + doubts.tags + doubts.unreachable):
+    for warning in _truncated(reading.warnings + doubts.tags + doubts.unreachable):
         log.warning("%s", warning)
     return grammar
 
@@ -49,3 +51,9 @@ def grammar_text(name: str | Path, folder: Path = Path()) -> tuple[str, str]:
     if is_folder:
         raise HorseshoeError(f"{path}: is a folder. Give the grammar file inside it.")
     raise HorseshoeError(f"{name}: no such file or built-in grammar. {suggest(str(name), builtin)}")
+
+
+def _truncated(messages: list[str]) -> list[str]:
+    if len(messages) > MAX_MESSAGES_SHOWN:
+        return [*messages[:MAX_MESSAGES_SHOWN], "`horseshoe check` lists the other faults."]
+    return messages

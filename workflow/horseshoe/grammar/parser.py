@@ -1,29 +1,47 @@
-"""The general parser: any rank, any number of words a side, sides of unequal length.
-
-Earley's algorithm parses the source into a forest, and the target is then matched against that
-forest. A forest depends only on the classes of the source's words, so sentences that share a
-template share one parse.
-"""
+"""Does a grammar pair this source with this target? The grammar's form chooses the algorithm."""
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Link, Rule, Sentence
+from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Link, Pair, Rule, Sentence
 
 MAX_EDGES = 300_000  # in one sentence's forest
 MAX_MATCHES = 3_000_000  # steps of matching one target
 MAX_DERIVATIONS = 1_000  # of one sentence, where they are listed
+
+Recogniser = Callable[[Sequence[Pair]], list[bool]]
 
 Node = tuple[str, int, int]  # a symbol over source words [start, end)
 Edge = tuple[Rule | None, tuple[Node, ...]]  # no rule: a single word, found in the lexicon
 Forest = dict[Node, list[Edge]]
 Item = tuple[int, int, int]  # rule number, dot, origin
 WordClass = tuple[frozenset[str], str | None]  # its symbols, and itself if a longer rule spells it
+
+
+def accepts(grammar: Grammar, pairs: Sequence[Pair]) -> list[bool]:
+    """One verdict for each pair."""
+    return recogniser(grammar)(pairs)
+
+
+def recogniser(grammar: Grammar) -> Recogniser:
+    """`accepts` for one grammar, prepared once for many calls."""
+    if is_binary(grammar):
+        from horseshoe.grammar.binary import BinaryRecogniser  # numba is slow to import
+
+        return BinaryRecogniser(grammar).accepts
+    parser = Parser(grammar)
+    return lambda pairs: [parser.accepts(source, target) for source, target in pairs]
+
+
+def is_binary(grammar: Grammar) -> bool:
+    """Whether every rule has either two symbols and no words, or one word a side."""
+    shapes = {(len(rule.children), len(rule.source), len(rule.target)) for rule in grammar.rules}
+    return shapes <= {(2, 2, 2), (0, 1, 1)}
 
 
 class Tree(NamedTuple):

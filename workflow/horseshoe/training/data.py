@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from horseshoe.data.parts import ood_parts
+from horseshoe.data.rows import ood_parts
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
 from horseshoe.models import user_code

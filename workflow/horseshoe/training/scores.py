@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.data.store import recorded_grammar
-from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.parser import accepts
 from horseshoe.models.objectives.tokenizer import VERDICTS, Tokenizer
 from horseshoe.models.predictor import Predictor, in_parts, log_softmax, score
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.analysis.settings import Run, Study
-from horseshoe.data.parts import ood_parts
-from horseshoe.data.rows import right_answers
+from horseshoe.data.rows import ood_parts, right_answers
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
 from horseshoe.training.samples import ood_sample_sizes

@@ -111,7 +111,7 @@ def unvalidated_labels(dataset: Dataset) -> list[str]:
     if not dataset.facts["labels"]:
         return []
     if dataset.facts["recipe"].get("disambiguating"):  # validation is meant to lack such rows
-        from horseshoe.data.files.test_sets import dose_rows
+        from horseshoe.data.rows import dose_rows
 
         train = read_split(dataset.folder, "train")
         train = train.drop(dose_rows(train, dataset.facts).index)

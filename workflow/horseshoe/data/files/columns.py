@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from horseshoe.data.characters import SPACE, split_characters
-from horseshoe.data.rows import UNSCORED, Row, row_table
+from horseshoe.data.rows import SPACE, UNSCORED, Row, row_table, split_characters
 from horseshoe.data.tasks.task import Task
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.rules import MAX_LENGTH

@@ -16,7 +16,7 @@ from horseshoe.data.files.columns import (
 from horseshoe.data.leaks import leave_out_leaks
 from horseshoe.data.rows import rival_columns
 from horseshoe.data.settings import SPLITS, DataSettings
-from horseshoe.data.tasks.description import OUTCOMES
+from horseshoe.data.tasks.task import OUTCOMES
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.readers.pairs import FileRow, read_pairs
 
@@ -90,7 +90,7 @@ def file_splits(
         warnings += audit.audit_rivals(splits[name], name, rival_columns(rivals), recipe.score)
     if "ood" not in splits:
         splits["ood"] = pd.concat([splits[name] for name in ood], ignore_index=True)
-    facts = {
+    metadata = {
         "vocabulary": sorted(vocabulary),
         "score": recipe.score,
         "choices": [],
@@ -102,7 +102,7 @@ def file_splits(
         "left_out": left_out,
         "warnings": warnings,
     }
-    return splits, facts
+    return splits, metadata
 
 
 def read_rows(path: Path, score: str, tokens: str) -> list[FileRow]:
@@ -132,12 +132,12 @@ def check_scored(path: Path, rows: pd.DataFrame, score: str, marker: str) -> lis
     marked = rows[rows.marker.isin(["", marker])] if marker else rows
     scored = rows[rows.scored >= 0]
     if scored.empty:
-        cure = "Add rows whose `scored` is not -1."
+        hint = "Add rows whose `scored` is not -1."
         if marked.empty:
-            cure = f"Add rows whose source ends in '{marker}'."
+            hint = f"Add rows whose source ends in '{marker}'."
         elif score == "minimal-pair":
-            cure = "Add a column `foil` that holds the target with one word changed."
-        raise HorseshoeError(f"{path}: has no row to score. {cure}")
+            hint = "Add a column `foil` that holds the target with one word changed."
+        raise HorseshoeError(f"{path}: has no row to score. {hint}")
     if score == "minimal-pair" and len(scored) < len(marked):
         return [f"{path}: {len(marked) - len(scored):,} rows have no foil, and are not scored."]
     if score == "first-word" and not scored.scored.any() and (scored.source == "").all():

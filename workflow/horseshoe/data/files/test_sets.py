@@ -31,39 +31,39 @@ def read_test(dataset: Path, path: Path | str) -> tuple[pd.DataFrame, list[str]]
 
     Rows that training has are left out, and so are rows with a word that training lacks.
     """
-    path, facts, train = Path(path), read_description(dataset), read_split(dataset, "train")
-    score, warnings = facts["score"], list[str]()
-    trained = audit.words_in(train).union(facts.get("parent_words", []))
-    if "grammar" in facts:
+    path, metadata, train = Path(path), read_description(dataset), read_split(dataset, "train")
+    score, warnings = metadata["score"], list[str]()
+    trained = audit.words_in(train).union(metadata.get("parent_words", []))
+    if "grammar" in metadata:
         found = _readable(path, read_pairs(path), trained, warnings)
         rows = pair_table(label_records(path, found, read_grammar(dataset), score, warnings))
         rows = without_leaks(rows.assign(scored=0), train, score, str(path), warnings)
         return rows, warnings + (unbalanced(rows, path) if score == "label" else [])
 
-    task, tokens = _task(dataset, facts), facts["recipe"].get("tokens", "words")
+    task, tokens = _task(dataset, metadata), metadata["recipe"].get("tokens", "words")
     found = read_task_file(task, path) if task else read_rows(path, score, tokens)
     found = _readable(path, found, trained, warnings)
-    if unknown := sorted(rival_names(found).keys() - facts["rivals"].keys()):
+    if unknown := sorted(rival_names(found).keys() - metadata["rivals"].keys()):
         warnings.append(f"{path}: the dataset has no such rivals: {listing(unknown)}.")
     if task:
         rows = _task_rows(task, path, found, train, warnings)
     else:
-        rivals = list(facts["rivals"])
-        rows = file_table(path, found, score, rivals, facts["marker"], facts["markers"])
-    warnings += check_scored(path, rows, score, task.marker if task else facts["marker"])
-    _refuse_impossible_answers(path, found, rows, facts)
+        rivals = list(metadata["rivals"])
+        rows = file_table(path, found, score, rivals, metadata["marker"], metadata["markers"])
+    warnings += check_scored(path, rows, score, task.marker if task else metadata["marker"])
+    _refuse_impossible_answers(path, found, rows, metadata)
     rows = rows.join(label_columns(path, found, warnings))
     rows = without_leaks(rows, train, score, str(path), warnings)
-    return rows, warnings + audit.audit_rivals(rows, str(path), facts["rivals"], score)
+    return rows, warnings + audit.audit_rivals(rows, str(path), metadata["rivals"], score)
 
 
-def _task(dataset: Path, facts: dict[str, Any]) -> Task | None:
-    if "task" in facts:
-        return recorded_task(facts["task"])
-    if facts["recipe"]["task"] is None:
+def _task(dataset: Path, metadata: dict[str, Any]) -> Task | None:
+    if "task" in metadata:
+        return recorded_task(metadata["task"])
+    if metadata["recipe"]["task"] is None:
         return None
-    task = load_task(facts["recipe"]["task"])
-    if task.vocabulary != facts["vocabulary"]:
+    task = load_task(metadata["recipe"]["task"])
+    if task.vocabulary != metadata["vocabulary"]:
         raise HorseshoeError(
             f"{task.name}: has changed since {dataset} was built, so it cannot label a test file. "
             "Restore it, or delete that folder and run again."
@@ -99,22 +99,24 @@ def _readable(
 
 
 def _refuse_impossible_answers(
-    path: Path, found: list[FileRow], rows: pd.DataFrame, facts: dict[str, Any]
+    path: Path, found: list[FileRow], rows: pd.DataFrame, metadata: dict[str, Any]
 ) -> None:
     """Refuses a right answer, or one that the file gives a rival, which is not among the words that
     compete. No model could ever give it."""
-    stated = {name: facts["rivals"][name] for name in rival_names(found) if name in facts["rivals"]}
+    stated = {
+        name: metadata["rivals"][name] for name in rival_names(found) if name in metadata["rivals"]
+    }
     lines = [row.line for row in found]
-    known = set(facts["choices"] or [*facts["vocabulary"], *facts.get("parent_words", [])])
+    known = set(metadata["choices"] or [*metadata["vocabulary"], *metadata.get("parent_words", [])])
     audit.refuse_unknown_answers(rows, audit.rival_cells(stated), known, path, lines)
-    if not facts["choices"]:
+    if not metadata["choices"]:
         return
-    for number, answer in right_answers(rows[rows.scored >= 0], facts["score"]).items():
+    for number, answer in right_answers(rows[rows.scored >= 0], metadata["score"]).items():
         if answer not in known:
             raise HorseshoeError(
                 f"{path}:{lines[number]}: the scored word is '{answer}', but the task chooses "
-                f"among {listing(facts['choices'])}. Give the right place in a column `scored`, or "
-                "remove the row."
+                f"among {listing(metadata['choices'])}. Give its position in a column `scored`, "
+                "or remove the row."
             )
 
 
@@ -178,7 +180,7 @@ def _outside_grammar(
         has_place = any(k.strip().lower() == "scored" and v for k, v in each.columns.items())
         if scored != UNSCORED and not at_first_word and not has_place:
             raise HorseshoeError(
-                f"{where}, so its scored word is unknown. Mend the row, or give that word's place "
+                f"{where}, so its scored word is unknown. Fix the row, or give that word's place "
                 "in the target, from 0, in a column `scored`."
             )
         row = Row(" ".join(each.source), " ".join(each.target), marker, scored=scored)
@@ -186,10 +188,3 @@ def _outside_grammar(
         answers = tuple(cell or word for cell, word in zip(stated, parsed, strict=False))
         rows.append(row._replace(rivals=answers))
     return rows
-
-
-def dose_rows(train: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
-    """The training rows on which some rival gives another answer."""
-    scored = train[train.scored >= 0]
-    rivals = scored[list(facts["rivals"].values())]
-    return scored[rivals.ne(right_answers(scored, facts["score"]), axis=0).any(axis=1)]

@@ -8,12 +8,12 @@ import pandas as pd
 
 from horseshoe.data.audit import FEW_ROWS, listing, refuse_constant_answer, shared_rows
 from horseshoe.data.leaks import leave_out_leaks
-from horseshoe.data.pairs.quotas import Filler, Request, Share
+from horseshoe.data.pairs.sampling import Filler, Request, Share
 from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.store import grammar_record, write_dataset
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import load_grammar
-from horseshoe.grammar.recognise import accepts
+from horseshoe.grammar.parser import accepts
 from horseshoe.grammar.rules import Grammar, Pair
 from horseshoe.readers.pairs import FileRow, read_pairs
 
@@ -59,7 +59,7 @@ def build(settings: PairSettings, folder: Path) -> None:
         if split != "test":
             refuse_constant_answer(splits[split], score, path, 1 if split == "train" else FEW_ROWS)
         warnings += unbalanced(splits[split], path)
-    facts = {
+    metadata = {
         "recipe": settings.model_dump(mode="json"),
         "vocabulary": sorted(words),
         "score": score,
@@ -67,7 +67,7 @@ def build(settings: PairSettings, folder: Path) -> None:
         "left_out": left_out,
         "warnings": warnings,
     }
-    write_dataset(folder, splits, facts)
+    write_dataset(folder, splits, metadata)
 
 
 def count_file_leaks(settings: PairSettings) -> int:
@@ -109,7 +109,7 @@ def label_records(
         lines = [row.line for row in rows if not labels[row.source, row.target]]
         raise HorseshoeError(
             f"{path}: {grammar.name} rejects line{'s' * (len(lines) > 1)} {listing(lines)}. "
-            "Translation data holds only the grammar's own pairs: mend or remove the others."
+            "Translation data holds only the grammar's own pairs: fix or remove the others."
         )
     if len(pairs) < len(rows):
         warnings.append(f"{path}: repeated rows were dropped ({len(rows) - len(pairs):,}).")

@@ -29,14 +29,14 @@ def describe_task(name: str) -> list[str]:
         if lines[-1].startswith("Warning"):
             return lines
     try:
-        splits, facts = task_splits(task, TRIAL)
+        splits, metadata = task_splits(task, TRIAL)
     except HorseshoeError as error:
         return [*lines, f"Warning: {error}"]
     for split in SPLITS:
         lines += ["", f"{split}, in a trial of {len(splits[split]):,} rows:"]
         for _, row in _varied(splits[split]).iterrows():
-            lines += _show(row, facts["rivals"])
-    notes = [f"Note: {warning}" for warning in facts["warnings"]]
+            lines += _show(row, metadata["rivals"])
+    notes = [f"Note: {warning}" for warning in metadata["warnings"]]
     return [*lines, "", *notes] if notes else lines
 
 
@@ -47,7 +47,7 @@ def _survey(task: Task) -> list[str]:
     lines = ["", "Templates:", *(f"  {cell}: {n:,}" for cell, n in sorted(templates.items()))]
     scored = {form: weight for form, weight in pool.items() if form.cell.marker == task.marker}
     if not scored:
-        return [*lines, f"Warning: no source ends with '{task.marker}'. Mend `marker`."]
+        return [*lines, f"Warning: no source ends with '{task.marker}'. Fix `marker`."]
 
     outcomes: dict[str, list[Row]] = {}
     for row in sample_rows(scored, SAMPLES, np.random.default_rng(0)):

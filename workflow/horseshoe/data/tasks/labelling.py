@@ -9,8 +9,7 @@ import numpy as np
 
 from horseshoe.data.audit import listing
 from horseshoe.data.rows import UNSCORED, Row
-from horseshoe.data.tasks.drawing import rival_answers
-from horseshoe.data.tasks.forms import Form
+from horseshoe.data.tasks.drawing import Form, rival_answers
 from horseshoe.data.tasks.shape_splits import scored_symbols, shape_row
 from horseshoe.data.tasks.task import Task
 from horseshoe.errors import HorseshoeError
@@ -41,7 +40,7 @@ def label_file(task: Task, path: Path, found: Sequence[FileRow] | None = None) -
     if rejected:
         raise HorseshoeError(
             f"{path}:{rejected[0]}: the grammar '{task.grammar.name}' rejects {len(rejected)} of "
-            f"this file's rows (lines {listing(rejected)}). Mend or remove them, extend the "
+            f"this file's rows (lines {listing(rejected)}). Fix or remove them, extend the "
             "grammar, or give the file under data.tests."
         )
     return rows

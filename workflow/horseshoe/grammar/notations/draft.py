@@ -37,7 +37,7 @@ class Line(NamedTuple):
     def place(self) -> str:
         return f"{self.file}:{self.number}"
 
-    def fault(self, message: str) -> HorseshoeError:
+    def error(self, message: str) -> HorseshoeError:
         return HorseshoeError(f"{self.place}: {message}")
 
 
@@ -48,7 +48,7 @@ def join_open_lines(lines: list[Line]) -> list[Line]:
         above = _COMMENT.sub("", joined[-1].text).rstrip() if joined else ""
         if above.endswith("|") or _LAST_ARROW.search(above[-20:]):
             if line.text.startswith("|"):
-                raise joined[-1].fault(
+                raise joined[-1].error(
                     "could end with an empty alternative, or only go on in the next line. Write "
                     "\u03b5 for an empty one, or else remove the | that starts the next line."
                 )
@@ -90,7 +90,7 @@ class Draft(NamedTuple):
 def read_weight(text: str, line: Line) -> float:
     """A positive number, also with a decimal comma or as a fraction."""
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise line.fault(
+        raise line.error(
             f"the comma in the weight {text} could mark decimals or thousands. Write "
             f"{text.replace(',', '.')} or {text.replace(',', '')}."
         )
@@ -99,7 +99,7 @@ def read_weight(text: str, line: Line) -> float:
         above, _, below = text.replace(",", ".").partition("/")
         weight = float(above) / (float(below or 1) or math.nan)
     if not 0 < weight < math.inf:
-        raise line.fault(
+        raise line.error(
             f"the weight '{text:.40}' is not a positive, finite number. Give one such as 2 or "
             "0.5, or remove the rule."
         )
@@ -111,9 +111,9 @@ def collect(drafts: Iterable[Draft]) -> list[Draft]:
     kept: list[Draft] = []
     for draft in drafts:
         if len(kept) == MAX_RULES:
-            raise draft.line.fault(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
+            raise draft.line.error(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
         if (length := max(len(draft.source), len(draft.target))) > MAX_RULE_LENGTH:
-            raise draft.line.fault(
+            raise draft.line.error(
                 f"a side has {length} words and symbols; the limit is {MAX_RULE_LENGTH}. "
                 "Split it into shorter rules."
             )
@@ -130,7 +130,7 @@ def build_rules(drafts: list[Draft]) -> tuple[Rule, ...]:
         rule = _link(draft, symbols)
         totals[rule.left] = totals.get(rule.left, 0) + rule.weight
         if totals[rule.left] == math.inf:
-            raise draft.line.fault(f"the weights of {rule.left} overflow. Scale them down.")
+            raise draft.line.error(f"the weights of {rule.left} overflow. Scale them down.")
         key = (rule.left, rule.source, rule.target)
         first = rules.get(key)
         rules[key] = replace(first, weight=first.weight + rule.weight) if first else rule
@@ -143,13 +143,13 @@ def _link(draft: Draft, symbols: set[str]) -> Rule:
     for found, side in zip(links, ("source", "target"), strict=True):
         if len({link.label for link in found}) < len(found):
             label = Counter(link.label for link in found).most_common(1)[0][0]
-            raise draft.line.fault(
+            raise draft.line.error(
                 f"link {label} is used twice in the {side}. Give each symbol its own number."
             )
     for link in links[0] + links[1]:
         if link not in links[0] or link not in links[1]:
             shown = f"{link.name}{{{link.label}}}" if str(link.label).isdigit() else link.name
-            raise draft.line.fault(
+            raise draft.line.error(
                 f"{shown} has no partner in the {'target' if link in links[0] else 'source'}. "
                 "Each symbol must appear on both sides, with the same name and link number."
             )

@@ -35,11 +35,11 @@ def read_hiero(lines: list[Line], unknown_weights: list[str]) -> Iterator[Draft]
     for line, fields, feature in zip(lines, table, features, strict=True):
         left = _SYMBOL.fullmatch(fields[0])
         if len(fields) < 4 or not left or left["label"]:
-            raise line.fault("expected a rule such as `[X] ||| [X,1] le ||| the [X,1] ||| 0.5`.")
+            raise line.error("expected a rule such as `[X] ||| [X,1] le ||| the [X,1] ||| 0.5`.")
         for token in f"{fields[1]} {fields[2]}".split():
             inner = _SYMBOL.search(token)
             if inner and inner[0] != token and (inner["label"] or inner[0] in symbols):
-                raise line.fault(
+                raise line.error(
                     f"`{token:.40}` holds the symbol {inner[0]}. Put spaces around it."
                 )
         source = _side(fields[1], {}, line)
@@ -72,7 +72,7 @@ def _side(text: str, names: dict[str | None, str], line: Line) -> list[Token]:
             name, label = symbol["name"], symbol["label"]
             items.append(Symbol(names[name], name) if name in names else Symbol(name, label))
         elif re.match(r"\[\w|.*\d\]$", token):
-            raise line.fault(f"`{token:.40}` is a broken symbol. Write it as [X,1], in one piece.")
+            raise line.error(f"`{token:.40}` is a broken symbol. Write it as [X,1], in one piece.")
         elif token != "<eps>":
             items.append(token)
     return items

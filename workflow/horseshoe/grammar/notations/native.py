@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import pairwise, product
 
+from horseshoe.errors import suggest
 from horseshoe.grammar.notations.draft import (
     ARROW,
     BNF_SYMBOL,
@@ -18,7 +19,6 @@ from horseshoe.grammar.notations.draft import (
     Token,
     read_weight,
 )
-from horseshoe.grammar.notations.features import Binding, Features, bindings, substitute
 
 Alternative = list[re.Match[str]]  # its tokens
 
@@ -50,6 +50,16 @@ _PROBABILITY = re.compile(r"[01]?\.[0-9]+|[01]")
 _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
 
 
+Features = dict[str, list[str]]  # values, by the feature's name
+Binding = dict[str, str]  # a value, by the variable as it is written
+
+# A name has no digits or underscores, so that `Det_$case_$number2` needs no brackets.
+_NAME = r"[^\W\d_]+"
+_VARIABLE = re.compile(rf"\$(?P<feature>{_NAME})\d*")
+_VALUE = r"[\w'\u2019+-]+"
+_DECLARATION = re.compile(rf"\$?({_NAME})\s*[=:]((?:[\s,|]*+(?>{_VALUE}))+)[\s,]*")
+
+
 def read_native(lines: list[Line], features: Features) -> Iterator[Draft]:
     written = _split_at_arrows(lines)
     bracketed = {left for _, left, _ in written if BNF_SYMBOL.fullmatch(left)}
@@ -59,7 +69,7 @@ def read_native(lines: list[Line], features: Features) -> Iterator[Draft]:
         _refuse_groups(line, options)
         for binding in bindings([left], features, {}, line):
             if len(rules) == MAX_RULES:
-                raise line.fault(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
+                raise line.error(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
             rules.append((line, substitute(left, binding), options, binding))
     symbols = {left for _, left, _, _ in rules}
     _refuse_bare_probabilities([(line, left, options) for line, left, options, _ in rules])
@@ -99,7 +109,7 @@ def _refuse_groups(line: Line, options: list[Alternative]) -> None:
         bare = "".join(token[0] for token in option if token.lastgroup == "bare")
         depth = bare.count("(") - bare.count(")")
         if depth < 0 and is_open and bare.rfind(")") > 0:
-            raise line.fault(
+            raise line.error(
                 "brackets do not group alternatives. Give the group a symbol and a rule of its "
                 "own. If the brackets are words, put them in quotes."
             )
@@ -114,7 +124,7 @@ def _refuse_operators(rules: list[tuple[Line, list[Alternative]]]) -> None:
     if any(token.lastgroup == "quoted" for _, token in tokens):
         for line, token in tokens:
             if token[0] in set("()[]{}*+?;"):
-                raise line.fault(
+                raise line.error(
                     f"`{token[0]}` looks like one of EBNF's operators, which are not read. Write "
                     "the options and repeats as rules. If it is a word, put it in quotes."
                 )
@@ -131,7 +141,7 @@ def _refuse_bare_probabilities(rules: list[tuple[Line, str, list[Alternative]]])
         line, first = found[0]
         total = sum(float(last or "nan") for _, last in found)
         if "." in first and math.isclose(total, 1, abs_tol=ROUNDED_PROBABILITIES):
-            raise line.fault(
+            raise line.error(
                 f"{first} looks like a probability. Put each rule's weight in brackets, as in "
                 f"[{first}]. If it is a word, put it in quotes."
             )
@@ -149,23 +159,23 @@ def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
             continue
         arrow = ARROW.search(line.text)
         if not arrow:
-            raise line.fault(
+            raise line.error(
                 "no arrow. Write a rule as `Left -> source // target`, start a comment with #, "
                 "and start a line that continues a rule with |. " + NOTATIONS
             )
         before = line.text[: arrow.start()].strip()
         head = _LEFT.fullmatch(before)
         if not head and any(NUMBER.fullmatch(part.strip("[]():")) for part in before.split()):
-            raise line.fault("a weight goes at the end of its rule, as in `S -> NP VP [0.5]`.")
+            raise line.error("a weight goes at the end of its rule, as in `S -> NP VP [0.5]`.")
         if not head:
-            raise line.fault(f"expected one symbol before the arrow, without a link. {NOTATIONS}")
+            raise line.error(f"expected one symbol before the arrow, without a link. {NOTATIONS}")
         if head["number"]:
             numbered.append((line, int(head["number"].strip("().:"))))
         rules.append((line, head["left"], line.text[arrow.end() :]))
     # A paper's line numbers come along when its rules are copied; weights do not count upwards.
     counts_up = all(after == before + 1 for (_, before), (_, after) in pairwise(numbered))
     if numbered and (len(numbered) < 3 or not counts_up):
-        raise numbered[0][0].fault(
+        raise numbered[0][0].error(
             "the number before the rule could be a weight or a line number. Remove it; a weight "
             "goes at the end, as in [2]."
         )
@@ -180,7 +190,7 @@ def _draft(
         weight = read_weight(tokens[-1][0][1:-1].strip(), line)
         tokens = tokens[:-1]
     if tokens and tokens[0][0][0] in "\u27e8\u3008" and any("," in token[0] for token in tokens):
-        raise line.fault("write the two sides as `source // target`, without angle brackets.")
+        raise line.error("write the two sides as `source // target`, without angle brackets.")
     sides: list[list[Token]] = [[]]
     for token in tokens:
         if token.lastgroup == "slashes":
@@ -188,7 +198,7 @@ def _draft(
         elif token[0] not in EMPTY and (item := _item(token, symbols, binding, line)):
             sides[-1].append(item)
     if len(sides) > 2:
-        raise line.fault("more than one // in a rule. Separate alternatives with |.")
+        raise line.error("more than one // in a rule. Separate alternatives with |.")
     return Draft(line, left, sides[0], sides[-1], weight)
 
 
@@ -215,4 +225,46 @@ def _item(token: re.Match[str], symbols: set[str], binding: Binding, line: Line)
         problem = "has an unmatched quote; quote each word on its own"
     else:
         return bare
-    raise line.fault(f"`{text:.40}` {problem}. If it is a word, put it in quotes.")
+    raise line.error(f"`{text:.40}` {problem}. If it is a word, put it in quotes.")
+
+
+def declare(features: Features, line: Line) -> None:
+    """Add the feature that `line`, the text after `%feature`, declares."""
+    declared = _DECLARATION.fullmatch(line.text)
+    if not declared:
+        raise line.error(
+            "expected a name of letters and then plain values, as in `%feature number = sg pl`."
+        )
+    name, values = declared[1], re.findall(_VALUE, declared[2])
+    if name in features:
+        raise line.error(f"the feature {name} is declared twice. Keep one declaration.")
+    if len(set(values)) < len(values):
+        raise line.error(f"the feature {name} has a value twice. Give each once.")
+    features[name] = values
+
+
+def bindings(
+    texts: Iterable[str], features: Features, bound: Binding, line: Line
+) -> Iterator[Binding]:
+    """Every way to extend `bound` to the variables in `texts`. The first varies slowest."""
+    free = {}
+    # In a grammar without features, a dollar sign is a letter like any other.
+    for variable in _VARIABLE.finditer(" ".join(texts) if features else ""):
+        if variable["feature"] not in features:
+            raise line.error(
+                f"{variable[0]} names no feature. {suggest(variable['feature'], features)} If it "
+                "is part of a word, put the word in quotes."
+            )
+        if variable[0] not in bound:
+            free[variable[0]] = features[variable["feature"]]
+    if (copies := math.prod(map(len, free.values()))) > MAX_RULES:
+        raise line.error(
+            f"the variables of this rule make {copies:,} rules; the limit is {MAX_RULES:,}. Move "
+            "those that need not agree into rules of their own."
+        )
+    for values in product(*free.values()):
+        yield bound | dict(zip(free, values, strict=True))
+
+
+def substitute(text: str, binding: Binding) -> str:
+    return _VARIABLE.sub(lambda variable: binding[variable[0]], text) if binding else text

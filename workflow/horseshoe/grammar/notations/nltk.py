@@ -57,7 +57,7 @@ def _drafts(lines: list[Line]) -> Iterator[Draft]:
     for line in _joined(lines):
         head = _LEFT.match(line.text)
         if not head or not (left := head["left"] or left):
-            raise line.fault(f"expected a rule such as `NP -> Det 'word' | Name`. {NOTATIONS}")
+            raise line.error(f"expected a rule such as `NP -> Det 'word' | Name`. {NOTATIONS}")
         right: list[Token] = []
         weight = None
         for token in _TOKEN.finditer(line.text, head.end()):
@@ -67,7 +67,7 @@ def _drafts(lines: list[Line]) -> Iterator[Draft]:
                 yield Draft(line, left, right, right, 1.0 if weight is None else weight)
                 right, weight = [], None
             elif token.lastgroup == "other" or weight is not None:
-                raise line.fault(
+                raise line.error(
                     f"`{token[0]:.40}` is out of place in NLTK's notation. Put each word between "
                     "matching quotes, and a probability last, as in `N -> 'dog' [0.5]`. "
                     + NOTATIONS

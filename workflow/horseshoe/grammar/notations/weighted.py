@@ -20,7 +20,7 @@ def read_weighted(lines: list[Line], warnings: list[str]) -> Iterator[Draft]:
         tokens = list(takewhile(lambda token: not token.startswith("#"), line.text.split()))
         weight, left, *words = tokens if len(tokens) > 1 else ("", "")
         if not left or any(map(ARROW.fullmatch, [left, *words[:1]])):
-            raise line.fault("expected a weight, a left side and a right side, as in `1 S NP VP`.")
+            raise line.error("expected a weight, a left side and a right side, as in `1 S NP VP`.")
         right: list[Token] = [Bare(word) for word in words]
         yield Draft(line, left, right, right, read_weight(weight, line))
 
@@ -42,7 +42,7 @@ def _without_number_column(lines: list[Line], warnings: list[str]) -> list[Line]
     may_be_word = tabs_part_words or any(map(NUMBER.fullmatch, words))
     first = next(iter(matches))
     if has_spaces == may_be_word:
-        raise first.fault(
+        raise first.error(
             "the number in the fourth column could be a word or no part of the rule. If it is a "
             "word, put a space before it in place of the tab; otherwise delete it."
         )

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from horseshoe.grammar import load
 from horseshoe.grammar.lengths import sample_at_length
-from horseshoe.grammar.parser import Parser
-from horseshoe.grammar.recognise import recogniser
+from horseshoe.grammar.parser import Parser, recogniser
 from horseshoe.grammar.rules import Grammar
 from horseshoe.grammar.sampler import sample_freely
 

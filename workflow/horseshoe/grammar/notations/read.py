@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.grammar.faults import fatal_faults
 from horseshoe.grammar.notations import hiero, native, nltk, weighted
 from horseshoe.grammar.notations.draft import (
     MAX_RULES,
@@ -18,11 +17,10 @@ from horseshoe.grammar.notations.draft import (
     collect,
     join_open_lines,
 )
-from horseshoe.grammar.notations.features import Features, declare
+from horseshoe.grammar.notations.native import Features, declare
 from horseshoe.grammar.rules import Grammar
 
 MAX_LINE_LENGTH = 1_000_000  # characters
-MAX_FAULTS_SHOWN = 10
 
 NATIVE = "horseshoe's notation"
 _FEATURE_STRUCTURE = re.compile(r"[\w/-]+\[(?:\w+ *=|[-+][A-Za-z])")
@@ -38,7 +36,7 @@ class Directives:
     unused: set[str] = field(default_factory=set)  # symbols that are unreachable on purpose
 
 
-class NotationReading(NamedTuple):
+class GrammarFile(NamedTuple):
     """A grammar as it was written, which may have faults that bar its use."""
 
     grammar: Grammar
@@ -57,32 +55,14 @@ class NotationReading(NamedTuple):
                     yield token, draft
 
 
-def read_notation(text: str, name: str) -> Grammar:
-    """The grammar in `text`, fit for sampling and parsing; `name` is what messages call it."""
-    grammar = read_unchecked(text, name).grammar
-    refuse(fatal_faults(grammar))
-    return grammar
-
-
-def refuse(faults: list[str]) -> None:
-    if faults:
-        raise HorseshoeError("\n".join(first_faults(faults)))
-
-
-def first_faults(faults: list[str]) -> list[str]:
-    if len(faults) > MAX_FAULTS_SHOWN:
-        return [*faults[:MAX_FAULTS_SHOWN], "`horseshoe check` lists the other faults."]
-    return faults
-
-
-def read_unchecked(text: str, name: str) -> NotationReading:
+def read_rules(text: str, name: str) -> GrammarFile:
     """Refuses only what cannot be read as rules."""
     lines, directives = _rule_lines(text, name)
     start, features = directives.start, directives.features
     if not lines:
         raise HorseshoeError(f"{name}: holds no rules. Write one a line, as in `S -> a S b | c`.")
     if line := next((line for line in lines if _FEATURE_STRUCTURE.match(line.text)), None):
-        raise line.fault(
+        raise line.error(
             "NLTK's feature grammars are not read. Declare `%feature number = sg pl`, and write "
             "`Noun_$number` for `Noun[NUM=?n]`."
         )
@@ -97,13 +77,13 @@ def read_unchecked(text: str, name: str) -> NotationReading:
     else:
         notation, rules = NATIVE, native.read_native(join_open_lines(lines), features)
     if features and notation != NATIVE:
-        raise lines[0].fault(f"%feature needs {NATIVE}. Write the rules as `Left -> right`.")
+        raise lines[0].error(f"%feature needs {NATIVE}. Write the rules as `Left -> right`.")
     if not (drafts := collect(rules)):
         raise HorseshoeError(f"{name}: every rule has probability 0. Give one a larger one.")
     grammar = Grammar(start.text if start else drafts[0].left, build_rules(drafts), name)
     if start and start.text not in grammar.by_left:
-        raise start.fault(f"the start symbol {start.text} has no rules. Name one that has.")
-    return NotationReading(grammar, notation, drafts, directives, warnings, unknown_weights)
+        raise start.error(f"the start symbol {start.text} has no rules. Name one that has.")
+    return GrammarFile(grammar, notation, drafts, directives, warnings, unknown_weights)
 
 
 def _rule_lines(text: str, name: str) -> tuple[list[Line], Directives]:
@@ -114,11 +94,11 @@ def _rule_lines(text: str, name: str) -> tuple[list[Line], Directives]:
             continue
         line = Line(name, number, content)
         if len(content) > MAX_LINE_LENGTH:
-            raise line.fault(f"passes the limit of {MAX_LINE_LENGTH:,} characters. Split it.")
+            raise line.error(f"passes the limit of {MAX_LINE_LENGTH:,} characters. Split it.")
         if content.startswith("%"):
             _read_directive(line, directives)
         elif len(lines) == MAX_RULES:
-            raise line.fault(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
+            raise line.error(f"passes the limit of {MAX_RULES:,} rules. Use fewer.")
         else:
             lines.append(line)
     return lines, directives
@@ -133,12 +113,12 @@ def _read_directive(line: Line, directives: Directives) -> None:
     elif kind == "unused":
         directives.unused.update(values)
     elif kind != "start" or len(values) != 1:
-        raise line.fault(
+        raise line.error(
             "the only directives are `%start Symbol`, `%feature name = values`, `%words` and "
             f"`%unused`. Start a comment with #. {NOTATIONS}"
         )
     elif directives.start:
-        raise line.fault(
+        raise line.error(
             f"line {directives.start.number} has already set %start. Keep one of them."
         )
     else:

@@ -1,16 +1,20 @@
-"""Signs that a well-formed grammar is not the one that its author meant."""
+"""What can be wrong with a grammar whose every rule is well formed. Nothing here recurses."""
 
 import re
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extract, extractOne
 
-from horseshoe.grammar.faults import reachable
-from horseshoe.grammar.notation import NATIVE, NotationReading
 from horseshoe.grammar.notations.draft import BNF_SYMBOL, NUMBER, Bare, Draft, Symbol
-from horseshoe.grammar.rules import Grammar
+from horseshoe.grammar.notations.read import NATIVE, GrammarFile
+from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Rule
+
+MAX_NESTING = 100  # symbols within one another over the same source words
+MAX_EMPTY_RULES = 1_000  # in one derivation without source words
+
 
 MAX_COMPARISONS = 20_000_000  # of one spelling with another
 # Some published .gr grammars put tags, such as N1 and AUX2, among their words. So many capitalised
@@ -20,29 +24,124 @@ FEWEST_TAGS = 10
 _NUMBER_OR_FEATURE = re.compile(r"\d+$|(?<=[_-])[^\W_]+$")
 
 
-class Doubts(NamedTuple):
+def fatal_errors(grammar: Grammar) -> list[str]:
+    """The faults that the sampler and the parsers assume away."""
+    return [*_undefined(grammar), *_start_faults(grammar), *_nesting_faults(grammar)]
+
+
+def reachable(grammar: Grammar) -> set[str]:
+    reached, pending = {grammar.start}, [grammar.start]
+    while pending:
+        rules = grammar.by_left.get(pending.pop(), [])
+        fresh = {child for rule in rules for child in rule.children if child not in reached}
+        reached |= fresh
+        pending += fresh
+    return reached
+
+
+def _place(grammar: Grammar, rule: Rule) -> str:
+    return f"{grammar.name}:{rule.line}"
+
+
+def _undefined(grammar: Grammar) -> Iterator[str]:
+    seen = set(grammar.by_left)
+    for rule in grammar.rules:
+        for child in rule.children:
+            if child not in seen:
+                seen.add(child)
+                yield (
+                    f"{_place(grammar, rule)}: {child} is undefined: it is used as a symbol, but "
+                    "has no rules. Add one, fix its spelling, or write it as a word."
+                )
+
+
+def _start_faults(grammar: Grammar) -> Iterator[str]:
+    place = _place(grammar, grammar.by_left[grammar.start][0])
+    if grammar.start not in grammar.shortest:
+        yield (
+            f"{place}: the start symbol {grammar.start} is unproductive: none of its derivations "
+            "ends, so the grammar has no sentences. Give it a rule that leads to words alone."
+        )
+    elif grammar.shortest[grammar.start] > MAX_LENGTH:
+        yield (
+            f"{place}: every sentence is longer than the limit of {MAX_LENGTH} words. "
+            "Add shorter rules."
+        )
+
+
+def _nesting_faults(grammar: Grammar) -> Iterator[str]:
+    steps = _wordless_steps(grammar)
+    try:
+        order = list(TopologicalSorter(steps).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        shown = cycle if len(cycle) <= 8 else [*cycle[:6], "...", cycle[-1]]
+        yield (
+            f"{_place(grammar, steps[cycle[0]][cycle[1]])}: {cycle[0]} derives itself without "
+            f"consuming a source word, in the cycle {' -> '.join(shown)}, so a sentence would "
+            "have endless analyses. Remove one of these rules, or give it a source word."
+        )
+        return
+    depth: dict[str, int] = {}
+    size: dict[str, int] = {}  # of each symbol's largest derivation without source words
+    for symbol in order:
+        rules = grammar.by_left.get(symbol, [])
+        depth[symbol] = 1 + max((depth[child] for child in steps.get(symbol, ())), default=0)
+        empty = [rule for rule in rules if not _needed(grammar, rule)]
+        size[symbol] = 1 + max((sum(map(size.__getitem__, r.children)) for r in empty), default=0)
+        if depth[symbol] > MAX_NESTING:
+            excess = f"nests over {MAX_NESTING} symbols deep"
+        elif size[symbol] > MAX_EMPTY_RULES:
+            excess = f"applies over {MAX_EMPTY_RULES:,} rules"
+        else:
+            continue
+        yield (
+            f"{_place(grammar, rules[0])}: {symbol} {excess} without consuming a source word, "
+            "which is the limit. Merge some of the rules below it."
+        )
+        return
+
+
+def _wordless_steps(grammar: Grammar) -> dict[str, dict[str, Rule]]:
+    """For each symbol, the children that can cover all of its source words, and by which rule."""
+    steps: dict[str, dict[str, Rule]] = {symbol: {} for symbol in grammar.by_left}
+    for rule in grammar.rules:
+        needed = _needed(grammar, rule)
+        if len(needed) <= 1 and len(rule.children) == len(rule.source):
+            for child in needed or rule.children:
+                steps[rule.left].setdefault(child, rule)
+    return steps
+
+
+def _needed(grammar: Grammar, rule: Rule) -> list[str]:
+    """The words and symbols of a source side that cannot be empty."""
+    words = [item for item in rule.source if isinstance(item, str)]
+    return words + [child for child in rule.children if grammar.shortest.get(child) != 0]
+
+
+class LikelyMistakes(NamedTuple):
     faults: list[str]  # these bar the grammar's use
     tags: list[str]  # words that look like symbols, but are too many to be slips
     unreachable: list[str]  # symbols that no sentence uses, with no sign of a slip
 
 
-def find_doubts(reading: NotationReading) -> Doubts:
+def find_likely_mistakes(reading: GrammarFile) -> LikelyMistakes:
     joined = dict(_holding_symbols(reading))
     misspelt, capitalised = _like_symbols(reading, set(joined))
     are_tags = reading.notation != NATIVE and len(capitalised) >= FEWEST_TAGS
     slips, unreachable = _idle_symbols(reading)
     faults = [*joined.values(), *misspelt, *([] if are_tags else capitalised)]
     faults += [*_like_weights(reading), *slips]
-    return Doubts(faults, capitalised if are_tags else [], unreachable)
+    return LikelyMistakes(faults, capitalised if are_tags else [], unreachable)
 
 
-def _if_meant(reading: NotationReading, word: str) -> str:
+def _if_meant(reading: GrammarFile, word: str) -> str:
     """Only our notation can quote a word."""
     fix = "put it in quotes" if reading.notation == NATIVE else f"add the line `%words {word}`"
     return f"If it is a word, {fix}."
 
 
-def _holding_symbols(reading: NotationReading) -> Iterator[tuple[str, str]]:
+def _holding_symbols(reading: GrammarFile) -> Iterator[tuple[str, str]]:
     """Each bare word such as `aSb`, `NPVP`, `(S)` or `<item>*`, and its message."""
     grammar = reading.grammar
     first_uses: dict[str, Draft] = {}
@@ -90,7 +189,7 @@ def _glued(text: str, grammar: Grammar, letters: set[str] | None, longest: int) 
     return symbols[0] if is_glued else None
 
 
-def _like_symbols(reading: NotationReading, seen: set[str]) -> tuple[list[str], list[str]]:
+def _like_symbols(reading: GrammarFile, seen: set[str]) -> tuple[list[str], list[str]]:
     """Bare words that are spelt nearly as a symbol, and those that only have a symbol's style."""
     grammar = reading.grammar
     symbols = list(grammar.by_left)
@@ -146,7 +245,7 @@ def _has_symbols(draft: Draft, grammar: Grammar) -> bool:
     )
 
 
-def _like_weights(reading: NotationReading) -> Iterator[str]:
+def _like_weights(reading: GrammarFile) -> Iterator[str]:
     """A number at the end of every rule, and nowhere else."""
     meant = reading.directives.words
     numbers = [
@@ -167,7 +266,7 @@ def _like_weights(reading: NotationReading) -> Iterator[str]:
         )
 
 
-def _idle_symbols(reading: NotationReading) -> tuple[list[str], list[str]]:
+def _idle_symbols(reading: GrammarFile) -> tuple[list[str], list[str]]:
     """Symbols that take part in no sentence: those that show a slip, and the others."""
     grammar, directives = reading.grammar, reading.directives
     reached = reachable(grammar)
@@ -198,7 +297,7 @@ def _idle_symbols(reading: NotationReading) -> tuple[list[str], list[str]]:
             )
         elif budget > 0 and rules[0].line not in used_lines and (twin := _twin(symbol, names)):
             slips.append(
-                f"{message}, and is spelt nearly as {twin}. Mend the spelling, or add the line "
+                f"{message}, and is spelt nearly as {twin}. Fix the spelling, or add the line "
                 f"`%unused {symbol}`."
             )
         else:

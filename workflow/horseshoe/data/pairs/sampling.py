@@ -4,20 +4,22 @@ A source belongs to the first split that keeps a row of it. The splits fill side
 they share the few sources of a short length in proportion to their quotas.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
-from horseshoe.data.pairs.negatives import near_misses, random_strings
 from horseshoe.grammar.lengths import LengthSampler
-from horseshoe.grammar.recognise import recogniser
+from horseshoe.grammar.parser import Recogniser, recogniser
 from horseshoe.grammar.rules import Grammar, Pair, Sentence
 
 MODEL_PAIRS = 1_000  # positives from which random strings take their token frequencies
 RARE = 1_000  # a length has run dry when under one draw in this many gives a new row
+
+
+MAX_SWAPS = 24  # tried on one positive; at length 100, five in six swaps in G are grammatical
 
 
 @dataclass(frozen=True)
@@ -174,3 +176,40 @@ class Filler:
         self._kept.update(pairs)
         self.reserve((source for source, _ in pairs), share.request.name)
         return len(pairs)
+
+
+def random_strings(models: Sequence[Pair], generator: np.random.Generator) -> Iterator[Pair]:
+    """Endless pairs of independent words, with each side's frequencies and lengths in `models`."""
+    sides = list(zip(*models, strict=True))
+    counts = [Counter(chain.from_iterable(side)) for side in sides]
+
+    def scrambled(side: Sequence[Sentence], count: Counter[str]) -> list[Sentence]:
+        words = np.array(list(count.elements()), object)
+        drawn = iter(generator.choice(words, len(words)).tolist())
+        return [tuple(islice(drawn, len(sentence))) for sentence in side]
+
+    while True:
+        yield from zip(*map(scrambled, sides, counts), strict=True)
+
+
+def near_misses(
+    positives: Sequence[Pair], accepts: Recogniser, generator: np.random.Generator
+) -> list[Pair | None]:
+    """For each positive, a swap of two adjacent target words that the grammar rejects, if found."""
+    untried = []
+    for _, target in positives:
+        places = [at for at in range(len(target) - 1) if target[at] != target[at + 1]]
+        generator.shuffle(places)
+        untried.append(places[:MAX_SWAPS])
+    found: list[Pair | None] = [None] * len(positives)
+    while rows := [row for row, places in enumerate(untried) if places and not found[row]]:
+        swaps = [_swap(positives[row], untried[row].pop()) for row in rows]
+        for row, swap, accepted in zip(rows, swaps, accepts(swaps), strict=True):
+            if not accepted:
+                found[row] = swap
+    return found
+
+
+def _swap(pair: Pair, at: int) -> Pair:
+    source, target = pair
+    return source, (*target[:at], target[at + 1], target[at], *target[at + 2 :])
