@@ -25,35 +25,46 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session")
-def run_stages():
+def start():
+    """Records a plan as started, and gives it as a job would see it."""
+    from horseshoe.plan.jobs import Jobs
+    from horseshoe.stages.start import record_start
+
+    def start(plan, **call):
+        saved = Jobs(plan).to_save(**call)
+        record_start(saved)
+        return saved
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def run_stages(start):
     """Does a plan's jobs in this process and folder, which is far quicker than Snakemake."""
+    from horseshoe.plan.jobs import Jobs
     from horseshoe.plan.plan import Plan
     from horseshoe.stages import run as stages
-
-    def is_current(run):
-        """Released predictions have no stamp, and are made again."""
-        own = [f"{run.folder}/predictions.parquet", f"{run.folder}/.predictions.parquet.stamp"]
-        paths = [*own, *run.tests.values(), *run.probes.values()]
-        return all(Path(path).exists() for path in paths)
+    from horseshoe.training import runs
 
     def run(values, tables=True, figures=False):
         plan = Plan(values)
-        plan.write_specs()
+        jobs, saved = Jobs(plan), start(plan)
         for name in plan.grammars:
-            stages.grammar(name)
+            if not plan.grammars[name].path.exists():
+                stages.grammar(saved, name)
         for name in plan.datasets:
             if not Path("results/datasets", name, "dataset.json").exists():
-                stages.dataset(name)
-        for study in plan.studies.values():
-            for each in study.every_run:
-                experiment = plan.experiment_of(each.folder).name
-                stages.train(experiment, str(each.seed), "0", "")
-                if not is_current(each):
-                    stages.score(experiment, str(each.seed), "0")
-            if tables:
-                stages.tables(study.name)
-            for name in study.figures if figures else []:
-                stages.figures(f"results/{study.name}/figures/{name}.png")
+                stages.dataset(saved, name)
+        for folder in jobs.runs:
+            group = jobs.group_of[folder]
+            stages.train(saved, group.experiment, group.name)
+            runs.publish(Path(folder))
+        for folder in sorted(jobs.to_score):
+            stages.score(saved, jobs.group_of[folder].experiment, jobs.runs[folder].seed)
+        for name in plan.studies if tables else []:
+            stages.tables(saved, name)
+            if figures:
+                stages.figures(saved, name, f"results/{name}/figures")
         return plan
 
     return run

@@ -5,4 +5,5 @@ keep-going: true
 rerun-incomplete: true
 scheduler: greedy
 # Horseshoe shows the progress instead. For Snakemake's own account of each job: --quiet host
+logger: horseshoe
 quiet: [rules, host]

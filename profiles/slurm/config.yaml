@@ -1,15 +1,7 @@
-# --- Your site: edit this block, and nothing else. -----------------------------------------------
+# --- Your site: edit this block and gpu.yaml, and nothing else. ----------------------------------
 default-resources:
   # slurm_account: my-lab
   slurm_partition: cpu
-set-resources:
-  train: # with `training.device: cpu`, a job goes by the defaults above instead
-    slurm_partition: gpu
-    # gpu_model: h100
-    gpu: 1
-  # score: # worth a GPU for the paper's translators and acceptors
-  #   slurm_partition: gpu
-  #   gpu: 1
 # -------------------------------------------------------------------------------------------------
 
 executor: slurm

@@ -1,6 +1,6 @@
 import pytest
 
-from horseshoe.cli.monitor.console import time_left
+from horseshoe.stages.workflow.console import time_left
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from horseshoe.cli.main import app
 from horseshoe.files import write_text
 from horseshoe.plan.command_line import STARTS, CommandLine, record_start
 from horseshoe.plan.config import merge
+from horseshoe.plan.jobs import Graph
 from horseshoe.plan.plan import Plan
 from horseshoe.stages import outdated
-from horseshoe.stages.workflow.graph import Graph
 from horseshoe.training import runs
 
 CONFIG = {

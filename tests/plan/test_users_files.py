@@ -10,8 +10,9 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.plan import survey
 from horseshoe.plan.config import merge
 from horseshoe.plan.notices import notices
+from horseshoe.plan.paths import DATASETS
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import DATASETS, ExperimentSpec
+from horseshoe.plan.specs import ExperimentSpec
 
 FILES = {
     "train.tsv": "a b\tb a\nb c\tc b\nc a\ta c\n",

@@ -9,9 +9,9 @@ import pytest
 
 from horseshoe import HorseshoeError, load_model
 from horseshoe.plan.config import merge
+from horseshoe.plan.jobs import Graph
 from horseshoe.plan.plan import Plan
 from horseshoe.stages import run as stages
-from horseshoe.stages.workflow.graph import Graph
 from horseshoe.training.job import Trainer
 
 BASE = {

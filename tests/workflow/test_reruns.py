@@ -7,6 +7,8 @@ import re
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,11 +16,23 @@ import pandas as pd
 import pytest
 
 CODE = "workflow/horseshoe"
-FIGURES = {"figures_of_study": 8, "summary_page": 1}
-ANALYSIS = {"tables_of_study": 1} | FIGURES
+FIGURES = {"draw_figures": 1, "figures_of_study": 8, "summary_page": 1}
+ANALYSIS = {"start_study": 1, "tables_of_study": 1} | FIGURES
 SCORING = {"score": 2} | ANALYSIS
-TRAINING = {"train": 1, "collect_seed": 1} | SCORING
+TRAINING = {"train": 1, "collect_seed": 2} | SCORING
 TABLES = "results/composition/runs.parquet"  # a target that spares the figures
+
+AS_A_MODULE = """
+from horseshoe import workflow_file
+
+configfile: "config.yaml"
+
+module hs:
+    snakefile: workflow_file()
+    config: config
+
+use rule * from hs as hs_*
+"""
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +61,8 @@ def test_the_run_says_little_and_ends_with_a_table_and_the_figure(original):
     assert "Runs to train: 2" in original.output and len(original.output.splitlines()) < 50
     assert "Figure: results/composition/figures/horseshoe.png" in original.output
     assert "2 of 2 runs did not learn the task" in original.output
-    assert not list(original.folder.glob("results/runs/*/*/.kept"))
+    for folder in map(original.folder.joinpath, original.trained()):  # stored once, not twice
+        assert (folder / "weights.safetensors").samefile(folder / ".stored/weights")
     runs = table(original).set_index(["condition", "seed", "eval_set"])
     assert set(runs.index.levels[0]) == {"right-branching-0"}
     for key, curve in table(original, "curves").groupby(["condition", "seed", "eval_set"]):
@@ -59,7 +74,8 @@ def test_the_run_says_little_and_ends_with_a_table_and_the_figure(original):
 
 
 def test_the_graph_has_every_stage_and_finished_runs_stay_in_it(original):
-    stages = ["grammar", "dataset", "train", "score", "tables_of_study", "figures_of_study"]
+    stages = ["grammar", "dataset", "train", "collect_seed", "score", "tables_of_study"]
+    stages += ["draw_figures", "figures_of_study", "summary_page"]
     assert set(pairwise(stages)) <= edges(original.graph)
     assert edges(original.snakemake("--rulegraph")) == edges(original.graph)
     summary = original.snakemake("--summary")
@@ -70,16 +86,20 @@ def test_the_graph_has_every_stage_and_finished_runs_stay_in_it(original):
 
 def test_a_second_call_does_nothing_even_in_a_copy_without_metadata(original, project):
     assert "Nothing to be done" in original.snakemake()
-    for pattern in ("datasets/*/dataset.json", "grammars/*", "runs/*/seed-0/run.json"):
-        next(project.folder.glob(f"results/{pattern}")).touch()
-    assert "Nothing to be done" in project.snakemake()
+    made = sorted(original.folder.glob("results/**/*"), key=lambda path: path.stat().st_mtime)
+    for age, path in enumerate(made):  # The first file that was made becomes the newest, and so on.
+        os.utime(project.folder / path.relative_to(original.folder), (0, time.time() + 50 - age))
     shutil.rmtree(project.folder / ".snakemake")
+    assert "Nothing to be done" in project.snakemake()
+    shutil.rmtree(project.folder / "results/.plan")
     assert "Nothing to be done" in project.snakemake()
 
 
 def test_more_seeds_train_only_the_new_ones_and_fewer_train_none(project):
     before = project.finished()
-    assert project.shrink(seeds=3).pending() == {"train": 1, "score": 1} | ANALYSIS
+    assert (
+        project.shrink(seeds=3).pending() == {"train": 1, "collect_seed": 1, "score": 1} | ANALYSIS
+    )
     project.snakemake(TABLES)
     assert before.items() <= project.finished().items()
     assert set(table(project).seed) == {0, 1, 2}
@@ -94,7 +114,7 @@ def test_comments_layout_and_job_settings_rerun_nothing(project):
     project.edit(f"{CODE}/grammar/builtin/question.scfg", "Det ->", "# A remark.\nDet   ->")
     project.edit(f"{CODE}/data/tasks/question.yaml", "marker: quest", "marker: quest  # a remark")
     project.edit(f"{CODE}/grammar/builtin/tense.scfg", "| her", "| her | his")
-    project.edit("workflow/rules/training.smk", '"train ', '"train  ')
+    project.edit("workflow/rules/training.smk", "rule train:", "# A remark.\nrule train:")
     jobs = {"seeds_per_job": 1, "checkpoint_minutes": 1, "learning_rate": "1e-3"}
     assert project.shrink(training=jobs, resources={"max_minutes": 9}).pending() == {}
 
@@ -160,48 +180,96 @@ def test_tables_follow_runs_that_were_trained_behind_snakemakes_back(project):
     assert project.pending() == ANALYSIS
 
 
-def test_forcing_retrains_and_a_failure_then_loses_nothing(project):
-    before, files = project.trained(), project.finished()
-    assert project.pending("--forcerun", "score") == SCORING
-    assert project.pending("--forcerun", "dataset") == {"dataset": 1} | TRAINING
-    second = next(folder for folder in before if folder.endswith("seed-1"))
-    weights = f"{second}/weights.safetensors"
-    project.snakemake("--force", weights)
-    assert [folder for folder, _ in project.trained().items() - before.items()] == [second]
-    assert project.finished()[weights] == files[weights]
-
+def test_forced_jobs_train_nothing_and_touching_deletes_nothing(project):
     files = project.finished()
-    project.edit(f"{CODE}/launch.py", "import sys\n", "import sys\nsys.exit('broken')\n")
-    output = project.snakemake(TABLES, "--forcerun", "train", fails=True)
+    assert project.pending("--forcerun", "score") == SCORING
+    project.edit("workflow/rules/training.smk", "} train {", "}  train {")
+    output = project.snakemake("--until", "collect_seed", "--forcerun", "train")
+    assert "horseshoe retrain" in output and project.finished() == files
+    readings = project.folder / next(iter(project.trained())) / "probes/0123456789.parquet"
+    readings.parent.mkdir()
+    readings.touch()
+    project.snakemake("--touch", "--forceall")
+    assert project.finished() == files and readings.exists()
+    project.snakemake("--delete-all-output")
+    assert project.pending(TABLES).keys() >= {"score"} and len(project.trained()) == 2
+
+
+def test_a_marked_run_is_trained_again_and_a_failure_then_loses_nothing(project):
+    before, files = project.trained(), project.finished()
+    second = next(folder for folder in before if folder.endswith("seed-1"))
+    assert "1 runs will be trained again" in project.run("horseshoe", "retrain", second)
+    project.edit(f"{CODE}/launch.py", "    spec = ", "    sys.exit('broken')\n    spec = ")
+    output = project.snakemake("--no-hooks", "--forcerun", "train", "--until", "score", fails=True)
     assert re.search(r"Failed: train .*broken \(log: results/logs/", output)
     assert project.finished() == files
+
+    project.edit(f"{CODE}/launch.py", "    sys.exit('broken')\n", "")
+    project.snakemake("--until", "collect_seed")
+    assert [folder for folder, _ in project.trained().items() - before.items()] == [second]
+    weights = f"{second}/weights.safetensors"
+    assert project.finished()[weights] == files[weights]
+
+
+@contextmanager
+def held_up(project, *arguments):
+    """Runs Snakemake, and holds its training jobs up at their start until the block ends."""
+    wait = "import os\nif 'train' in os.sys.argv: os.system(os.getenv('WAIT', ''))\n"
+    project.edit(f"{CODE}/launch.py", "import os\n", wait)
+    command = "touch started; while [ ! -e go ]; do sleep 0.1; done"
+    process = project.start("snakemake", "--cores", "1", *arguments, WAIT=command)
+    try:
+        project.wait_for("started", process)
+        yield process
+    finally:
+        (project.folder / "go").touch()
+        process.output = process.communicate(timeout=600)[0]
+
+
+def test_a_job_uses_its_own_plan_whatever_a_second_snakemake_plans(project):
+    with (project.folder / "Snakefile").open("a") as file:
+        file.write("\nrule nothing:\n    output: touch('nothing')\n")
+    with held_up(project.shrink(seeds=3), TABLES) as first:
+        project.snakemake("nothing", "--config", "seeds=1", "training={keep_steps: [10]}")
+    assert first.returncode == 0, first.output
+    assert set(table(project).seed) == {0, 1, 2}
+    assert not list(project.folder.glob("results/runs/*/*/weights-10.safetensors"))
+
+
+def test_it_runs_in_another_directory_and_as_a_renamed_module(project):
+    lab = project.folder / "lab"
+    lab.mkdir()
+    shutil.copy(project.folder / "config.yaml", lab)
+    assert project.pending("--directory", "lab", TABLES)["train"] == 1
+    assert (lab / "results/.plan").exists()
+    (project.folder / "Snakefile").write_text(AS_A_MODULE)
+    output = project.shrink(seeds=3).snakemake(TABLES)
+    assert project.job_counts(output)["hs_train"] == 1 and set(table(project).seed) == {0, 1, 2}
+
+
+def test_a_profile_without_the_logger_still_gets_the_summary_and_each_failure(project):
+    project.edit("profiles/default/config.yaml", "logger: horseshoe", "")
+    study = {"grid": {"data.diversity": [9999]}}
+    project.shrink(studies=["composition", "bad"], define={"bad": study}, stable_below=0.5)
+    output = project.snakemake(TABLES, "results/bad/runs.parquet", fails=True)
+    assert "2 of 2 runs did not learn" in output
+    assert re.search(r"Failed: dataset diversity-9999.*\(log: ", output)
+    status = project.run("horseshoe", "status")
+    assert "Failed: dataset diversity-9999" in status
+    log = status.partition("(log: ")[2].partition(")")[0]
+    assert "9999" in (project.folder / log).read_text().replace(",", "")
 
 
 def test_a_run_that_snakemake_takes_for_incomplete_is_not_trained_again(project):
     """As when Snakemake is killed, and its job runs on to the end."""
     before = project.finished()
-    project.edit(
-        f"{CODE}/launch.py", "import sys\n", "import os, sys\nos.system(os.getenv('X', ''))\n"
-    )
-    project.shrink(
-        seeds=3, define={"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
-    )
-    folder = next(f for f in project.trained() if "branching-0" in f)[:-1] + "2"
-    flag = project.folder / "killed"
-    process = project.start(
-        "snakemake",
-        "--cores",
-        "1",
-        f"{folder}/run.json",
-        X="touch started; while [ ! -e killed ]; do sleep 0.1; done",
-    )
-    project.wait_for("started", process)
-    process.kill()
-    flag.touch()
-    project.wait_for(f"{folder}/run.json")
-    process.communicate(timeout=600)
-    finished = project.trained()
+    folder = next(iter(project.trained()))[:-1] + "2"
+    with held_up(project.shrink(seeds=3), f"{folder}/run.json") as process:
+        process.kill()
+    project.wait_for("results/.plan/trained/*/2.json")
     project.snakemake("--unlock")
+    finished = project.trained()
+    assert len(finished) == 3
     project.snakemake(TABLES)
     assert project.trained() == finished and before.items() < project.finished().items()
     assert set(table(project).seed) == {0, 1, 2}
@@ -225,28 +293,6 @@ def test_a_users_rules_get_any_stages_file_and_the_usual_triggers(project):
     assert project.pending("mine", "sizes") == {"mine": 1}
     # A run that the config no longer has is a plain file.
     assert project.shrink().pending("mine")["mine"] == 1
-
-
-MANY_JOBS = """
-import threading
-
-rule many:
-    input: expand("tiny/{n}", n=range(20))
-
-rule tiny:
-    output: touch("tiny/{n}")
-
-onsuccess:
-    print("timers:", sum(isinstance(each, threading.Timer) for each in threading.enumerate()))
-"""
-
-
-def test_finished_jobs_leave_no_timers_and_a_rate_limit_still_lets_every_job_run(project):
-    with (project.folder / "Snakefile").open("a") as file:
-        file.write(MANY_JOBS)
-    output = project.snakemake("many", "--max-jobs-per-timespan", "8/1s")
-    assert len(list(project.folder.glob("tiny/*"))) == 20
-    assert int(re.search(r"timers: (\d+)", output)[1]) <= 2  # one may be just ending
 
 
 def test_a_failed_job_blocks_nothing_and_shows_in_status_and_partial_figures(project):
@@ -301,7 +347,7 @@ def test_the_workflow_reads_its_command_line_as_our_commands_do(project):
     assert settings["training"]["optimizer_options"] == {"maximize": False, "weight_decay": 1e-4}
     assert settings["model"]["width"] == 8
     assert project.run("horseshoe", "estimate", *words).splitlines()[1].split()[1] == "2"
-    assert (project.folder / "results/composition/outdated/runs.csv").exists()
+    assert (project.folder / "results/composition/runs.csv").exists()  # it was no target
 
 
 def test_an_edited_transformer_is_trained_and_scored_as_edited_or_refused(project):
@@ -313,21 +359,10 @@ def test_an_edited_transformer_is_trained_and_scored_as_edited_or_refused(projec
     assert list(runs.full_accuracy) == list(runs.final_accuracy)
 
 
-def test_a_failed_dataset_shows_in_status(project):
-    study = {"grid": {"data.diversity": [9999]}}
-    project.shrink(define={"composition": study}).snakemake(fails=True)
-    status = project.run("horseshoe", "status")
-    assert "Failed: dataset diversity-9999" in status
-    log = status.partition("(log: ")[2].partition(")")[0]
-    assert "9999" in (project.folder / log).read_text().replace(",", "")
-
-
 def test_a_job_refuses_code_that_changed_after_it_was_planned(project):
-    name = table(project).folder[0].split("/")[2]
-    project.edit(f"{CODE}/training/loop.py", "\ndef ", "\nEDITED = 1\ndef ")
-    output = project.run(
-        "python", "-P", f"{CODE}/launch.py", "train", name, "7", "0", "log", fails=True
-    )
+    with held_up(project.shrink(seeds=3), TABLES) as process:
+        project.edit(f"{CODE}/training/loop.py", "\ndef ", "\nEDITED = 1\ndef ")
+    output = process.output
     assert "has changed since this job was planned" in output
 
 
@@ -361,8 +396,9 @@ def test_forks_and_probes_are_jobs_and_retrain_no_parent(project):
     study = {"grid": {"data.shares.decl/right-branching": [0]}, "probes": ["interpolation"]}
     project.shrink(define={"composition": study | {"forks": {"steps": [10], "copies": 2}}})
     assert project.pending(TABLES) == {
+        "start_study": 1,
         "train": 2,
-        "collect_seed": 2,
+        "collect_seed": 4,
         "score": 5,
         "tables_of_study": 1,
     }

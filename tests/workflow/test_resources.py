@@ -15,11 +15,11 @@ from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from typer.testing import CliRunner
 
-from horseshoe.cli.monitor.status import status_of
 from horseshoe.cli.studies import app
 from horseshoe.plan.config import read_configs
 from horseshoe.plan.plan import Plan
 from horseshoe.plan.specs import grant_marker
+from horseshoe.plan.status import status_of
 from horseshoe.stages.workflow.slurm import correct_plugin
 
 RELEASED = Path(__file__).parents[1] / "release/project/profiles/slurm/config.yaml"

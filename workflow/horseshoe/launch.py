@@ -1,17 +1,36 @@
-"""Runs a job with the package in this very folder, whether or not it is installed.
+"""Runs one job, with the package in this very folder, whether or not it is installed.
 
 So a job always runs the code that its plan hashed, in a copied checkout or a conda environment too.
 """
 
+import argparse
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
-if __name__ == "__main__":
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stage", help="a function of stages/run.py")
+    parser.add_argument("wildcards", nargs="+")
+    parser.add_argument("--plan", required=True, help="the name of a saved plan")
+    parser.add_argument("--gpus", type=int, default=0, help="how many the job was given")
+    parser.add_argument("--log", required=True, help="the file for all of the job's output")
+    job = parser.parse_args()
+    with Path(job.log).open("w") as log:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())
+
     spec = importlib.util.spec_from_file_location(
-        "horseshoe", Path(__file__).parent / "__init__.py"
+        "horseshoe", Path(__file__).with_name("__init__.py")
     )
     assert spec is not None and spec.loader is not None
     sys.modules["horseshoe"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["horseshoe"])
-    importlib.import_module("horseshoe.stages.run").main(*sys.argv[1:])
+    stages = importlib.import_module("horseshoe.stages.run")
+    stages.run_stage(job.plan, job.stage, job.wildcards, job.gpus, job.log)
+
+
+if __name__ == "__main__":
+    main()

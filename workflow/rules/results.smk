@@ -1,15 +1,30 @@
 ruleorder: tables_of_study > further_file
 
 
+rule start_study:
+    """Moves an earlier config's tables and figures to `outdated`, before any job can fail."""
+    output:
+        temp(touch("results/.plan/started/{study}")),
+    log:
+        "results/logs/studies/{study}/start.log",
+    wildcard_constraints:
+        study=jobs.patterns["study"],
+    priority: 1
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    params:
+        horseshoe=jobs.launcher,
+    shell:
+        "{params.horseshoe} start_study {wildcards.study:q} --log {log:q}"
+
+
 rule tables_of_study:
     """Measures a study's runs, and tests its claims."""
     input:
-        jobs.inputs(
-            "tables_of_study",
-            "{run}/curves.parquet",
-            "{run}/predictions.parquet",
-            "results/datasets/{dataset}/dataset.json",
-        ),
+        started="results/.plan/started/{study}",
+        runs=jobs.results_of_runs,
+        stale=jobs.if_tables_are_stale,
     output:
         "results/{study}/curves.parquet",
         multiext("results/{study}/runs", ".parquet", ".csv"),
@@ -23,15 +38,39 @@ rule tables_of_study:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
+    params:
+        horseshoe=jobs.launcher,
     shell:
-        jobs.command("tables {wildcards.study:q}")
+        "{params.horseshoe} tables {wildcards.study:q} --log {log:q}"
+
+
+rule draw_figures:
+    """Draws all of a study's figures in one process, in the style of any `matplotlibrc`."""
+    input:
+        tables="results/{study}/runs.parquet",
+        style=jobs.style,
+        stale=jobs.if_figures_are_stale,
+    output:
+        temp(directory("results/.plan/drawn/{study}")),
+    log:
+        "results/logs/studies/{study}/figures.log",
+    wildcard_constraints:
+        study=jobs.patterns["study"],
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    params:
+        horseshoe=jobs.launcher,
+    shell:
+        "{params.horseshoe} figures {wildcards.study:q} {output:q} --log {log:q}"
 
 
 rule figures_of_study:
-    """Draws one figure from a study's tables, in the style of any `matplotlibrc`."""
+    """Puts one figure in place, with its data, its caption and its stamp."""
     input:
-        jobs.inputs("figures_of_study", "results/{study}/runs.parquet"),
-        jobs.style,
+        drawn="results/.plan/drawn/{study}",
+        tables="results/{study}/runs.parquet",
+        stale=jobs.if_figures_are_stale,
     output:
         picture=report(
             "results/{study}/figures/{figure}.png",
@@ -50,15 +89,16 @@ rule figures_of_study:
     conda:
         "../../envs/cpu.yaml"
     shell:
-        jobs.command("figures {output.picture:q}")
+        "cp {input.drawn:q}/{wildcards.figure}.* {input.drawn:q}/.{wildcards.figure}.png.stamp"
+        ' "$(dirname {output.picture:q})" 2>{log:q}'
 
 
 rule summary_page:
     """Puts a study's question, horseshoe, verdicts and methods on one page."""
     input:
-        jobs.inputs(
-            "summary_page", "results/{study}/runs.parquet", "results/{study}/figures/horseshoe.png"
-        ),
+        tables="results/{study}/runs.parquet",
+        horseshoe="results/{study}/figures/horseshoe.png",
+        stale=jobs.if_page_is_stale,
     output:
         report(
             "results/{study}/summary.html",
@@ -73,14 +113,16 @@ rule summary_page:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
+    params:
+        horseshoe=jobs.launcher,
     shell:
-        jobs.command("summary_page {output:q}")
+        "{params.horseshoe} summary_page {wildcards.study:q} --log {log:q}"
 
 
 rule further_file:
     """Lets your own rule ask for a file that only some jobs write: a split, a table, kept weights."""
     input:
-        jobs.written_with,
+        jobs.file_written_with,
     output:
         update("results/{further}"),
     log:

@@ -1,63 +1,75 @@
+# Snakemake deletes a job's declared outputs before it starts, and again if it fails. So `train`
+# writes each run into the run's hidden folder `.stored`, which no rule declares, and `collect_seed`
+# links the declared files to it. Whatever happens to a job, a finished run is never lost.
+
+
 rule train:
-    """Trains a seed, and with `training.seeds_per_job` the rest of its group. A fork has parents."""
+    """Trains one group of seeds, or of forks. It skips those that are already finished."""
     input:
-        jobs.inputs(
-            "train", "results/datasets/{dataset}/dataset.json", "{parent}/weights.safetensors"
-        ),
+        jobs.dataset_and_parents,
     output:
-        weights="results/runs/{experiment}/seed-{seed}/weights.safetensors",
-        curves="results/runs/{experiment}/seed-{seed}/curves.parquet",
-        record="results/runs/{experiment}/seed-{seed}/run.json",
+        "results/.plan/trained/{experiment}/{seeds}.json",
     log:
-        "results/logs/runs/{experiment}/train-{seed}.log",
+        "results/logs/runs/{experiment}/train-{seeds}.log",
     conda:
-        jobs.resources.train.environment
-    threads: jobs.resources.train.threads
+        jobs.requests.environment("train")
+    threads: jobs.requests.training_threads
     resources:
-        gpu=jobs.resources.train.gpus,
-        on_gpu=jobs.resources.train.on_gpu,
-        runtime=jobs.resources.train.minutes,
-        mem_mb=jobs.resources.train.memory,
+        **jobs.requests.at_site(
+            "train", runtime=jobs.requests.training_minutes, mem_mb=jobs.requests.training_memory
+        ),
+    params:
+        horseshoe=jobs.launcher,
     shell:
-        jobs.command("train {wildcards.experiment:q} {wildcards.seed} {resources.on_gpu} {log:q}")
+        "{params.horseshoe} train {wildcards.experiment:q} {wildcards.seeds:q} --log {log:q}"
 
 
 rule collect_seed:
-    """Stands in for `train` where the first seed of a group has trained this one too."""
+    """Gives one seed's files, as hard links to its stored run where the file system has those."""
     input:
-        jobs.inputs("collect_seed", "{leader}/run.json"),
+        group=jobs.group_of_run,
+        stale=jobs.if_untrained,
     output:
         weights="results/runs/{experiment}/seed-{seed}/weights.safetensors",
         curves="results/runs/{experiment}/seed-{seed}/curves.parquet",
         record="results/runs/{experiment}/seed-{seed}/run.json",
+        group="results/runs/{experiment}/seed-{seed}/.trained-in",
     log:
         "results/logs/runs/{experiment}/collect-{seed}.log",
     localrule: True
     conda:
         "../../envs/cpu.yaml"
     shell:
-        jobs.command("collect_seed {output.record:q}")
+        """
+        exec 2>{log:q}
+        stored=$(dirname {output.record:q})/.stored
+        link() {{ ln -f "$1" "$2" || {{ cp "$1" "$2.partial" && mv "$2.partial" "$2"; }}
+        }}
+        basename {input.group:q} .json >{output.group:q}
+        link "$stored/weights" {output.weights:q}
+        link "$stored/curves" {output.curves:q}
+        link "$stored/record" {output.record:q}
+        """
 
 
 rule score:
-    """Answers every held-out row, and those of `data.tests`, from stored weights. Runs the probes."""
+    """Answers every held-out row, and those of `data.tests`, from the weights. Runs the probes."""
     input:
-        jobs.inputs(
-            "score",
-            "results/runs/{experiment}/seed-{seed}/weights.safetensors",
-            "results/datasets/{dataset}/dataset.json",
-            "{partner}/weights.safetensors",
-        ),
+        weights="results/runs/{experiment}/seed-{seed}/weights.safetensors",
+        others=jobs.dataset_and_partners,
+        stale=jobs.if_unscored,
     output:
-        "results/runs/{experiment}/seed-{seed}/predictions.parquet",
+        predictions="results/runs/{experiment}/seed-{seed}/predictions.parquet",
+        stamp="results/runs/{experiment}/seed-{seed}/.predictions.parquet.stamp",
     log:
         "results/logs/runs/{experiment}/score-{seed}.log",
     conda:
-        jobs.resources.score.environment
+        jobs.requests.environment("score")
     resources:
-        gpu=jobs.resources.score.gpus,
-        on_gpu=jobs.resources.score.on_gpu,
-        runtime=jobs.resources.score.minutes,
-        mem_mb=jobs.resources.score.memory,
+        **jobs.requests.at_site(
+            "score", runtime=jobs.requests.scoring_minutes, mem_mb=jobs.requests.scoring_memory
+        ),
+    params:
+        horseshoe=jobs.launcher,
     shell:
-        jobs.command("score {wildcards.experiment:q} {wildcards.seed} {resources.on_gpu}")
+        "{params.horseshoe} score {wildcards.experiment:q} {wildcards.seed:q} --log {log:q}"

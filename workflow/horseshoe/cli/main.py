@@ -16,7 +16,13 @@ EXAMPLES = {  # each command's arguments, under the job that it serves
         "init": "lab",
         "estimate": "--configfile workflow/presets/laptop.yaml",
     },
-    "Look after a study": {"status": "--watch", "partial": "", "clean": "", "record": "--check"},
+    "Look after a study": {
+        "status": "--watch",
+        "partial": "",
+        "clean": "",
+        "retrain": "composition",
+        "record": "--check",
+    },
     "Work with grammars": {
         "check": "--task question",
         "sample": "question -n 5",

@@ -10,7 +10,7 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_text
 
 app = typer.Typer()
-COPIED = ["config.yaml", "profiles/*/config.yaml", "workflow/presets/*.yaml"]
+COPIED = ["config.yaml", "profiles/*/*.yaml", "workflow/presets/*.yaml"]
 SNAKEFILE = """\
 # The rules stay in the installed package, so that they always fit its code.
 from horseshoe import workflow_file

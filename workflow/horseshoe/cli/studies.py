@@ -58,8 +58,8 @@ def status(
 
 def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSpec]") -> bool:
     """Returns whether any run is under way or left."""
-    from horseshoe.cli.monitor.status import STATES, duration, status_of
-    from horseshoe.plan.specs import FAILURES
+    from horseshoe.plan.status import STATES, duration, status_of
+    from horseshoe.stages.start import recorded_failures
 
     found = {study.name: status_of(study.every_run, spec_of) for study in studies}
     rows = [
@@ -71,9 +71,15 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
     at_once = max(1, len(whole.jobs))
     if left := whole.seconds_left:
         print(f"About {duration(left / at_once)} to go, with {at_once} training at a time.")
-    failures = [path.read_text(encoding="utf-8") for path in sorted(FAILURES.glob("[!.]*"))]
-    for name, each in found.items():
-        failures += [f"{name}, {r.condition}, seed {r.seed}: {why}" for r, why in each.failures]
+    failures = [
+        f"{name}, {run.condition}, seed {run.seed}: {why}"
+        for name, each in found.items()
+        for run, why in each.failures
+    ]
+    logs = {text.rpartition("(log: ")[2] for text in failures}  # a run's own failure says more
+    failures[:0] = [
+        text for text in recorded_failures() if text.rpartition("(log: ")[2] not in logs
+    ]
     for failure in failures[:MOST_FAILURES]:
         print(f"Failed: {failure}")
     if len(failures) > MOST_FAILURES:
@@ -84,10 +90,10 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
 @app.command(**TAKES_CONFIG)
 def estimate(context: typer.Context) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
-    from horseshoe.stages.workflow.graph import Graph
+    from horseshoe.plan.jobs import Jobs
 
     plan = _plan(context.args)
-    sizes = {folder: len(job) for folder, job in Graph(plan, lambda _: False).group_of.items()}
+    sizes = {folder: len(group.runs) for folder, group in Jobs(plan).group_of.items()}
     groups = {name: study.every_run for name, study in plan.studies.items()}
     groups["all (shared runs once)"] = [run for runs in groups.values() for run in runs]
     rows = []
@@ -125,8 +131,7 @@ def partial(context: typer.Context) -> None:
     """Make tables and figures from the runs finished so far, in results/STUDY/partial."""
     from horseshoe.analysis.study import write_study
     from horseshoe.figures.study import draw_study
-    from horseshoe.plan.specs import RESULTS
-    from horseshoe.plan.stamps import STYLE
+    from horseshoe.plan.paths import RESULTS, STYLE
     from horseshoe.stages.outdated import PARTIAL
 
     for study in _studies(context.args)[0]:
@@ -179,6 +184,42 @@ def clean(
         print(f"Deleted {len(folders)} folders, {total / 1e6:,.1f} MB.")
     else:
         print(f"{len(folders)} folders, {total / 1e6:,.1f} MB. Add --delete to delete them.")
+
+
+@app.command()
+def retrain(
+    names: Annotated[
+        list[str], typer.Argument(metavar="STUDY|RUN...", help="Studies, or the folders of runs.")
+    ],
+    cancel: Annotated[bool, typer.Option("--cancel", help="Take the marks off again.")] = False,
+) -> None:
+    """Mark finished runs, so that the next `snakemake` trains them again.
+
+    Each run stays as it is until its replacement is complete, so a failed job loses nothing.
+    """
+    from horseshoe.errors import suggest
+    from horseshoe.training import runs
+
+    _expect_project()
+    studies = {study.name: study for study in _studies([])[0]}
+    folders = set()
+    for name in names:
+        if name in studies:
+            folders |= {Path(run.folder) for run in studies[name].every_run}
+        elif Path(name, runs.RECORD).exists():
+            folders.add(Path(name))
+        else:
+            raise HorseshoeError(
+                f"'{name}' is neither a finished run's folder nor a study. {suggest(name, studies)}"
+            )
+    finished = sorted(filter(runs.is_whole, folders))
+    for folder in finished:
+        if cancel:
+            (folder / runs.RETRAIN).unlink(missing_ok=True)
+        else:
+            runs.mark_for_retraining(folder)
+    fate = "count as finished" if cancel else "will be trained again by the next `snakemake`"
+    print(f"{len(finished):,} runs {fate}.")
 
 
 def _rounded(value: float, places: int) -> str:

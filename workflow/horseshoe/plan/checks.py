@@ -16,7 +16,8 @@ from horseshoe.plan.costs import step_count
 from horseshoe.plan.forks import check_branches
 from horseshoe.plan.identity.folders import Folders
 from horseshoe.plan.identity.settings import Recipe, run_hash, scoring_of
-from horseshoe.plan.specs import RUNS, DatasetSpec
+from horseshoe.plan.paths import RUNS
+from horseshoe.plan.specs import DatasetSpec
 from horseshoe.training.settings import OPTION_OF, TAKE_EPS, RunSettings
 
 DEFAULTS = Sections()

@@ -4,17 +4,14 @@ import argparse
 import os
 import shlex
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.files import read_json, write_json
+from horseshoe.files import read_json
 from horseshoe.plan.config import Overrides, read_configs
-from horseshoe.plan.identity.hashes import digest
-from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import PLAN
+from horseshoe.plan.paths import STARTS
 
 BASE = Path("config.yaml")
-STARTS = PLAN / "starts"
 
 
 class CommandLine(NamedTuple):
@@ -35,6 +32,11 @@ class CommandLine(NamedTuple):
 
     def read(self) -> Overrides:
         return read_configs(self.files, self.entries)
+
+    def as_json(self, edited: bool) -> dict[str, Any]:
+        """The line as `earlier_starts` reads it. See `Start` for `edited`."""
+        files = [os.path.relpath(path) for path in self.files]
+        return {"files": files, "config": list(self.entries), "edited": edited}
 
     def __str__(self) -> str:
         files = [str(path) for path in self.files if path != BASE]
@@ -65,13 +67,6 @@ class Start(NamedTuple):
     line: CommandLine
     experiments: list[str]
     edited: bool  # the Snakefile changed the config, so the line alone does not give these
-
-
-def record_start(line: CommandLine, plan: Plan, edited: bool) -> None:
-    files = [os.path.relpath(path) for path in line.files]
-    record = {"files": files, "config": line.entries, "edited": edited}
-    path = STARTS / f"{digest(files, line.entries)}.json"
-    write_json(path, record | {"experiments": list(plan.experiments)})
 
 
 def earlier_starts() -> list[Start]:

@@ -10,8 +10,9 @@ from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.settings import DataSettings
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.identity.hashes import digest
+from horseshoe.plan.paths import RUNS
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import RUNS, ExperimentSpec
+from horseshoe.plan.specs import ExperimentSpec
 from horseshoe.training import runs
 from horseshoe.training.option_files import IF_WRITTEN, read_note
 from horseshoe.training.settings import OPERATIONAL, RunSettings

@@ -27,16 +27,9 @@ from horseshoe.plan.forks import branch_recipe, check_focus
 from horseshoe.plan.identity.folders import Folders
 from horseshoe.plan.identity.hashes import digest
 from horseshoe.plan.identity.settings import run_hash, scoring_of, test_key
+from horseshoe.plan.paths import DATASETS, RUNS
 from horseshoe.plan.probes import with_probes
-from horseshoe.plan.specs import (
-    DATASETS,
-    RUNS,
-    STUDIES,
-    DatasetSpec,
-    ExperimentSpec,
-    GrammarSpec,
-    write_if_changed,
-)
+from horseshoe.plan.specs import DatasetSpec, ExperimentSpec, GrammarSpec
 from horseshoe.plan.survey import Recipe, forget_files, survey, task_named
 from horseshoe.settings import validate
 from horseshoe.training import runs
@@ -105,14 +98,6 @@ class Plan:
             replay = parent.cost.of_steps(max(parent.state_steps) / parent.steps)
             costs.append(replay._replace(scoring_seconds=0, memory_mb=0))
         return costs
-
-    def write_specs(self) -> None:
-        for spec in [*self.grammars.values(), *self.datasets.values(), *self.experiments.values()]:
-            spec.write()
-        for name, experiment in self.experiments.items():
-            experiment.option_files.write_note(RUNS / name)
-        for study in self.studies.values():
-            write_if_changed(STUDIES / f"{study.name}.json", study.model_dump_json())
 
     def _study(self, name: str, definition: Definition, conditions: list[Resolved]) -> Study:
         checks.check_study(definition, conditions)
@@ -295,8 +280,8 @@ class Plan:
         finished = {}
         for folder in (runs.seed_folder(RUNS / name, seed) for name in experiments):
             if str(folder) not in self.records and folder.is_dir():
-                runs.restore(folder)
-                if runs.is_finished(folder):
+                runs.publish(folder)
+                if runs.is_finished(folder) and runs.is_whole(folder):
                     self.records[str(folder)] = {}
                     with suppress(HorseshoeError):  # the tables and `status` name a damaged one
                         self.records[str(folder)] = runs.read_record(folder)

@@ -13,7 +13,7 @@ from horseshoe import migrations
 from horseshoe.analysis.settings import Study
 from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.settings import BranchData, DataSettings
-from horseshoe.files import read_json, write_text
+from horseshoe.files import read_json
 from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.rules import Grammar
@@ -23,27 +23,16 @@ from horseshoe.plan.identity.folders import slug
 from horseshoe.plan.identity.hashes import digest
 from horseshoe.plan.identity.known import Results, results_of
 from horseshoe.plan.identity.settings import dataset_hash
+from horseshoe.plan.paths import GRAMMARS, STUDIES, experiment_file
 from horseshoe.plan.probes import Probe
 from horseshoe.plan.survey import Recipe, survey, task_named
 from horseshoe.settings import Settings
 from horseshoe.training.option_files import OptionFiles
 from horseshoe.training.settings import Fork, RunSettings
 
-RESULTS = Path("results")
-GRAMMARS, DATASETS, RUNS, PLAN = (RESULTS / n for n in ("grammars", "datasets", "runs", ".plan"))
-STUDIES, FAILURES = PLAN / "studies", PLAN / "failures"
-GROUP = ".group"  # in a run's folder: the seeds that its job trains
-
 
 class Spec(Settings):
     name: str = ""
-
-    def write(self) -> None:
-        write_if_changed(PLAN / f"{self.name}.json", self.model_dump_json())
-
-    @classmethod
-    def read(cls, name: str) -> Self:
-        return cls.model_validate(read_json(PLAN / f"{name}.json"))
 
 
 class GrammarSpec(Spec):
@@ -154,16 +143,6 @@ class ExperimentSpec(Spec):
         return digest(*parts, length=6)
 
 
-def grant_marker(experiment: str) -> Path:
-    """Exists if the experiment's training jobs were offered a GPU when it was last started."""
-    return PLAN / f"{experiment}.gpu"
-
-
-def read_study(name: str) -> Study:
-    """The study as it was last started."""
-    return Study.model_validate(read_json(STUDIES / f"{name}.json"))
-
-
 def started_studies() -> dict[str, Study]:
     """Every study as it was last started, by name."""
     found = (
@@ -173,10 +152,5 @@ def started_studies() -> dict[str, Study]:
 
 
 def started_experiment(name: str) -> ExperimentSpec:
-    stored = read_json(PLAN / f"{name}.json")
+    stored = read_json(experiment_file(name))
     return ExperimentSpec.model_validate(migrations.started_experiment(stored))
-
-
-def write_if_changed(path: Path, text: str) -> None:
-    if not path.exists() or path.read_text(encoding="utf-8") != text:
-        write_text(path, text)

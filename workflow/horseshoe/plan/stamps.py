@@ -10,8 +10,7 @@ from horseshoe import migrations
 from horseshoe.analysis.settings import Study
 from horseshoe.files import read_bytes, write_text
 from horseshoe.plan.identity.hashes import digest, source_hash
-
-STYLE = Path("matplotlibrc")
+from horseshoe.plan.paths import STYLE
 
 
 def read_stamp(output: Path) -> str | None:

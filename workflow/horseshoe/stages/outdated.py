@@ -1,13 +1,14 @@
 """Tables and figures that the config no longer gives.
 
 They have fixed names, so after a failed job they would pass for the new config's. They are moved to
-`STUDY/outdated` when the workflow starts, and go once their successors are all there.
+`STUDY/outdated` before their study's jobs start, and go once their successors are all there.
 """
 
 import re
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from horseshoe.analysis.settings import (
     ALL_FIGURES,
@@ -15,11 +16,10 @@ from horseshoe.analysis.settings import (
     OUTDATED,
     TABLE_KINDS,
     TABLES,
-    Study,
 )
 from horseshoe.data.parquet import read_parquet
 from horseshoe.errors import HorseshoeError
-from horseshoe.plan.specs import RESULTS
+from horseshoe.plan.paths import RESULTS
 from horseshoe.plan.stamps import stamp_path
 
 PARTIAL = "partial"
@@ -30,13 +30,13 @@ OUTPUTS = [  # all that horseshoe writes in a study's folder
 ]
 
 
-def set_aside(study: Study, stale: bool, remade: bool) -> None:
-    """Stale tables are outdated if they are about to be `remade`, or are of other runs than the
-    study has now."""
-    folder, planned = RESULTS / study.name, {run.folder for run in study.every_run}
-    with suppress(HorseshoeError):  # nobody can read a damaged table, and so none is misled
-        if stale and (remade or runs_in_tables(folder) not in (set(), planned)):
-            _move(folder)
+def set_aside(study: dict[str, Any]) -> None:
+    """Moves the tables and figures of a study, which is given as JSON, out of the way. Partial ones
+    stay if they are of runs that the study still has."""
+    folder = RESULTS / study["name"]
+    _move(folder)
+    planned = {run["folder"] for run in [*study["runs"], *study["forks"]]}
+    with suppress(HorseshoeError):  # nobody can read a damaged table, so it misleads nobody
         if not runs_in_tables(folder / PARTIAL) <= planned:
             _move(folder / PARTIAL)
 

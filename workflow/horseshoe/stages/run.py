@@ -1,4 +1,8 @@
-"""What each rule runs. A stage imports what it needs when called, so small jobs start quickly."""
+"""What each rule runs: one function for each stage, in the order of the pipeline.
+
+Each takes the saved plan and the job's wildcards. It imports what it needs only when it is called,
+so that small jobs start quickly.
+"""
 
 import sys
 from contextlib import suppress
@@ -7,16 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.files import write_text
-from horseshoe.training import runs
+from horseshoe.files import write_json, write_text
+from horseshoe.plan.paths import DATASETS, GROUPS, RESULTS, RUNS, STYLE
+from horseshoe.plan.saved import SavedPlan
+from horseshoe.stages.start import failure_file, record_failure, record_start
 
 
-def grammar(name: str) -> None:
+def grammar(plan: SavedPlan, name: str) -> None:
     from horseshoe.grammar.check import check_grammar
     from horseshoe.grammar.write import notation
     from horseshoe.plan.specs import GrammarSpec
 
-    spec = GrammarSpec.read(name)
+    spec = GrammarSpec.model_validate(plan.grammars[name])
     rules = spec.load()
     _expect_unchanged(name, rules.fingerprint == spec.fingerprint)
     write_text(spec.path, notation(rules))
@@ -25,107 +31,135 @@ def grammar(name: str) -> None:
     write_text(spec.path.with_suffix(".txt"), "\n".join(lines) + "\n")
 
 
-def dataset(name: str) -> None:
+def dataset(plan: SavedPlan, name: str) -> None:
     from horseshoe.data.store import read_description
-    from horseshoe.plan.specs import DATASETS, DatasetSpec
+    from horseshoe.plan.specs import DatasetSpec
 
-    spec = DatasetSpec.read(name)
-    same = DatasetSpec.of(spec.recipe).settings_hash == spec.settings_hash
-    _expect_unchanged(name, same and name.endswith(spec.results.name))
-    builder = import_module(f"horseshoe.data.{'' if spec.data else 'pairs.'}dataset")
-    builder.build(spec.recipe, DATASETS / name)
+    spec = DatasetSpec.model_validate(plan.datasets[name])
+    same_inputs = DatasetSpec.of(spec.recipe).settings_hash == spec.settings_hash
+    _expect_unchanged(name, same_inputs and name.endswith(spec.results.name))
+    builder = "horseshoe.data.dataset" if spec.data else "horseshoe.data.pairs.dataset"
+    import_module(builder).build(spec.recipe, DATASETS / name)
     for warning in read_description(DATASETS / name)["warnings"]:
         print(f"Warning: {warning}")
 
 
-def train(name: str, seed: str, gpus: str, log: str) -> None:
-    from horseshoe.plan.specs import DATASETS, GROUP, RUNS, ExperimentSpec
+def train(plan: SavedPlan, name: str, group_name: str, gpus: int = 0, log: str = "") -> None:
+    """Trains the group's unfinished seeds into their stores, and then writes the group's file."""
+    from horseshoe.training import runs
 
-    group = runs.seed_folder(RUNS / name, int(seed)) / GROUP
-    seeds = list(map(int, group.read_text().split() if group.exists() else [seed]))
-    folders = [runs.seed_folder(RUNS / name, each) for each in seeds]
-    for folder in folders:
-        runs.resume(folder)
-    if all(map(runs.is_finished, folders)):
-        return
+    group = plan.groups[name][group_name]
+    folders = [runs.seed_folder(RUNS / name, seed) for seed in group["seeds"]]
+    for folder in filter(runs.is_finished, folders):
+        runs.store(folder)
+        replaced = plan.to_train.get(str(folder))
+        is_replaced = replaced and runs.read_record(folder)["finished_at"] == replaced
+        if is_replaced or not runs.is_stored(folder):
+            runs.mark_for_retraining(folder)
+    if unfinished := [folder for folder in folders if not runs.is_finished(folder)]:
+        for folder in unfinished:
+            for probe in plan.paired_probes.get(str(folder), []):
+                Path(probe).unlink(missing_ok=True)
+        _train_seeds(plan, name, group["seeds"], gpus, log)
+    write_json(GROUPS / name / f"{group_name}.json", group["inputs"])
 
+
+def _train_seeds(plan: SavedPlan, name: str, seeds: list[int], gpus: int, log: str) -> None:
+    from horseshoe.plan.specs import ExperimentSpec
     from horseshoe.training.forks import ForkTrainer
     from horseshoe.training.job import Trainer
 
-    spec = ExperimentSpec.read(name)
-    same = spec.user_code == spec.settings.user_code()
-    _expect_unchanged(name, same and name.endswith(spec.results_hash()))
+    spec = ExperimentSpec.model_validate(plan.experiments[name])
+    data = DATASETS / spec.dataset.name
+    same_code = spec.user_code == spec.settings.user_code()
+    _expect_unchanged(name, same_code and name.endswith(spec.results_hash()))
     spec.expect_option_files()
-    for file in spec.tests.values():  # so that a fault in one is told before the training
+    for file in spec.tests.values():  # so that a bad test file fails before the training does
         from horseshoe.data.files.test_sets import read_test
 
-        for warning in read_test(DATASETS / spec.dataset.name, Path(file))[1]:
+        for warning in read_test(data, Path(file))[1]:
             print(f"Warning: {warning}")
     if not spec.results("train").recorded and not spec.settings.why_plain():
         from horseshoe.training.agreement import check_engines  # imports torch
 
-        check_engines(spec.settings, DATASETS / spec.dataset.name)
-    job = (spec.settings, DATASETS / spec.dataset.name, RUNS / name, seeds, int(gpus), log)
-    (ForkTrainer(*job, fork=spec.fork) if spec.fork else Trainer(*job, spec.state_steps)).run()
+        check_engines(spec.settings, data)
+    # A job that was planned for a GPU fails without one, even if its request got lost on the way.
+    gpus = gpus or int(name in plan.gpu_experiments)
+    job = (spec.settings, data, RUNS / name, seeds, gpus, log)
+    if spec.fork:
+        ForkTrainer(*job, fork=spec.fork, publishes=False).run()
+    else:
+        Trainer(*job, spec.state_steps, publishes=False).run()
 
 
-def collect_seed(record: str) -> None:
-    runs.restore(Path(record).parent)
-
-
-def score(name: str, seed: str, gpus: str) -> None:
+def score(plan: SavedPlan, name: str, seed: str, gpus: int = 0) -> None:
     from horseshoe.evaluation.predictions import score_run
     from horseshoe.plan.identity.settings import test_key
-    from horseshoe.plan.specs import DATASETS, RUNS, ExperimentSpec
+    from horseshoe.plan.specs import ExperimentSpec
     from horseshoe.plan.stamps import write_stamp
+    from horseshoe.training import runs
 
-    spec, folder = ExperimentSpec.read(name), runs.seed_folder(RUNS / name, int(seed))
-    scoring = spec.results("score").name
+    spec = ExperimentSpec.model_validate(plan.experiments[name])
+    folder, scoring = runs.seed_folder(RUNS / name, int(seed)), spec.results("score").name
     _expect_unchanged(name, all(key == test_key(file, scoring) for key, file in spec.tests.items()))
     spec.expect_option_files()
     data = DATASETS / runs.read_record(folder)["dataset"]
-    score_run(folder, data, spec.tests, int(gpus))
+    score_run(folder, data, spec.tests, 0 if spec.settings.training.device == "cpu" else gpus)
     for probe in spec.probes.get(int(seed), []):
         if not (path := Path(probe.path(str(folder)))).exists():
             from horseshoe.evaluation.probes.run import write_probe  # imports torch
 
-            write_probe(
-                probe.name, folder, data, Path(probe.partner) if probe.partner else None, path
-            )
+            partner = Path(probe.partner) if probe.partner else None
+            write_probe(probe.name, folder, data, partner, path)
     write_stamp(folder / runs.PREDICTIONS, scoring)
 
 
-def tables(name: str) -> None:
-    from horseshoe.analysis.study import write_study
-    from horseshoe.plan.specs import RESULTS, read_study
-    from horseshoe.plan.stamps import read_stamp, tables_stamp, write_stamp
+def start_study(plan: SavedPlan, name: str) -> None:
+    from horseshoe.stages import outdated
 
-    study, records = read_study(name), list[dict[str, Any]]()
+    if name in plan.stale_studies and (RESULTS / name).exists():
+        outdated.set_aside(plan.studies[name])
+
+
+def tables(plan: SavedPlan, name: str) -> None:
+    from horseshoe.analysis.settings import Study
+    from horseshoe.analysis.study import write_study
+    from horseshoe.plan.stamps import read_stamp, tables_stamp, write_stamp
+    from horseshoe.stages import outdated
+    from horseshoe.training import runs
+
+    study = Study.model_validate(plan.studies[name])
+    records: list[dict[str, Any]] = []
     for run in study.every_run:
         records.append({})
-        with suppress(HorseshoeError):  # the tables name a damaged record
+        with suppress(HorseshoeError):  # the tables will say that this record is damaged
             records[-1] = runs.read_record(Path(run.folder))
     scorings = [read_stamp(Path(run.folder, runs.PREDICTIONS)) for run in study.every_run]
     write_study(study, RESULTS / name)
     write_stamp(RESULTS / name / "runs.parquet", tables_stamp(study, records, scorings))
+    outdated.discard_if_replaced(RESULTS / name)
 
 
-def figures(picture: str) -> None:
+def figures(plan: SavedPlan, name: str, into: str) -> None:
+    """Draws all of a study's figures in one process, since its imports cost more than a figure."""
     from horseshoe.figures.study import draw_figure
-    from horseshoe.plan.stamps import STYLE, figures_stamp, read_stamp, write_stamp
-
-    path = Path(picture)
-    draw_figure(path.parents[1], path.stem, STYLE if STYLE.exists() else None)
-    write_stamp(path, figures_stamp(read_stamp(path.parents[1] / "runs.parquet")))
-
-
-def summary_page(page: str) -> None:
-    from horseshoe.figures.page import write_summary
     from horseshoe.plan.stamps import figures_stamp, read_stamp, write_stamp
 
-    path = Path(page)
-    write_summary(path.parent)
-    write_stamp(path, figures_stamp(read_stamp(path.with_name("runs.parquet"))))
+    stamp = figures_stamp(read_stamp(RESULTS / name / "runs.parquet"))
+    for figure in plan.studies[name]["figures"]:
+        draw_figure(RESULTS / name, figure, STYLE if STYLE.exists() else None, into=Path(into))
+        write_stamp(Path(into, f"{figure}.png"), stamp)
+
+
+def summary_page(plan: SavedPlan, name: str) -> None:
+    from horseshoe.figures.page import write_summary
+    from horseshoe.plan.stamps import figures_stamp, read_stamp, write_stamp
+    from horseshoe.stages import outdated
+
+    folder = RESULTS / name
+    write_summary(folder)
+    write_stamp(folder / "summary.html", figures_stamp(read_stamp(folder / "runs.parquet")))
+    outdated.discard_if_replaced(folder)
 
 
 def _expect_unchanged(name: str, unchanged: bool) -> None:
@@ -136,10 +170,18 @@ def _expect_unchanged(name: str, unchanged: bool) -> None:
         )
 
 
-def main(stage: str, *arguments: str) -> None:
+def run_stage(plan_name: str, stage: str, wildcards: list[str], gpus: int, log: str) -> None:
+    """Runs one job, and records why if it fails."""
+    options: dict[str, list[Any]] = {"train": [gpus, log], "score": [gpus]}
     try:
-        globals()[stage](*arguments)
+        plan = SavedPlan.read(plan_name)
+        record_start(plan)
+        failure_file(log).unlink(missing_ok=True)
+        globals()[stage](plan, *wildcards, *options.get(stage, []))
     except KeyboardInterrupt:
         sys.exit(130)
-    except HorseshoeError as error:
-        sys.exit(f"horseshoe: {error}")
+    except Exception as error:
+        record_failure(log, f"{stage} {' '.join(wildcards)}: {error} (log: {log})")
+        if isinstance(error, HorseshoeError):
+            sys.exit(f"horseshoe: {error}")
+        raise

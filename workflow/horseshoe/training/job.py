@@ -49,6 +49,7 @@ class Trainer:
     granted_gpus: int = 0
     log: str = ""
     state_steps: Sequence[int] = ()  # where forks will start
+    publishes: bool = True  # False in the workflow, where a later rule links the visible files
 
     def run(self) -> None:
         with ExitStack() as held:
@@ -182,7 +183,7 @@ class Trainer:
 
     def _finish(self, data: TrainingData, progress: Progress, state: State) -> None:
         folder = self._folder(progress.seed)
-        if runs.is_finished(folder / runs.REPLACED) or (folder / runs.PREDICTIONS).exists():
+        if (folder / runs.RETRAIN).exists() or (folder / runs.PREDICTIONS).exists():
             written = {"weights": self.settings.training.keep_steps, "state": self.state_steps}
             for kind, steps in written.items():
                 for step, path in runs.stored_steps(folder, kind).items():
@@ -191,6 +192,8 @@ class Trainer:
         finish_run(folder, progress, state, data, self._facts(progress))
         remove_checkpoints(folder, but=[])
         (folder / runs.HEARTBEAT).unlink(missing_ok=True)
+        if self.publishes:
+            runs.publish(folder)
         self._say([progress.seed], _outcome(progress))
 
     def _facts(self, progress: Progress) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from horseshoe.engines.state import State, named_weights
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import Progress
 from horseshoe.training.data import TrainingData
-from horseshoe.training.weights_file import StoredModel, weights_path, write_weights
+from horseshoe.training.weights_file import StoredModel, write_weights
 
 CURVE_COLUMNS = [
     "step",
@@ -40,8 +40,10 @@ def finish_run(
     folder: Path, progress: Progress, state: State, data: TrainingData, facts: dict[str, Any]
 ) -> None:
     kept = state if progress.chosen is None else progress.chosen
-    store_weights(weights_path(folder), kept, data)
-    write_parquet(folder / runs.CURVES, pd.DataFrame(progress.curves, columns=CURVE_COLUMNS))
+    runs.stored_path(folder, runs.RECORD).unlink(missing_ok=True)  # that of a run being replaced
+    store_weights(runs.stored_path(folder, runs.WEIGHTS), kept, data)
+    curves = pd.DataFrame(progress.curves, columns=CURVE_COLUMNS)
+    write_parquet(runs.stored_path(folder, runs.CURVES), curves)
     record = {
         "format": runs.FORMAT,
         "seed": progress.seed,

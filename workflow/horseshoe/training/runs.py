@@ -1,12 +1,15 @@
-"""A run's folder: what is in it, and how far it has come. Imports nothing heavy.
+"""A run's folder: what is in it, and how far the run has come. This imports nothing heavy.
 
-Snakemake deletes a job's declared outputs before the job starts, and again if it fails. So while
-a workflow runs, each finished run that it might touch has hard links in a hidden folder.
+A finished run is three files: its weights, its curves and its record. Training writes them into the
+hidden folder `.stored`, and the visible files are hard links to those. Snakemake may delete the
+visible ones, since a rule declares them, but it does not know of the stored ones.
 """
 
 import json
+import os
 import re
 import shutil
+import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,13 +28,15 @@ RECORD = "run.json"  # written last: a run is finished when it has one
 TRAINED = (WEIGHTS, CURVES, RECORD)
 PREDICTIONS = "predictions.parquet"
 TESTS = "tests"  # a folder of predictions for `data.tests`
-PROBES = "probes"  # a folder of each probe's findings
+PROBES = "probes"  # a folder with each probe's readings
 EVENTS = "tensorboard"
 EVENT_NAMES = ".written"  # in that folder: the names of the event files that are ours
 HEARTBEAT = "progress.json"
 LOCK = ".lock"
-KEPT = ".kept"  # links to the finished run
-REPLACED = ".replaced"  # links to a run that is being trained again, in case that fails
+STORE = ".stored"
+STORED_AS = {WEIGHTS: "weights", CURVES: "curves", RECORD: "record"}
+RETRAIN = ".retrain"  # a mark: the run here is to be trained again, and stays until that is done
+GROUP_NOTE = ".trained-in"  # the name of the group of seeds whose job trained the run
 REPLAY = ".replay"  # the checkpoints of a finished run's replay
 SCRATCH = r"\.partial-(?:[0-9a-f]{8}-.+|weights\.safetensors|curves\.parquet|run\.json)"
 
@@ -41,19 +46,19 @@ def seed_folder(experiment: Path, seed: int) -> Path:
 
 
 def state_path(folder: Path, step: int) -> Path:
-    """All that a fork needs of the run at this step."""
+    """The file of the weights, optimiser state and curves that a fork starts from."""
     return folder / f"state-{step}.safetensors"
 
 
 def files_named(folder: Path, pattern: str) -> list[Path]:
-    """The files whose whole name matches. A user's may lie beside ours, and links are theirs."""
+    """The files whose whole name matches. Symbolic links are left out, since they are a user's."""
     paths = [] if folder.is_symlink() else sorted(folder.glob("*"))
     named = (path for path in paths if re.fullmatch(pattern, path.name))
     return [path for path in named if path.is_file() and not path.is_symlink()]
 
 
 def stored_steps(folder: Path, kind: str) -> dict[int, Path]:
-    """Our files of the kind `weights`, `state` or `checkpoint`, by step and in order."""
+    """The run's files of the kind `weights`, `state` or `checkpoint`, by step and in order."""
     found = {}
     for path in folder.glob(f"{kind}-*.safetensors"):
         step = path.stem.removeprefix(f"{kind}-")
@@ -63,14 +68,14 @@ def stored_steps(folder: Path, kind: str) -> dict[int, Path]:
 
 
 def _is_foreign(path: Path) -> bool:
-    """Whether it is a sound file that another program wrote."""
+    """Whether this is an undamaged safetensors file that another program wrote."""
     with suppress(OSError, SafetensorError), safe_open(path, "numpy") as file:
         return not {"horseshoe", "progress"} & (file.metadata() or {}).keys()
     return False
 
 
 def findings(folder: Path, name: str) -> list[Path]:
-    """Our files in the run's folder `TESTS` or `PROBES`, each named by a hash."""
+    """The files that horseshoe wrote in the run's subfolder `TESTS` or `PROBES`."""
     return files_named(folder / name, r"[0-9a-f]{10}\.parquet")
 
 
@@ -85,7 +90,7 @@ def event_files(folder: Path) -> list[Path]:
 
 def own_files(folder: Path) -> list[Path]:
     """All that horseshoe wrote in a run's folder."""
-    names = [*TRAINED, PREDICTIONS, f".{PREDICTIONS}.stamp", HEARTBEAT, LOCK]
+    names = [*TRAINED, PREDICTIONS, f".{PREDICTIONS}.stamp", HEARTBEAT, LOCK, RETRAIN, GROUP_NOTE]
     patterns = [*map(re.escape, [*names, f"{REPLAY}.lock"]), r"(?:checkpoint|state)-\d+\.damaged"]
     found = files_named(folder, "|".join(patterns)) + event_files(folder)
     for kind in ("weights", "state", "checkpoint"):
@@ -94,17 +99,28 @@ def own_files(folder: Path) -> list[Path]:
         found += findings(folder, name)
     for name in ("", TESTS, PROBES):
         found += files_named(folder / name, SCRATCH)
-    for name in (KEPT, REPLACED, REPLAY):
+    for name in (STORE, REPLAY, *migrations.BACKUP_FOLDERS):
         found += files_named(folder / name, ".+")
     return [path for path in found if not path.is_symlink()]
 
 
+def stored_path(folder: Path, name: str) -> Path:
+    """The stored copy of one of the files in `TRAINED`."""
+    return folder / STORE / STORED_AS[name]
+
+
 def is_finished(folder: Path) -> bool:
-    return (folder / RECORD).exists()
+    has_record = (folder / RECORD).exists() or stored_path(folder, RECORD).exists()
+    return has_record and not (folder / RETRAIN).exists()
 
 
 def is_whole(folder: Path) -> bool:
+    """Whether all three visible files are there."""
     return all((folder / name).exists() for name in TRAINED)
+
+
+def is_stored(folder: Path) -> bool:
+    return all(stored_path(folder, name).exists() for name in TRAINED)
 
 
 def is_being_trained(folder: Path) -> bool:
@@ -119,7 +135,8 @@ def is_being_trained(folder: Path) -> bool:
 
 def read_record(folder: Path) -> dict[str, Any]:
     try:
-        record = json.loads((folder / RECORD).read_bytes())
+        path = folder / RECORD if (folder / RECORD).exists() else stored_path(folder, RECORD)
+        record = json.loads(path.read_bytes())
         check_format(folder / RECORD, record["format"], FORMAT)
         return migrations.run_record(record)
     except (OSError, ValueError, KeyError, TypeError):
@@ -128,56 +145,65 @@ def read_record(folder: Path) -> dict[str, Any]:
         ) from None
 
 
+def mark_for_retraining(folder: Path) -> None:
+    (folder / RETRAIN).touch()
+
+
 def finish(folder: Path, record: dict[str, Any]) -> None:
-    """Marks the run as finished. Call it once its weights and curves are written."""
-    (folder / PREDICTIONS).unlink(missing_ok=True)  # those of a run that this one replaces
+    """Marks the run as finished, once its weights and curves are stored.
+
+    Only now does any run that it replaces go, together with all that was computed from that run.
+    """
+    write_json(stored_path(folder, RECORD), record)
+    for name in (RECORD, WEIGHTS, CURVES, PREDICTIONS, GROUP_NOTE):
+        (folder / name).unlink(missing_ok=True)
     for path in [*findings(folder, TESTS), *findings(folder, PROBES)]:
         path.unlink()
-    _link(folder, folder / KEPT, (WEIGHTS, CURVES))
-    write_json(folder / KEPT / RECORD, record)
-    _link(folder / KEPT, folder, (RECORD,))
+    (folder / RETRAIN).unlink(missing_ok=True)
 
 
-def protect(folder: Path, retrain: bool) -> None:
-    """Readies a run for a job that declares its files: to be found again, or to be trained anew."""
-    release(folder)
-    if is_finished(folder):
-        _link(folder, folder / (KEPT if is_whole(folder) and not retrain else REPLACED))
+def store(folder: Path) -> None:
+    """Makes sure that a finished run is stored, so that its visible files can safely be deleted.
+
+    The visible files win where the two differ, since those are what a user copies or restores.
+    """
+    if is_finished(folder) and is_whole(folder):
+        for name in TRAINED:
+            _link(folder / name, stored_path(folder, name))
+        for name in migrations.BACKUP_FOLDERS:
+            if (folder / name).exists():
+                shutil.rmtree(folder / name)
 
 
-def resume(folder: Path) -> None:
-    """Undoes Snakemake's deletion at the start of a job, unless the run is to be trained anew."""
-    if is_finished(folder / KEPT):
-        _link(folder / KEPT, folder)
-    elif is_finished(folder / REPLACED):
-        (folder / RECORD).unlink(missing_ok=True)
+def publish(folder: Path) -> None:
+    """Gives a finished run any of its visible files that are missing."""
+    if is_whole(folder) or (folder / RETRAIN).exists():
+        return
+    sources = [{name: stored_path(folder, name) for name in TRAINED}]
+    sources += [{n: folder / backup / n for n in TRAINED} for backup in migrations.BACKUP_FOLDERS]
+    for source in sources:
+        if all(map(Path.exists, source.values())) and not is_being_trained(folder):
+            for name, path in source.items():
+                _link(path, folder / name)
+            return
 
 
-def restore(folder: Path) -> None:
-    """Puts back a finished run whose files Snakemake deleted."""
-    hidden = next(filter(is_finished, (folder / KEPT, folder / REPLACED)), None)
-    if hidden and not is_whole(folder) and not is_being_trained(folder):
-        _link(hidden, folder)
-
-
-def release(folder: Path) -> None:
-    """Restores the run and removes its links, which most ways of copying would store twice."""
-    restore(folder)
-    if not is_being_trained(folder):
-        for name in (REPLACED, KEPT):
-            (folder / name / RECORD).unlink(missing_ok=True)
-            shutil.rmtree(folder / name, ignore_errors=True)
-
-
-def _link(source: Path, target: Path, names: tuple[str, ...] = TRAINED) -> None:
-    target.mkdir(exist_ok=True)
-    for name in names:
-        old, new, scratch = source / name, target / name, target / f".partial-{name}"
-        if not old.exists() or (new.exists() and new.samefile(old)):
-            continue
-        scratch.unlink(missing_ok=True)
+def _link(source: Path, target: Path) -> None:
+    """Makes `target` a hard link to `source`, or a copy on a file system without hard links."""
+    old, new = (path.stat() if path.exists() else None for path in (target, source))
+    if new is None or (old and os.path.samestat(old, new)):
+        return
+    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name}")
+    try:
+        target.parent.mkdir(exist_ok=True)
         try:
-            scratch.hardlink_to(old)
-        except OSError:  # a file system without hard links
-            shutil.copy2(old, scratch)
-        scratch.replace(new)
+            scratch.hardlink_to(source)
+        except OSError:
+            if old and old.st_size == new.st_size and old.st_mtime >= new.st_mtime:
+                return  # It was copied earlier.
+            shutil.copyfile(source, scratch)
+        scratch.replace(target)
+    except OSError as error:
+        raise HorseshoeError(f"{target}: cannot be written ({error.strerror}).") from None
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -7,11 +7,12 @@ from horseshoe.cli.monitor.uses import Uses, hashes
 from horseshoe.data.store import DESCRIPTION, read_description
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_json
+from horseshoe.migrations import BACKUP_FOLDERS
 from horseshoe.plan.identity.folders import NAME
-from horseshoe.plan.specs import DATASETS, GROUP, PLAN, RUNS
+from horseshoe.plan.paths import DATASETS, PLAN, RUNS
 from horseshoe.training import option_files, runs
 
-SUBFOLDERS = (runs.TESTS, runs.PROBES, runs.EVENTS, runs.KEPT, runs.REPLACED, runs.REPLAY)
+SUBFOLDERS = (runs.TESTS, runs.PROBES, runs.EVENTS, runs.STORE, runs.REPLAY, *BACKUP_FOLDERS)
 
 
 def superseded(uses: Uses) -> list[Path]:
@@ -40,7 +41,7 @@ def own_files(folder: Path) -> list[Path]:
     if folder.is_symlink() or not NAME.fullmatch(folder.name):
         return []
     if folder.parent == RUNS:
-        found = [path for s in _seeds(folder) for path in (*runs.own_files(s), s / GROUP)]
+        found = [path for s in _seeds(folder) for path in runs.own_files(s)]
         found.append(folder / option_files.NOTE)
     else:
         found = [*runs.files_named(folder, runs.SCRATCH), folder / DESCRIPTION]

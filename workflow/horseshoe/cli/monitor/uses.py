@@ -12,8 +12,8 @@ from horseshoe.files import read_json, read_text
 from horseshoe.plan.command_line import BASE, CommandLine, Start, earlier_starts, parse_flags
 from horseshoe.plan.conditions import builtin_studies
 from horseshoe.plan.config import Config, Overrides, read_config
+from horseshoe.plan.paths import DATASETS, RESULTS, RUNS, STUDIES
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import DATASETS, RESULTS, RUNS, STUDIES
 from horseshoe.settings import read_yaml, validate, with_numbers
 from horseshoe.stages import outdated
 

@@ -34,7 +34,9 @@ def source_hash(*modules: str) -> str:
 @cache
 def package_hash() -> str:
     """Of every byte of the package's source."""
-    paths = sorted(path for kind in ("py", "h", "cpp") for path in PACKAGE.rglob(f"*.{kind}"))
+    paths = sorted(
+        path for kind in ("py", "h", "cpp", "jinja") for path in PACKAGE.rglob(f"*.{kind}")
+    )
     named = (bytes(path.relative_to(PACKAGE)) + path.read_bytes() for path in paths)
     return hashlib.sha256(b"".join(named)).hexdigest()
 
@@ -67,6 +69,8 @@ def _read_module(path: Path) -> tuple[str, list[str]]:
     for source in sorted([*path.parent.glob("*.h"), *path.parent.glob("*.cpp")]):
         code = re.sub(r"//.*|/\*(?s:.*?)\*/", "", source.read_text(encoding="utf-8"))
         text += " ".join(re.findall(r"\w+|\S", code))
+    for template in sorted(path.parent.glob("*.jinja")):
+        text += template.read_text(encoding="utf-8")
     return text, [
         name.removeprefix("horseshoe.") for name in names if name.startswith("horseshoe.")
     ]

@@ -1,139 +1,243 @@
-"""The object `jobs`, which the rules and a user's Snakefile ask about the plan."""
+"""The object `jobs`, which the rules and a user's Snakefile ask about the plan.
 
+It uses Snakemake as any Snakefile may: through input functions, params and resources.
+"""
+
+import gc
+import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
-from functools import cached_property
-from inspect import signature
-from itertools import product
+from collections.abc import Callable, Iterable
+from functools import cached_property, wraps
 from pathlib import Path
-from string import Formatter
 from typing import Any
+
+from snakemake.io import ancient
 
 from horseshoe.analysis.settings import TABLES, Study
 from horseshoe.errors import HorseshoeError, suggest
-from horseshoe.plan.command_line import record_start
 from horseshoe.plan.identity.hashes import PACKAGE
+from horseshoe.plan.jobs import Jobs, drawn_files, tables_file
 from horseshoe.plan.notices import notices
+from horseshoe.plan.paths import DATASETS, PLAN, RESULTS, RUNS, STYLE
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import DATASETS, PLAN, RESULTS, RUNS, started_studies
-from horseshoe.plan.stamps import STYLE
+from horseshoe.plan.saved import VARIABLE, SavedPlan
+from horseshoe.stages.start import record_start
 from horseshoe.stages.workflow.config import read_workflow_config
+from horseshoe.stages.workflow.console import Console
+from horseshoe.stages.workflow.files import CLOCK, prepare_files
 from horseshoe.stages.workflow.resources import Requests
-from horseshoe.stages.workflow.session import Session
+from horseshoe.stages.workflow.site import asks_for_gpu, read_site
+from horseshoe.stages.workflow.slurm import stop_plugin_from_hanging
+from horseshoe.training import runs
 
-# No rule makes this. So a file outside the plan is left alone if it exists, and refused if not.
+# No rule makes this file. So a job that needs it is impossible, and Snakemake leaves that job's
+# outputs alone if they exist, and refuses to make them if not.
 UNPLANNED = str(PLAN / "not-in-this-config")
+# Snakemake's graph holds millions of small objects. At Python's default threshold, looking for
+# garbage among them takes a third of the time to build it.
+GARBAGE_THRESHOLD = 1_000_000
+
+InputFunction = Callable[["Pipeline", Any], list[str]]
+
+
+def input_function(method: InputFunction) -> InputFunction:
+    """A job on a cluster's node needs no inputs, and one that the plan lacks is impossible."""
+
+    @wraps(method)
+    def inputs(self: "Pipeline", wildcards: Any) -> list[str]:
+        if not self.is_planner:
+            return []
+        try:
+            return method(self, wildcards)
+        except KeyError:
+            return [UNPLANNED]
+
+    return inputs
 
 
 class Pipeline:
-    """Only Snakemake's main process has a plan. A job on a cluster's node reads its spec."""
+    """Snakemake's main process makes the plan and saves it. On a node, the Snakefile is read again,
+    and loads that plan instead of the config."""
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self._session = None
-        if workflow.is_main_process:
-            try:
-                self._session = _start_session(workflow, config)
-            except HorseshoeError as error:
-                sys.exit(f"horseshoe: {error}")
-        self.resources = Requests(workflow, self._session)
+        self.is_planner: bool = workflow.is_main_process
+        self._console: Console | None = None
+        methods = {method.name for method in workflow.deployment_settings.deployment_method}
+        self._python = "python" if methods & {"CONDA", "APPTAINER"} else sys.executable
+        try:
+            if self.is_planner:
+                self._saved = self._plan(workflow, config)
+            else:
+                self._saved = SavedPlan.read(os.environ[VARIABLE])
+        except HorseshoeError as error:
+            sys.exit(f"horseshoe: {error}")
+        self.requests = Requests(
+            self._saved, self._jobs if self.is_planner else None, uses_conda="CONDA" in methods
+        )
 
-    @cached_property
-    def studies(self) -> dict[str, Study]:
-        return self._session.plan.studies if self._session else started_studies()
+    def _plan(self, workflow: Any, config: dict[str, Any]) -> SavedPlan:
+        gc.set_threshold(GARBAGE_THRESHOLD)
+        line, values, edited = read_workflow_config(workflow, config)
+        plan, site = Plan(values, line.place), read_site(Path(workflow.workdir_init))
+        self._jobs = jobs = Jobs(plan)
+        saved = jobs.to_save(
+            command_line=line.as_json(edited),
+            site=site.model_dump(),
+            gpu_experiments=site.gpu_experiments(plan.experiments),
+        )
+        for warning in [*plan.warnings, *notices(plan), *site.warnings(jobs)]:
+            print(f"Warning: {warning}", file=sys.stderr)
+        saved.write()
+        os.environ[VARIABLE] = saved.name
+        prepare_files(jobs)
+        if site.executor == "slurm":
+            stop_plugin_from_hanging()
+        return saved
+
+    # For a user's Snakefile.
 
     @property
     def targets(self) -> list[str]:
-        if not self._session:
-            return []
-        paths = [grammar.path for grammar in self._session.plan.grammars.values()]
+        """Every study's tables, figures and summary page."""
+        paths = []
         for name, study in self.studies.items():
-            files = ["runs.parquet", "runs.csv", "curves.parquet", "claims.csv", "summary.html"]
-            files += [
-                f"figures/{figure}.{kind}" for figure in study.figures for kind in ("png", "pdf")
-            ]
-            paths += [RESULTS / name / file for file in files]
-        return list(map(str, paths))
+            tables = ("runs.parquet", "runs.csv", "curves.parquet", "claims.csv")
+            paths += [f"{RESULTS}/{name}/{file}" for file in tables] + drawn_files(study)
+            paths += [f"{RESULTS}/{name}/figures/{figure}.pdf" for figure in study.figures]
+        return paths if self.is_planner else []
 
     def runs(self, study: str) -> list[str]:
-        """The folders of a study's runs, for a user's own rule."""
-        if self._session and study not in self.studies:
+        """The folders of a study's runs, such as `results/runs/NAME/seed-0`. Forks are left out."""
+        if study not in self.studies:
             sys.exit(
                 f"horseshoe: jobs.runs: unknown study '{study}'. {suggest(study, self.studies)}"
             )
-        return [run.folder for run in self.studies[study].runs] if study in self.studies else []
+        return [run.folder for run in self.studies[study].runs]
 
-    def inputs(self, rule: str, *patterns: str) -> Callable[[Any], list[str]]:
-        """An input function. Besides wildcards, a pattern may name what the plan links a job to."""
-        fields = {p: [part[1] for part in Formatter().parse(p) if part[1]] for p in patterns}
+    @cached_property
+    def studies(self) -> dict[str, Study]:
+        if self.is_planner:
+            return self._jobs.plan.studies
+        return {name: Study.model_validate(each) for name, each in self._saved.studies.items()}
 
-        def files(wildcards: Any) -> list[str]:
-            if not self._session:
-                return []
-            try:
-                links, finished = self._session.graph.links(rule, wildcards)
-            except KeyError:
-                return [UNPLANNED]
-            paths = [
-                pattern.format_map(dict(zip(names, values, strict=True)))
-                for pattern, names in fields.items()
-                for values in product(*(links[n] if n in links else [wildcards[n]] for n in names))
-            ]
-            # A finished job need not run again because an input of it was deleted.
-            return [path for path in paths if not finished or Path(path).exists()]
+    # The rules' inputs.
 
-        files.__signature__ = signature(files)  # type: ignore[attr-defined]  # asked for each job
-        return files
+    @input_function
+    def grammars_of_dataset(self, wildcards: Any) -> list[str]:
+        spec = self._jobs.plan.datasets[wildcards.dataset]
+        if not spec.name.endswith(spec.results.name):
+            return [UNPLANNED]  # Earlier code made it, and today's could not make it again.
+        return [str(grammar.path) for grammar in spec.grammars]
+
+    @input_function
+    def dataset_and_parents(self, wildcards: Any) -> list[str]:
+        return self._jobs.groups[wildcards.experiment, wildcards.seeds].inputs
+
+    @input_function
+    def group_of_run(self, wildcards: Any) -> list[str]:
+        return [self._jobs.group_of[_run_folder(wildcards)].file]
+
+    @input_function
+    def dataset_and_partners(self, wildcards: Any) -> list[str]:
+        folder = _run_folder(wildcards)
+        return [self._jobs.dataset_file(folder), *self._jobs.partner_weights(folder)]
+
+    @input_function
+    def results_of_runs(self, wildcards: Any) -> list[str]:
+        folders = [run.folder for run in self.studies[wildcards.study].every_run]
+        files = [f"{f}/{name}" for f in folders for name in (runs.CURVES, runs.PREDICTIONS)]
+        return [*files, *dict.fromkeys(map(self._jobs.dataset_file, folders))]
+
+    @input_function
+    def file_written_with(self, wildcards: Any) -> list[str]:
+        """A declared output of the job that also writes this further file."""
+        path = RESULTS / wildcards.further
+        if path.is_relative_to(DATASETS):
+            return [str(path.with_name("dataset.json"))]
+        if not path.is_relative_to(RUNS):
+            return [str(path.with_name("summary.txt"))]
+        if path.suffix == ".parquet":
+            return [str(path.parents[1] / runs.PREDICTIONS)]
+        return [str(path.with_name(runs.RECORD))]
 
     @property
     def style(self) -> list[str]:
-        return [str(STYLE)] if STYLE.exists() else []
+        """The project's `matplotlibrc`, if it has one. Its content counts, and not its time."""
+        return [ancient(str(STYLE))] if STYLE.exists() else []
+
+    # Each of these gives an input that is newer than the job's outputs if they are stale.
+
+    @input_function
+    def if_untrained(self, wildcards: Any) -> list[str]:
+        return _clock(_run_folder(wildcards) in self._jobs.to_train)
+
+    @input_function
+    def if_unscored(self, wildcards: Any) -> list[str]:
+        return _clock(_run_folder(wildcards) in self._jobs.to_score)
+
+    @input_function
+    def if_tables_are_stale(self, wildcards: Any) -> list[str]:
+        return _clock(tables_file(wildcards.study) in self._jobs.stale)
+
+    @input_function
+    def if_figures_are_stale(self, wildcards: Any) -> list[str]:
+        *pictures, _ = drawn_files(self.studies[wildcards.study])
+        return _clock(not self._jobs.stale.isdisjoint(pictures))
+
+    @input_function
+    def if_page_is_stale(self, wildcards: Any) -> list[str]:
+        return _clock(f"{RESULTS}/{wildcards.study}/summary.html" in self._jobs.stale)
+
+    # The rest of what the rules need.
 
     @cached_property
     def patterns(self) -> dict[str, str]:
         """Constraints on wildcards, which leave all other files to a user's own rules."""
-        datasets = self._session.plan.datasets.values() if self._session else []
-        splits = {name for each in datasets for name in each.recipe.files}
-        splits |= {"ood", "test", "near-miss", "near-miss-short"}
-        figures = {figure for study in self.studies.values() for figure in study.figures}
-        study = _any_of(self.studies)
+        splits = {"ood", "test", "near-miss", "near-miss-short"}
+        for spec in self._saved.datasets.values():
+            splits.update((spec["data"] or spec["pairs"])["files"])
+        studies = self._saved.studies
+        figures = {figure for study in studies.values() for figure in study["figures"]}
+        study = _any_of(studies)
         further = [
             rf"datasets/[^/]+/{_any_of(splits)}\.parquet",
-            r"runs/[^/]+/seed-\d+/(?:(?:weights|state)-\d+\.safetensors|(?:tests|probes)/[^/]+\.parquet)",
+            r"runs/[^/]+/seed-\d+/(?:weights|state)-\d+\.safetensors",
+            r"runs/[^/]+/seed-\d+/(?:tests|probes)/[^/]+\.parquet",
             rf"{study}/(?:{_any_of(TABLES)}\.(?:parquet|csv)|(?:conditions|claims)\.tex)",
         ]
         return {"study": study, "figure": _any_of(figures), "further": "|".join(further)}
 
-    def written_with(self, wildcards: Any) -> Path:
-        """A declared output of the job that also writes this further file."""
-        path = RESULTS / wildcards.further
-        if path.is_relative_to(DATASETS):
-            return path.with_name("dataset.json")
-        if not path.is_relative_to(RUNS):
-            return path.with_name("summary.txt")
-        return (
-            path.with_name("run.json")
-            if path.suffix != ".parquet"
-            else path.parents[1] / "predictions.parquet"
-        )
+    def launcher(self, wildcards: Any, resources: Any) -> str:
+        """The command that runs a stage of this plan, on the device that the job was given.
 
-    def command(self, arguments: str) -> str:
-        """The shell line that calls a function of stages.py, with all its output in the log."""
-        python = "python" if self.resources.uses_conda else sys.executable
-        command = shlex.join([python, "-P", str(PACKAGE / "launch.py")])
-        return f"{command.replace('{', '{{').replace('}', '}}')} {arguments} >{{log:q}} 2>&1"
+        Snakemake does not compare a param that depends on `resources` with its last value. So
+        neither another plan nor a moved Python makes a job run again.
+        """
+        words = [self._python, "-P", str(PACKAGE / "launch.py"), "--plan", self._saved.name]
+        return shlex.join([*words, "--gpus", str(int(asks_for_gpu(resources)))])
 
+    def on_start(self) -> None:
+        """Lets `horseshoe status` see a plan whose jobs are all still queued."""
+        record_start(self._saved)
+        has_plugin = os.environ.get("HORSESHOE_CONSOLE") == str(os.getpid())
+        if not has_plugin:
+            self._console = Console(self._saved)
+            self._console.greet()
 
-def _start_session(workflow: Any, config: dict[str, Any]) -> Session:
-    line, values, edited = read_workflow_config(workflow, config)
-    plan = Plan(values, line.place)
-    for warning in [*plan.warnings, *notices(plan)]:
-        print(f"Warning: {warning}", file=sys.stderr)
-    session = Session(workflow, plan)
-    session.before_jobs.append(lambda _: record_start(line, plan, edited))
-    return session
+    def on_end(self, succeeded: bool) -> None:
+        if self._console:
+            self._console.report(succeeded)
 
 
-def _any_of(names: Any) -> str:
+def _run_folder(wildcards: Any) -> str:
+    return f"{RUNS}/{wildcards.experiment}/seed-{wildcards.seed}"
+
+
+def _clock(is_stale: bool) -> list[str]:
+    return [CLOCK if is_stale else ancient(CLOCK)]
+
+
+def _any_of(names: Iterable[str]) -> str:
     return f"(?:{'|'.join(map(re.escape, sorted(names)))})"

@@ -1,39 +1,46 @@
-"""Corrections to Snakemake's SLURM plugin, which can wait for ever and refuses some GPUs' names."""
+"""The only patch in horseshoe: it stops Snakemake's SLURM plugin from waiting for ever.
+
+The plugin keeps waiting for a job that SLURM has forgotten, or has stopped and will not requeue,
+and it loses track of all its jobs when one query fails. The patch replaces two of its functions,
+and only in the versions that it was tested on. Any other version is left as it comes.
+"""
 
 import asyncio
 import math
 import os
 import subprocess
 from collections.abc import AsyncIterator, Callable
-from functools import partial
-from types import SimpleNamespace
+from functools import cache, partial
+from importlib.metadata import version
 from typing import Any
 
-from snakemake.iocontainers import ResourceList
-
+TESTED_VERSIONS = {"2.8.0"}
 FORGOTTEN = "FORGOTTEN"  # our word for a job that ended over MinJobAge seconds ago
 ENDED = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL"),
     *("OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT", FORGOTTEN),
 }
 OTHER_CLUSTER = ("cluster", "clusters", "slurm_cluster")  # resources; `squeue` lists only this one
-HYPHEN = "_hyphen_"
 QUERY_SECONDS = 60
 
 
-def correct_plugin() -> None:
+def stop_plugin_from_hanging() -> None:
+    if version("snakemake-executor-plugin-slurm") not in TESTED_VERSIONS:
+        return
     import snakemake_executor_plugin_slurm as plugin
 
     # Checks must come often enough to see each job's end before SLURM forgets it.
-    longest_pause = (plugin.get_min_job_age() or math.inf) / 2
+    longest_pause = cache(lambda: (plugin.get_min_job_age() or math.inf) / 2)
     check = partial(_check_jobs, plugin.Executor.check_active_jobs, longest_pause)
     plugin.Executor.check_active_jobs = lambda executor, jobs: check(executor, jobs)
     plugin.query_job_status = partial(_query_or_nothing, plugin.query_job_status)
-    plugin.set_gres_string = partial(_gpu_flags, plugin.set_gres_string)
 
 
 async def _check_jobs(
-    check: Callable[..., AsyncIterator[Any]], longest_pause: float, executor: Any, jobs: list[Any]
+    check: Callable[..., AsyncIterator[Any]],
+    longest_pause: Callable[[], float],
+    executor: Any,
+    jobs: list[Any],
 ) -> AsyncIterator[Any]:
     """Yields the jobs that are still queued or running, and reports the rest.
 
@@ -42,7 +49,7 @@ async def _check_jobs(
     """
     waiting = [job async for job in check(executor, jobs)]
     pause = executor.next_seconds_between_status_checks
-    executor.next_seconds_between_status_checks = min(pause, longest_pause)
+    executor.next_seconds_between_status_checks = min(pause, longest_pause())
     states = await asyncio.to_thread(_queue, executor.run_uuid) if waiting else None
     for job in waiting:
         state = None
@@ -82,12 +89,3 @@ async def _query_or_nothing(query: Callable[..., Any], *arguments: Any) -> tuple
     """When its query fails, the plugin loses track of every job. With no news, it keeps them."""
     states, seconds = await query(*arguments)
     return states or {}, seconds or 0.0
-
-
-def _gpu_flags(flags_for: Callable[[Any], str], job: Any) -> str:
-    """SLURM allows hyphens in a GPU's type, as in `a100-80gb`. The plugin checks all the rest."""
-    resources = dict(job.resources.items())
-    for name in resources.keys() & {"gpu_model", "gres"}:
-        resources[name] = str(resources[name]).replace("-", HYPHEN)
-    stand_in = SimpleNamespace(resources=ResourceList(fromdict=resources))
-    return flags_for(stand_in).replace(HYPHEN, "-")

@@ -10,7 +10,8 @@ from typing import Any
 
 from horseshoe.analysis.settings import Run
 from horseshoe.errors import HorseshoeError
-from horseshoe.plan.specs import ExperimentSpec, grant_marker
+from horseshoe.plan.paths import gpu_marker
+from horseshoe.plan.specs import ExperimentSpec
 from horseshoe.training import runs
 from horseshoe.training.devices import takes_gpu
 
@@ -60,7 +61,7 @@ def duration(seconds: float) -> str:
 def _expected_seconds(spec: ExperimentSpec, seeds: int) -> float:
     """Of one run, on the device that its job takes."""
     training = spec.settings.training
-    if not takes_gpu(training, grant_marker(spec.name).exists()):
+    if not takes_gpu(training, gpu_marker(spec.name).exists()):
         return spec.cost.cpu_seconds
     group = min(seeds, training.seeds_per_job)
     return spec.cost.gpu_seconds + spec.cost.gpu_start_seconds(group) / group
@@ -69,10 +70,9 @@ def _expected_seconds(spec: ExperimentSpec, seeds: int) -> float:
 def _look_at(folder: Path) -> tuple[str, str, dict[str, Any]]:
     """A run's state, why it failed, and its progress in the form of a heartbeat."""
     whole = {"step": 1, "steps": 1}
-    home = next(filter(runs.is_finished, (folder, folder / runs.KEPT)), None)
-    if home:
+    if runs.is_finished(folder):
         try:
-            record = runs.read_record(home)
+            record = runs.read_record(folder)
         except HorseshoeError as error:
             return "failed", str(error), whole
         if (step := record["diverged_at"]) is not None:

@@ -1,0 +1,210 @@
+"""The jobs of a plan: which seeds train together, and which results are out of date.
+
+Grammars, datasets and runs have hashes in their names, so any that exists is up to date.
+Predictions, tables and figures have fixed names, so their stamps are compared with the plan's.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from horseshoe.analysis.settings import Continuation, Run, Study
+from horseshoe.data.store import DESCRIPTION
+from horseshoe.errors import HorseshoeError
+from horseshoe.files import read_json
+from horseshoe.plan.identity.hashes import digest
+from horseshoe.plan.paths import DATASETS, GROUPS, RESULTS
+from horseshoe.plan.plan import Plan
+from horseshoe.plan.saved import SavedPlan
+from horseshoe.plan.stamps import figures_stamp, read_stamp, tables_stamp
+from horseshoe.training import runs
+
+LONGEST_GROUP_NAME = 40
+
+
+@dataclass
+class Group:
+    """The seeds of one experiment that one `train` job is responsible for."""
+
+    experiment: str
+    name: str
+    runs: list[Run]
+    finished: bool
+    inputs: list[str]  # the job's input files
+
+    @property
+    def file(self) -> str:
+        """The job's only declared output. It lists `inputs`."""
+        return f"{GROUPS}/{self.experiment}/{self.name}.json"
+
+
+class Jobs:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.uses: dict[str, list[Run]] = defaultdict(list)  # a folder's run in each study
+        for study in plan.studies.values():
+            for run in study.every_run:
+                self.uses[run.folder].append(run)
+        self.runs = {folder: uses[0] for folder, uses in self.uses.items()}
+        self.to_train = {
+            folder
+            for folder, run in self.runs.items()
+            if folder not in plan.records or self._has_lost_its_parent(run)
+        }
+        self.groups = {(group.experiment, group.name): group for group in self._groups()}
+        self.group_of = {run.folder: group for group in self.groups.values() for run in group.runs}
+        self._scoring = {
+            name: spec.results("score").name for name, spec in plan.experiments.items()
+        }
+        self.to_score = {folder for folder in self.runs if not self._is_scored(folder)}
+        # The stale tables, figures and pages. `runs.parquet` stands for all of a study's tables.
+        self.stale = {path for study in plan.studies.values() for path in self._stale_files(study)}
+
+    def dataset_file(self, folder: str) -> str:
+        """The `dataset.json` of a run."""
+        return f"{DATASETS}/{self.plan.dataset_of(folder)}/{DESCRIPTION}"
+
+    def partner_weights(self, folder: str) -> list[str]:
+        """The weights of the runs that a run's probes compare it with."""
+        return [f"{partner}/{runs.WEIGHTS}" for partner in self._partners(folder)]
+
+    def to_save(self, **call: Any) -> SavedPlan:
+        """All that the jobs need to know. `call` gives the fields that depend on the command."""
+        plan = self.plan
+        groups: dict[str, dict[str, Any]] = defaultdict(dict)
+        for group in self.groups.values():
+            seeds = [run.seed for run in group.runs]
+            groups[group.experiment][group.name] = {"seeds": seeds, "inputs": group.inputs}
+        paired = defaultdict(list)
+        for folder, run in self.runs.items():
+            for probe in plan.experiment_of(folder).probes.get(run.seed, []):
+                if probe.partner in self.to_train:
+                    paired[probe.partner].append(probe.path(folder))
+        return SavedPlan(
+            grammars=_as_json(plan.grammars),
+            datasets=_as_json(plan.datasets),
+            experiments=_as_json(plan.experiments),
+            studies=_as_json(plan.studies),
+            groups=dict(groups),
+            to_train={f: plan.records.get(f, {}).get("finished_at") for f in sorted(self.to_train)},
+            paired_probes=dict(paired),
+            stale_studies=[name for name in plan.studies if tables_file(name) in self.stale],
+            **call,
+        )
+
+    def _has_lost_its_parent(self, run: Run) -> bool:
+        """Whether this is a finished fork whose parent is gone, or has been trained again since."""
+        origin = self.plan.records[run.folder].get("fork")
+        if not origin or not isinstance(run, Continuation) or run.earlier_code:
+            return False
+        parent = self.plan.records.get(run.parent)
+        if parent is None:
+            return True
+        is_readable = bool(parent)
+        return is_readable and parent["finished_at"] != origin["parent_finished_at"]
+
+    def _groups(self) -> Iterator[Group]:
+        """Unfinished seeds are grouped by `training.seeds_per_job`.
+
+        A finished seed stays in the group that trained it, whatever the config says now. If it
+        moved, Snakemake would see a changed input and run its jobs again.
+        """
+        by_experiment = defaultdict(list)
+        for run in sorted(self.runs.values(), key=lambda run: run.seed):
+            by_experiment[self.plan.experiment_of(run.folder).name].append(run)
+        for experiment, members in by_experiment.items():
+            size = self.plan.experiments[experiment].settings.training.seeds_per_job
+            for start in range(0, len(members), size):
+                if group := [r for r in members[start : start + size] if r.folder in self.to_train]:
+                    name = _group_name([run.seed for run in group])
+                    yield Group(experiment, name, group, False, self._training_inputs(group))
+            finished = defaultdict(list)
+            for run in members:
+                if run.folder not in self.to_train:
+                    finished[_noted_group(run)].append(run)
+            for name, group in finished.items():
+                yield self._finished_group(Group(experiment, name, group, True, []))
+
+    def _finished_group(self, group: Group) -> Group:
+        """Gives the group the inputs that its job had, for the same reason."""
+        group.inputs = self._training_inputs(group.runs)
+        with suppress(HorseshoeError):
+            noted = read_json(Path(group.file))
+            if all(path in group.inputs or Path(path).exists() for path in noted):
+                group.inputs = noted
+        return group
+
+    def _training_inputs(self, group: list[Run]) -> list[str]:
+        """A fork needs its parent. If the parent must be replayed, it also needs the parent's
+        dataset, and waits for the one fork whose job does the replay."""
+        parents = []
+        for run in group:
+            if isinstance(run, Continuation):
+                parents.append(run.parent)
+                if self.plan.needs_replay(run):
+                    parents.append(self.plan.replayers[run.parent].folder)
+        own = [run.folder for run in group]
+        parents = [folder for folder in parents if folder not in own]
+        files = [self.dataset_file(folder) for folder in (own[0], *parents)]
+        return list(dict.fromkeys([*files, *(f"{folder}/{runs.WEIGHTS}" for folder in parents)]))
+
+    def _partners(self, folder: str) -> list[str]:
+        probes = self.plan.experiment_of(folder).probes.get(self.runs[folder].seed, [])
+        return [probe.partner for probe in probes if probe.partner]
+
+    def _scoring_of(self, folder: str) -> str:
+        """The stamp that today's code puts on the run's predictions."""
+        return self._scoring[self.plan.experiment_of(folder).name]
+
+    def _is_scored(self, folder: str) -> bool:
+        further = [
+            p for run in self.uses[folder] for p in (*run.tests.values(), *run.probes.values())
+        ]
+        return (
+            self.to_train.isdisjoint([folder, *self._partners(folder)])
+            and read_stamp(Path(folder, runs.PREDICTIONS)) == self._scoring_of(folder)
+            and all(Path(path).exists() for path in further)
+        )
+
+    def _stale_files(self, study: Study) -> Iterator[str]:
+        folders, tables = [run.folder for run in study.every_run], tables_file(study.name)
+        drawn = drawn_files(study)
+        if self.to_score.isdisjoint(folders):
+            records = [self.plan.records[folder] for folder in folders]
+            stamp = tables_stamp(study, records, list(map(self._scoring_of, folders)))
+            if read_stamp(Path(tables)) == stamp:
+                wanted = figures_stamp(stamp)
+                yield from (path for path in drawn if read_stamp(Path(path)) != wanted)
+                return
+        yield from (tables, *drawn)
+
+
+def tables_file(study: str) -> str:
+    return f"{RESULTS}/{study}/runs.parquet"
+
+
+def drawn_files(study: Study) -> list[str]:
+    """The study's figures, and then its summary page."""
+    names = [*(f"figures/{figure}.png" for figure in study.figures), "summary.html"]
+    return [f"{RESULTS}/{study.name}/{name}" for name in names]
+
+
+def _group_name(seeds: list[int]) -> str:
+    name = "-".join(map(str, seeds))
+    return name if len(name) <= LONGEST_GROUP_NAME else f"{seeds[0]}-etc-{digest(seeds)}"
+
+
+def _noted_group(run: Run) -> str:
+    """A run without a note was copied here, or made by an earlier release. It is a group alone."""
+    with suppress(OSError, ValueError):
+        name = Path(run.folder, runs.GROUP_NOTE).read_text().strip()
+        if name.replace("-", "").isalnum():
+            return name
+    return f"stored-{run.seed}"
+
+
+def _as_json(specs: dict[str, Any]) -> dict[str, Any]:
+    return {name: spec.model_dump(mode="json") for name, spec in specs.items()}
