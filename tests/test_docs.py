@@ -33,7 +33,7 @@ def test_links_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w-]", "", t.replace(" ", "-")) for t in titles]
 
 
-def test_the_tutorials_files_make_a_full_dataset(tmp_path, monkeypatch):
+def test_the_tutorials_files_make_a_full_dataset(tmp_path, monkeypatch, start):
     monkeypatch.chdir(tmp_path)
     files = re.findall(
         r"`([\w.-]+)`:\n\n```\w*\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.S
@@ -44,9 +44,8 @@ def test_the_tutorials_files_make_a_full_dataset(tmp_path, monkeypatch):
     assert not any("Warning" in line or "cannot" in line for line in describe_task("passive.yaml"))
     for name, count in {"study.yaml": 2, "files.yaml": 1}.items():
         plan = Plan(yaml.safe_load(Path(name).read_text()))
-        plan.write_specs()
         for dataset in plan.datasets:
-            stages.dataset(dataset)
+            stages.dataset(start(plan), dataset)
             assert read_description(Path("results/datasets", dataset))["warnings"] == []
         assert len(plan.datasets) == count
 

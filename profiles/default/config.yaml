@@ -6,4 +6,4 @@ rerun-incomplete: true
 scheduler: greedy
 # Horseshoe shows the progress instead. For Snakemake's own account of each job: --quiet host
 logger: horseshoe
-quiet: [rules, host]
+quiet: [rules, progress]

@@ -13,11 +13,13 @@ from typer.testing import CliRunner
 from horseshoe import HorseshoeError, load_tables
 from horseshoe.cli.main import app
 from horseshoe.files import write_text
-from horseshoe.plan.command_line import STARTS, CommandLine, record_start
+from horseshoe.plan.command_line import CommandLine
 from horseshoe.plan.config import merge
-from horseshoe.plan.jobs import Graph
+from horseshoe.plan.jobs import Jobs
+from horseshoe.plan.paths import STARTS
 from horseshoe.plan.plan import Plan
-from horseshoe.stages import outdated
+from horseshoe.stages import run as stages
+from horseshoe.stages.start import record_start
 from horseshoe.training import runs
 
 CONFIG = {
@@ -45,8 +47,6 @@ def experiment(finished, tmp_path, monkeypatch):
     shutil.copytree(finished, tmp_path / "lab")
     monkeypatch.chdir(tmp_path / "lab")
     (folder,) = Path("results/runs").iterdir()
-    for seed in folder.iterdir():
-        runs.release(seed)
     return folder
 
 
@@ -86,8 +86,8 @@ def last_run_plainly(run_stages, *words):
     """Runs a command line, and then config.yaml alone. Returns the former's experiment."""
     line = CommandLine.parse(list(words))
     plan = run_stages(line.read(), tables=False)
-    record_start(line, plan, edited=False)
-    Plan(CONFIG).write_specs()
+    record_start(Jobs(plan).to_save(command_line=line.as_json(edited=False)))
+    record_start(Jobs(Plan(CONFIG)).to_save())
     for study in Path("results/.plan/studies").glob("[!s]*"):
         study.unlink()
     return Path("results/runs", *plan.experiments)
@@ -159,7 +159,7 @@ def test_retraining_and_cleaning_leave_a_users_files_of_any_name(experiment, run
         (folder / name).write_bytes(save({"w": np.zeros(2)}))
     shutil.copy(folder / runs.WEIGHTS, folder / "weights-3.safetensors")
     for _ in range(2):
-        runs.protect(folder, retrain=True)
+        command("retrain", str(folder))
         run_stages(values)
     assert not (folder / "weights-3.safetensors").exists()
     assert len(list(folder.glob("tensorboard/events.*"))) == 2
@@ -172,10 +172,10 @@ def test_tables_that_are_set_aside_twice_both_open(experiment, run_stages):
     command("partial")
     for steps in (3, 2):
         values = merge(CONFIG, {"training": {"steps": steps}})
-        outdated.set_aside(Plan(values).studies["s"], stale=True, remade=False)
+        stages.start_study(Jobs(Plan(values)).to_save(), "s")
         assert not [*Path("results/s").glob("*.*"), *Path("results/s/partial").glob("*.*")]
-        plan = run_stages(values)
-    outdated.set_aside(plan.studies["s"], stale=True, remade=False)
+        plan = run_stages(values)  # With no new summary page, the old ones stay.
+    stages.start_study(Jobs(plan).to_save(), "s")  # which leaves tables that are up to date
     tables = [load_tables(f"results/s/{name}") for name in ("outdated", "outdated-2", "")]
     assert [each["curves"].step.max() for each in tables] == [4, 3, 2]
     assert Path(tables[0]["runs"].folder[0]) == (experiment / "seed-0").absolute()
@@ -189,49 +189,72 @@ def test_two_machines_names_for_one_experiment_both_count(experiment, run_stages
     shutil.copytree(dataset, dataset.with_name(f"theirs-{dataset.name.partition('-')[2]}"))
     plan = Plan(CONFIG)
     assert set(plan.records) == {str(experiment / "seed-0"), str(other / "seed-1")}
-    assert not Graph(plan, lambda _: False).unscored
+    assert not Jobs(plan).to_score
     assert "Nothing is superseded" in command("clean")
 
 
 @pytest.mark.parametrize("name", [runs.RECORD, runs.HEARTBEAT])
 def test_an_empty_file_is_named_and_stops_nothing(experiment, name):
-    from horseshoe.stages import run as stages
-
     if name == runs.HEARTBEAT:
-        (experiment / "seed-1" / runs.RECORD).unlink()
+        runs.mark_for_retraining(experiment / "seed-1")
     (experiment / "seed-1" / name).write_text("")
     status = command("status")
     assert status.splitlines()[1].split()[:5] == ["s", "1", "0", "1", "0"]
     assert f"seed-1/{name}" in status and "again" in status
     assert "Nothing is superseded" in command("clean")
     if name == runs.RECORD:
-        stages.tables("s")
+        stages.tables(Jobs(Plan(CONFIG)).to_save(), "s")
         tables = load_tables("results/s")
         assert set(tables["runs"].seed) == {0} and tables["notes"].note.str.contains("seed-1").any()
 
 
-def test_a_run_deleted_by_snakemake_after_it_finished_comes_back(experiment):
+@pytest.mark.parametrize("backup", [None, ".kept", ".replaced"])
+def test_a_run_whose_visible_files_were_deleted_comes_back(experiment, backup):
     folder = experiment / "seed-0"
     before = [(folder / name).read_bytes() for name in runs.TRAINED]
-    runs.finish(folder, runs.read_record(folder))
+    if backup:  # as release 0.2 left it when it was killed
+        shutil.rmtree(folder / runs.STORE)
+        shutil.copytree(folder, folder / backup, ignore=shutil.ignore_patterns(".*"))
     for name in runs.TRAINED:
         (folder / name).unlink()
     assert str(folder) in Plan(CONFIG).records
     assert [(folder / name).read_bytes() for name in runs.TRAINED] == before
 
 
-def test_fifty_long_seeds_share_one_job(tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_file_that_a_user_restores_replaces_the_stored_one(experiment, monkeypatch, has_links):
+    def refuse(*_):
+        raise PermissionError
+
+    if not has_links:
+        monkeypatch.setattr(Path, "hardlink_to", refuse)
+    folder = experiment / "seed-0"
+    write_text(folder / runs.WEIGHTS, "restored")
+    runs.store(folder)
+    (folder / runs.WEIGHTS).unlink()
+    runs.publish(folder)
+    assert (folder / runs.WEIGHTS).read_text() == "restored"
+
+
+def test_a_studys_runs_can_be_marked_for_retraining_and_unmarked(experiment):
+    assert "2 runs will be trained again" in command("retrain", "s")
+    assert len(Jobs(Plan(CONFIG)).to_train) == 2 and runs.is_whole(experiment / "seed-0")
+    command("retrain", "--cancel", "s")
+    assert not Jobs(Plan(CONFIG)).to_train
+    with pytest.raises(HorseshoeError, match="neither a finished run's folder nor a study"):
+        command("retrain", "results")
+
+
+def test_fifty_long_seeds_share_one_job_with_a_short_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     seeds = list(range(10_000, 60_000, 1_000))
-    graph = Graph(
-        Plan(CONFIG | {"seeds": seeds, "training": {"seeds_per_job": 50}}), lambda _: False
-    )
-    (group,) = {tuple(group) for group in graph.group_of.values()}
-    assert [Path(folder).name for folder in group] == [f"seed-{seed}" for seed in seeds]
+    jobs = Jobs(Plan(CONFIG | {"seeds": seeds, "training": {"seeds_per_job": 50}}))
+    (group,) = jobs.groups.values()
+    assert [run.seed for run in group.runs] == seeds and len(group.name) < 40
 
 
 def test_watching_shows_each_runs_curve_so_far(experiment):
-    (experiment / "seed-1" / runs.RECORD).unlink()
+    runs.mark_for_retraining(experiment / "seed-1")
     news = {"log": "", "step": 1, "steps": 2, "accuracies": {"ood": [0.25, 0.0, 0.5, 1.0, 1.0]}}
     (experiment / "seed-1" / runs.HEARTBEAT).write_text(json.dumps(news))
     under_way, done = (line.split() for line in command("status", "--watch").splitlines()[-2:])

@@ -12,7 +12,7 @@ from horseshoe.plan.config import merge
 from horseshoe.plan.notices import notices
 from horseshoe.plan.paths import DATASETS
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import ExperimentSpec
+from horseshoe.plan.specs import started_experiment
 
 FILES = {
     "train.tsv": "a b\tb a\nb c\tc b\nc a\ta c\n",
@@ -167,7 +167,7 @@ def test_overwriting_a_file_that_options_name_trains_anew_and_restoring_it_does_
     Path("table.txt").write_text("1")
     values = with_options(deep={"files": ["table.txt"]}, mode="results", text="x" * 5000)
     plan = run_stages(values, tables=False)
-    spec, before = ExperimentSpec.read(*plan.experiments), folder(values)
+    spec, before = started_experiment(*plan.experiments), folder(values)
     assert before == plan.studies["s"].runs[0].folder
     spec.expect_option_files()
     Path("table.txt").write_text("2")
@@ -194,9 +194,9 @@ def test_a_file_that_runs_write_does_not_count(run_stages):
         assert Path("log.txt").exists() and folder(each) == run.folder
 
 
-def test_a_file_that_was_missing_when_nothing_trained_still_counts(run_stages):
+def test_a_file_that_was_missing_when_nothing_trained_still_counts(run_stages, start):
     values = with_options(table="table.txt")
-    Plan(values).write_specs()
+    start(Plan(values))
     Path("table.txt").write_text("1")
     (run,) = run_stages(values, tables=False).studies["s"].runs
     Path("table.txt").write_text("2")

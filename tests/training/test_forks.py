@@ -9,9 +9,10 @@ import pytest
 
 from horseshoe import HorseshoeError, load_model
 from horseshoe.plan.config import merge
-from horseshoe.plan.jobs import Graph
+from horseshoe.plan.jobs import Jobs
 from horseshoe.plan.plan import Plan
 from horseshoe.stages import run as stages
+from horseshoe.training import runs
 from horseshoe.training.job import Trainer
 
 BASE = {
@@ -120,8 +121,8 @@ def test_a_finished_parent_is_replayed_once_and_never_overwritten(run, capsys):
     before = [*bits(parent.folder), record(parent.folder)]
     plan = Plan(config([5, 12], copies=2))
     first, *others = plan.studies["s"].forks
-    graph = Graph(plan, lambda _: False)
-    assert all(graph._parents([fork.folder]) == [parent.folder, first.folder] for fork in others)
+    awaited = [f"{run.folder}/weights.safetensors" for run in (parent, first)]
+    assert all(Jobs(plan).group_of[fork.folder].inputs[-2:] == awaited for fork in others)
     whole = plan.experiment_of(parent.folder).cost.cpu_seconds
     assert [c.cpu_seconds / whole for c in plan.costs_of(first)] == pytest.approx(
         [15 / 20, 12 / 20]
@@ -171,11 +172,12 @@ def test_a_stopped_fork_resumes_to_the_same_bits(run, monkeypatch):
         if group[0].step >= 12:
             raise KeyboardInterrupt
 
-    job = (Path(fork.folder).parent.name, "0", "0", "")
+    job = (Jobs(Plan(config([5], copies=2))).to_save(), Path(fork.folder).parent.name, "0")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "_save", save_and_stop)
         stages.train(*job)
     stages.train(*job)
+    runs.publish(Path(fork.folder))
     assert bits(fork.folder) == whole and len(record(fork.folder)["computed"]) == 3
 
 
@@ -191,12 +193,16 @@ def test_the_fork_of_a_diverged_run_is_diverged(run):
 def test_a_parent_that_is_trained_again_outdates_its_forks_and_its_partners_probes(run):
     values = config([5], {"seeds": 2}, copies=1)
     study = run(values)
-    assert not Graph(Plan(values), lambda _: False).orphans
-    shutil.rmtree(study.runs[0].folder)
-    probed = Graph(Plan(config([5], {"seeds": 2, "probes": ["interpolation"]})), lambda _: False)
-    assert probed.orphans == {study.forks[0].folder} and study.runs[1].folder in probed.unscored
+    assert not Jobs(Plan(values)).to_train
+    parent, fork = study.runs[0].folder, study.forks[0].folder
+    shutil.rmtree(parent)
+    probed = Jobs(Plan(config([5], {"seeds": 2, "probes": ["interpolation"]}, copies=1)))
+    assert probed.to_train == {parent, fork} and study.runs[1].folder in probed.to_score
+    assert list(probed.to_save().paired_probes) == [parent]
+    run(config([5], {"seeds": 2}, copies=1) | {"define": {"s": {}}})  # without the forks
+    assert Jobs(Plan(values)).to_train == {fork}
     run(values)
-    assert Graph(Plan(values), lambda _: False).orphans == {study.forks[0].folder}
+    assert not Jobs(Plan(values)).to_train
 
 
 def test_the_steps_of_epochs_follow_from_a_files_rows(run):

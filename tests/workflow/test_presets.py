@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 from horseshoe import load_model, load_tables
+from horseshoe.figures.study import draw_figure
 from horseshoe.plan.conditions import builtin_studies
 from horseshoe.plan.config import merge, read_configs
-from horseshoe.stages import run as stages
 
 ROOT = Path(__file__).parents[2]
 ODD_NAME = "=1+1 $(touch pwned) <b>{x}</b> $5 'é'"
@@ -45,7 +45,7 @@ def test_the_smoke_preset_runs_a_study(smoke_folder, monkeypatch, run_stages, st
         "curves",
         "answers",
     }:
-        stages.figures(f"results/{study}/figures/{name}.png")
+        draw_figure(Path("results", study), name, None)
         assert len(pd.read_csv(f"results/{study}/figures/{name}.csv")), name
         pixels = np.array(Image.open(f"results/{study}/figures/{name}.png").convert("L"))
         assert min(pixels[[0, -1]].min(), pixels[:, [0, -1]].min()) == 255, f"{name} is cut off"

@@ -10,19 +10,20 @@ from unittest.mock import MagicMock
 
 import pytest
 import snakemake_executor_plugin_slurm as plugin
-from snakemake.iocontainers import ResourceList
-from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from typer.testing import CliRunner
 
 from horseshoe.cli.studies import app
+from horseshoe.errors import HorseshoeError
 from horseshoe.plan.config import read_configs
+from horseshoe.plan.paths import gpu_marker
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.specs import grant_marker
 from horseshoe.plan.status import status_of
-from horseshoe.stages.workflow.slurm import correct_plugin
+from horseshoe.stages.workflow.site import read_site
+from horseshoe.stages.workflow.slurm import stop_plugin_from_hanging
 
 RELEASED = Path(__file__).parents[1] / "release/project/profiles/slurm/config.yaml"
+GPU_FILE = "profiles/slurm/gpu.yaml"
 ONE_CONDITION = {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
 LONG = {"steps": 1_000_000, "device": "cuda"}  # worth 80 s of compiling
 MIXED = {
@@ -59,7 +60,7 @@ def requests(project, *arguments):
 
 
 def place(request):
-    return tuple(request.get(name) for name in ("slurm_partition", "gpu", "gpu_model", "on_gpu"))
+    return tuple(request.get(name) for name in ("slurm_partition", "gpu", "gpu_model"))
 
 
 @pytest.fixture
@@ -68,11 +69,11 @@ def mixed(new_project):
 
 
 def test_each_job_asks_for_what_its_device_needs(mixed):
-    mixed.edit("profiles/slurm/config.yaml", "# gpu_model: h100", "gpu_model: a100-80gb")
+    mixed.edit(GPU_FILE, "# gpu_model: h100", "gpu_model: h100")
     asked = requests(mixed, "--profile", "profiles/slurm")
     cpu, auto, long = (asked["train", name] for name in ("cpu", "auto", "long"))
-    assert place(cpu) == place(asked["score", "long"]) == ("cpu", "0", None, "0")
-    assert place(auto) == place(long) == ("gpu", "1", "a100-80gb", "1")
+    assert place(cpu) == place(asked["score", "long"]) == ("cpu", "0", None)
+    assert place(auto) == place(long) == ("gpu", "1", "h100")
     assert [job["threads"] for job in (cpu, auto, long)] == ["1", "1", "4"]
     # Two seeds of 1,000 s each, and one start and one compile: 20 + 2 x (2,000 + 20 + 80) / 60.
     assert long["runtime"] == "90"
@@ -83,27 +84,45 @@ def test_flags_replace_only_what_they_name_in_the_released_profile(mixed):
     profile = RELEASED.read_text().replace("# slurm_account", "slurm_account")
     profile = profile.replace("partition: cpu", "partition: cpu\n  disk_mb: 77")
     (mixed.folder / "profiles/slurm/config.yaml").write_text(profile)
-    mixed.edit("Snakefile", "include:", 'rule own:\n    shell: "true"\n\ninclude:')
+    (mixed.folder / GPU_FILE).unlink()
     flags = ["--set-resources", "train:runtime=95", "--default-resources", "qos=low"]
-    asked = requests(mixed, "all", "own", "--profile", "profiles/slurm", *flags)
-    assert place(asked["train", "auto"]) == ("gpu", "1", None, "1")
-    assert place(asked["train", "cpu"]) == ("cpu", "0", None, "0")
+    asked = requests(mixed, "--profile", "profiles/slurm", *flags)
+    assert place(asked["train", "auto"]) == ("gpu", "1", None)
+    assert place(asked["score", "auto"]) == ("cpu", "0", None)
     assert asked["train", "auto"]["runtime"] == asked["train", "cpu"]["runtime"] == "95"
-    shared = {(job["slurm_account"], job["qos"], job["disk_mb"]) for job in asked.values()}
-    assert shared == {("my-lab", "low", "77")} and ("own", "") in asked
+    submitted = [job for (rule, _), job in asked.items() if rule in ("dataset", "train", "score")]
+    shared = {(job["slurm_account"], job["qos"], job["disk_mb"]) for job in submitted}
+    assert shared == {("my-lab", "low", "77")}
 
 
-def test_gres_grants_a_gpu_and_scoring_can_have_one(mixed):
-    mixed.edit("profiles/slurm/config.yaml", "    gpu: 1", "    gres: gpu:1")
-    for line in ("score:", "  slurm_partition: gpu", "  gpu: 1"):
-        mixed.edit("profiles/slurm/config.yaml", f"  # {line}", f"  {line}")
+def test_gres_grants_a_gpu_and_scoring_can_have_one_of_a_type_with_a_hyphen(mixed):
+    blocks = "train: {slurm_partition: gpu, gres: 'gpu:1'}\n"
+    blocks += "score: {slurm_partition: gpu, gpu_model: a100-80gb}"
+    (mixed.folder / GPU_FILE).write_text(blocks)
     flags = ["--set-resources", "train:slurm_partition=week"]
     asked = requests(mixed, "--profile", "profiles/slurm", *flags)
-    assert place(asked["train", "auto"]) == ("week", "0", None, "1")
-    assert place(asked["train", "cpu"]) == ("week", "0", None, "0")
+    assert place(asked["train", "auto"]) == place(asked["train", "cpu"]) == ("week", "0", None)
     assert [asked["train", name].get("gres") for name in ("auto", "cpu")] == ["gpu:1", None]
-    assert place(asked["score", "auto"]) == ("gpu", "1", None, "1")
-    assert place(asked["score", "cpu"]) == ("cpu", "0", None, "0")
+    assert place(asked["score", "auto"]) == ("gpu", "0", None)
+    assert asked["score", "auto"]["slurm_extra"] == "--gpus-per-node=a100-80gb:1"
+    assert place(asked["score", "cpu"]) == ("cpu", "0", None)
+
+
+def test_a_flag_that_would_drop_an_expression_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/config.yaml").write_text("set-resources: {train: {gpu: 1 if attempt else 0}}")
+    words = ["snakemake", "--profile", "mine", "--set-resources", "train:runtime=9"]
+    monkeypatch.setattr("sys.argv", words)
+    with pytest.raises(HorseshoeError, match="would drop `gpu: 1 if attempt else 0`"):
+        read_site(tmp_path)
+    monkeypatch.setattr("sys.argv", [*words, "train:gpu=1"])
+    assert read_site(tmp_path).offers_gpu("train")
+
+
+def test_jobs_in_a_container_call_its_python(mixed, tmp_path):
+    found = mock_command(tmp_path, "singularity", "echo 'apptainer version 1.4.0'")
+    output = mixed.snakemake("-np", "--quiet", "host", "--sdm", "apptainer", **found)
+    assert set(re.findall(r"(\S+) -P .*launch\.py", output)) == {"python"}
 
 
 def test_local_jobs_take_one_core_and_a_gpu_only_if_told_to(mixed):
@@ -121,7 +140,9 @@ def test_an_idle_local_gpu_is_pointed_out_when_there_is_training(new_project, tm
     assert project.snakemake("--until", "train", **driver).count(hint) == 1
 
 
-def test_estimates_count_a_jobs_start_once_and_status_follows_the_grant(new_project, monkeypatch):
+def test_estimates_count_a_jobs_start_once_and_status_follows_the_grant(
+    new_project, monkeypatch, start
+):
     training = {"steps": 1_000_000, "seeds_per_job": 10}
     project = new_project().shrink(seeds=450, training=training, define=ONE_CONDITION)
     monkeypatch.chdir(project.folder)
@@ -129,12 +150,12 @@ def test_estimates_count_a_jobs_start_once_and_status_follows_the_grant(new_proj
     assert f" {seconds / 3600:.1f} " in CliRunner().invoke(app, ["estimate"]).output
 
     plan = Plan(read_configs([Path("config.yaml")]))
-    plan.write_specs()
+    start(plan)
     (spec,), runs = plan.experiments.values(), plan.studies["composition"].runs
     assert status_of(runs, lambda _: spec).seconds_left == pytest.approx(
         450 * spec.cost.cpu_seconds
     )
-    grant_marker(spec.name).touch()
+    gpu_marker(spec.name).touch()
     assert status_of(runs, lambda _: spec).seconds_left == pytest.approx(seconds)
 
 
@@ -143,12 +164,11 @@ def corrected(monkeypatch):
     for owner, name in [
         (plugin.Executor, "check_active_jobs"),
         (plugin, "query_job_status"),
-        (plugin, "set_gres_string"),
     ]:
         monkeypatch.setattr(owner, name, getattr(owner, name))  # to be put back
     monkeypatch.setattr(plugin, "get_min_job_age", lambda: 300)
     monkeypatch.setattr(plugin, "is_query_tool_available", lambda name: name == "squeue")
-    correct_plugin()
+    stop_plugin_from_hanging()
 
 
 @pytest.mark.parametrize(
@@ -188,12 +208,8 @@ def test_a_job_is_reported_once_slurm_has_done_with_it(
     assert not active and reports == [f"report_job_{verdict}"]
 
 
-def test_a_gpus_type_may_have_hyphens_but_no_shell_syntax(corrected):
-    def flags(**resources):
-        return plugin.set_gres_string(SimpleNamespace(resources=ResourceList(fromdict=resources)))
-
-    assert flags(gpu=1, gpu_model="a100-sxm4-80gb") == " --gpus=a100-sxm4-80gb:1"
-    assert flags(gpu=0, gres="gpu:a100-80gb:1") == " --gres=gpu:a100-80gb:1"
-    assert flags(gpu=0) == ""
-    with pytest.raises(WorkflowError):
-        flags(gpu=1, gpu_model="a100-80gb; true")
+def test_an_untested_version_of_the_plugin_is_left_alone(monkeypatch):
+    monkeypatch.setattr("horseshoe.stages.workflow.slurm.version", lambda _: "2.99.0")
+    before = plugin.Executor.check_active_jobs, plugin.query_job_status
+    stop_plugin_from_hanging()
+    assert (plugin.Executor.check_active_jobs, plugin.query_job_status) == before

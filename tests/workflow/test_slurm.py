@@ -11,7 +11,7 @@ pytestmark = [
     pytest.mark.slurm,
     pytest.mark.skipif("HORSESHOE_TEST_CLUSTER" not in os.environ, reason="run `make test-slurm`"),
 ]
-FIRST = re.compile(r"rule_train.*_0")  # the job of seeds 0 and 1
+FIRST = re.compile(r"rule_train.*_0-1")  # the job of seeds 0 and 1
 PROFILE = ["--profile", "profiles/slurm", "--latency-wait", "1"]
 STUDY = {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
 ADDED_TO_SNAKEFILE = """
@@ -49,7 +49,7 @@ def cluster(new_project):
 
 
 def queue(project, states="all"):
-    fields = "Comment:200,JobID,Partition,tres-per-job:40,NumCPUs,TimeLimit,WorkDir:300"
+    fields = "Comment:200,JobID,Partition,tres-per-node:40,NumCPUs,TimeLimit,WorkDir:300"
     command = ["squeue", "--noheader", "--sort=i", f"--states={states}", f"--Format={fields}"]
     lines = subprocess.check_output(command, text=True).splitlines()
     jobs = (Submitted(*line.strip().split(maxsplit=6)) for line in lines)
@@ -93,7 +93,7 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project, clus
 
 def test_a_job_for_a_gpu_is_given_one_and_cpus_to_compile(cluster):
     cluster.shrink(training={"steps": 1_000_000}, define=STUDY)
-    cluster.edit("profiles/slurm/config.yaml", "# gpu_model: h100", "gpu_model: fake-80gb")
+    cluster.edit("profiles/slurm/gpu.yaml", "# gpu_model: h100", "gpu_model: fake-80gb")
     flags = ["--retries", "0", "--set-resources", "train:runtime=90"]
     output = cluster.run("snakemake", *PROFILE, *flags, fails=True)
     assert "This job asked for a GPU" in output  # the cluster's are pretend ones

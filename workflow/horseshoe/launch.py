@@ -4,6 +4,7 @@ So a job always runs the code that its plan hashed, in a copied checkout or a co
 """
 
 import argparse
+import gc
 import importlib.util
 import os
 import sys
@@ -22,6 +23,8 @@ def main() -> None:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
 
+    # Imports make many objects and no garbage. Collecting less often saves a small job a fifth.
+    gc.set_threshold(200_000)
     spec = importlib.util.spec_from_file_location(
         "horseshoe", Path(__file__).with_name("__init__.py")
     )
@@ -30,6 +33,7 @@ def main() -> None:
     spec.loader.exec_module(sys.modules["horseshoe"])
     stages = importlib.import_module("horseshoe.stages.run")
     stages.run_stage(job.plan, job.stage, job.wildcards, job.gpus, job.log)
+    gc.freeze()  # so that Python does not search all objects for garbage as it exits
 
 
 if __name__ == "__main__":

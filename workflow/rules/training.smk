@@ -21,7 +21,8 @@ rule train:
     params:
         horseshoe=jobs.launcher,
     shell:
-        "{params.horseshoe} train {wildcards.experiment:q} {wildcards.seeds:q} --log {log:q}"
+        "{params.horseshoe} train {wildcards.experiment:q} {wildcards.seeds:q}"
+        " --gpus {resources.gpu} --log {log:q}"
 
 
 rule collect_seed:
@@ -72,4 +73,5 @@ rule score:
     params:
         horseshoe=jobs.launcher,
     shell:
-        "{params.horseshoe} score {wildcards.experiment:q} {wildcards.seed:q} --log {log:q}"
+        "{params.horseshoe} score {wildcards.experiment:q} {wildcards.seed:q}"
+        " --gpus {resources.gpu} --log {log:q}"

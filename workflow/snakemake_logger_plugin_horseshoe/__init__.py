@@ -1,7 +1,7 @@
 """The logger plugin that `logger: horseshoe` in a profile chooses.
 
 It passes Snakemake's messages on, and shows horseshoe's console while jobs run. With
-`quiet: [rules]`, the console takes the place of Snakemake's lines about each job.
+`quiet: [rules, progress]`, the console takes the place of Snakemake's lines about each job.
 
 Snakemake imports this before it reads the Snakefile, which decides which copy of horseshoe is used.
 So horseshoe is imported only when the jobs start.
@@ -32,19 +32,23 @@ class LogHandler(LogHandlerBase):
         self._jobs: dict[int, tuple[str, str]] = {}  # each job's description and log, by number
         self._total = 0
         self._failed = False
-        self._is_quiet = any(str(each) == "rules" for each in self.common_settings.quiet or ())
+        self._quiet = set(map(str, self.common_settings.quiet or ()))
 
     def handle(self, record: logging.LogRecord) -> bool:
         """Sees every record, also those that `--quiet` then filters out."""
+        event = getattr(record, "event", None)
         if not self.common_settings.dryrun:
-            self._follow(getattr(record, "event", None), record)
+            self._follow(event, record)
+        if event == LogEvent.RUN_INFO and "all" not in self._quiet:  # the table of jobs
+            self.emit(record)
+            return True
         return bool(super().handle(record))
 
     def emit(self, record: logging.LogRecord) -> None:
         if self._console is None:
             stream = sys.stdout if self.common_settings.stdout else sys.stderr
             print(self.format(record), file=stream, flush=True)
-        elif not self._is_quiet or self._is_news(record, self._console.plan.name):
+        elif "rules" not in self._quiet or self._is_news(record, self._console.plan.name):
             self._console.say(self.format(record))
 
     def close(self) -> None:
@@ -77,7 +81,7 @@ class LogHandler(LogHandlerBase):
             self._console = console = Console(SavedPlan.read(os.environ[VARIABLE]))
             console.jobs_total = self._total
             console.greet()
-            console.show_progress(live=self._is_quiet)
+            console.show_progress(live="rules" in self._quiet)
 
     @staticmethod
     def _is_news(record: logging.LogRecord, plan: str) -> bool:

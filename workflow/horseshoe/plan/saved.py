@@ -42,6 +42,7 @@ class SavedPlan:
     command_line: Json = field(default_factory=dict)
     site: Json = field(default_factory=dict)  # what the profiles ask for
     gpu_experiments: list[str] = field(default_factory=list)
+    scores_on_gpu: bool = False
 
     @cached_property
     def _text(self) -> bytes:

@@ -104,7 +104,8 @@ def score(plan: SavedPlan, name: str, seed: str, gpus: int = 0) -> None:
     _expect_unchanged(name, all(key == test_key(file, scoring) for key, file in spec.tests.items()))
     spec.expect_option_files()
     data = DATASETS / runs.read_record(folder)["dataset"]
-    score_run(folder, data, spec.tests, 0 if spec.settings.training.device == "cpu" else gpus)
+    on_gpu = (gpus or plan.scores_on_gpu) and spec.settings.training.device != "cpu"
+    score_run(folder, data, spec.tests, int(on_gpu))
     for probe in spec.probes.get(int(seed), []):
         if not (path := Path(probe.path(str(folder)))).exists():
             from horseshoe.evaluation.probes.run import write_probe  # imports torch

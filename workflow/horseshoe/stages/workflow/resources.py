@@ -27,7 +27,6 @@ class Requests:
     def __init__(self, saved: SavedPlan, jobs: Jobs | None, uses_conda: bool) -> None:
         self._saved, self._jobs, self._uses_conda = saved, jobs, uses_conda
         self._site, self._gpu_experiments = Site(**saved.site), set(saved.gpu_experiments)
-        self._offers_gpu_to_score = self._site.offers_gpu("score")
         self._spec = cache(self._find_spec)
 
     def at_site(self, rule: str, **own: Function) -> dict[str, Any]:
@@ -95,7 +94,7 @@ class Requests:
     def _on_gpu(self, rule: str, wildcards: Any) -> bool:
         """A training job whose seeds are all finished has nothing to do, and gets no GPU."""
         if rule == "score":
-            return self._offers_gpu_to_score and self._device(wildcards) != "cpu"
+            return self._saved.scores_on_gpu and self._device(wildcards) != "cpu"
         takes_gpu = wildcards.experiment in self._gpu_experiments
         return takes_gpu and bool(self._seeds_to_train(wildcards))
 

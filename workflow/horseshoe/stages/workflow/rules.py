@@ -3,6 +3,7 @@
 It uses Snakemake as any Snakefile may: through input functions, params and resources.
 """
 
+import atexit
 import gc
 import os
 import re
@@ -10,6 +11,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property, wraps
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -35,26 +37,33 @@ from horseshoe.training import runs
 # No rule makes this file. So a job that needs it is impossible, and Snakemake leaves that job's
 # outputs alone if they exist, and refuses to make them if not.
 UNPLANNED = str(PLAN / "not-in-this-config")
+ANCIENT_CLOCK = ancient(CLOCK)
 # Snakemake's graph holds millions of small objects. At Python's default threshold, looking for
 # garbage among them takes a third of the time to build it.
 GARBAGE_THRESHOLD = 1_000_000
 
-InputFunction = Callable[["Pipeline", Any], list[str]]
+InputFunction = Callable[[Any], list[str]]
 
 
-def input_function(method: InputFunction) -> InputFunction:
-    """A job on a cluster's node needs no inputs, and one that the plan lacks is impossible."""
+def input_function(method: Callable[["Pipeline", Any], list[str]]) -> cached_property[InputFunction]:
+    """A job on a cluster's node needs no inputs, and a job that the plan lacks is impossible."""
 
-    @wraps(method)
-    def inputs(self: "Pipeline", wildcards: Any) -> list[str]:
-        if not self.is_planner:
-            return []
-        try:
-            return method(self, wildcards)
-        except KeyError:
-            return [UNPLANNED]
+    def bind(self: "Pipeline") -> InputFunction:
+        def inputs(wildcards: Any) -> list[str]:
+            try:
+                return method(self, wildcards) if self.is_planner else []
+            except KeyError:
+                return [UNPLANNED]
 
-    return inputs
+        return _with_signature(inputs)
+
+    return cached_property(bind)
+
+
+def _with_signature(function: Any) -> Any:
+    """Snakemake inspects a function's signature twice for each job, which is slow unless stored."""
+    function.__signature__ = signature(function)
+    return function
 
 
 class Pipeline:
@@ -79,6 +88,7 @@ class Pipeline:
 
     def _plan(self, workflow: Any, config: dict[str, Any]) -> SavedPlan:
         gc.set_threshold(GARBAGE_THRESHOLD)
+        atexit.register(gc.freeze)
         line, values, edited = read_workflow_config(workflow, config)
         plan, site = Plan(values, line.place), read_site(Path(workflow.workdir_init))
         self._jobs = jobs = Jobs(plan)
@@ -86,6 +96,7 @@ class Pipeline:
             command_line=line.as_json(edited),
             site=site.model_dump(),
             gpu_experiments=site.gpu_experiments(plan.experiments),
+            scores_on_gpu=site.offers_gpu("score"),
         )
         for warning in [*plan.warnings, *notices(plan), *site.warnings(jobs)]:
             print(f"Warning: {warning}", file=sys.stderr)
@@ -209,14 +220,16 @@ class Pipeline:
         ]
         return {"study": study, "figure": _any_of(figures), "further": "|".join(further)}
 
-    def launcher(self, wildcards: Any, resources: Any) -> str:
-        """The command that runs a stage of this plan, on the device that the job was given.
+    @cached_property
+    def launcher(self) -> Callable[[Any, Any], str]:
+        """A param that gives the command which runs a stage of this plan.
 
-        Snakemake does not compare a param that depends on `resources` with its last value. So
-        neither another plan nor a moved Python makes a job run again.
+        Snakemake does not compare a param that depends on `output` with its last value. So neither
+        another plan nor a moved Python makes a job run again.
         """
         words = [self._python, "-P", str(PACKAGE / "launch.py"), "--plan", self._saved.name]
-        return shlex.join([*words, "--gpus", str(int(asks_for_gpu(resources)))])
+        command = shlex.join(words)
+        return _with_signature(lambda wildcards, output: command)
 
     def on_start(self) -> None:
         """Lets `horseshoe status` see a plan whose jobs are all still queued."""
@@ -236,7 +249,7 @@ def _run_folder(wildcards: Any) -> str:
 
 
 def _clock(is_stale: bool) -> list[str]:
-    return [CLOCK if is_stale else ancient(CLOCK)]
+    return [CLOCK if is_stale else ANCIENT_CLOCK]
 
 
 def _any_of(names: Iterable[str]) -> str:
