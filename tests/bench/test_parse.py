@@ -20,8 +20,8 @@ def test_the_baseline_gives_the_same_verdicts():
 
 
 def test_the_ratio_is_how_many_times_faster_ours_is(monkeypatch):
-    rates, timed = iter([600.0, 20.0, 50.0]), parse._rate
-    monkeypatch.setattr(parse, "_rate", lambda *given: timed(*given) and next(rates))
+    learning_rates, timed = iter([600.0, 20.0, 50.0]), parse._rate
+    monkeypatch.setattr(parse, "_rate", lambda *given: timed(*given) and next(learning_rates))
     both, alone = parse.measure({4: (64, 2), 6: (64, 0)}, seconds=0.01)
     assert both == {"case": "length-4", "ours": 600, "baseline": 20, "ratio": 30, "unit": "pairs/s"}
     assert (alone["case"], alone["baseline"], alone["ratio"]) == ("length-6", None, None)

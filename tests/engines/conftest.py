@@ -1,4 +1,4 @@
-"""Small training problems, the plain way to solve them, and other builds of the kernels."""
+"""Small training cases, their reference results in plain PyTorch, and other kernel builds."""
 
 import math
 import os
@@ -11,20 +11,21 @@ import numpy as np
 import pytest
 import torch
 
-from horseshoe.engines import model as fast_model
+from horseshoe.engines import predictor as fast_predictor
 from horseshoe.engines.native import build, tape
 from horseshoe.engines.native.engine import NativeEngine
 from horseshoe.engines.stacked.engine import StackedEngine
 from horseshoe.models.examples import UNLABELLED, Examples, Padded
 from horseshoe.models.layers import set_dropout_key
-from horseshoe.models.modules import PlainModel, build_module, load_weights, weights_of
+from horseshoe.models.modules import ModulePredictor, build_module, load_weights, weights_of
 from horseshoe.models.settings import Architecture, ModelSettings
 from horseshoe.models.weights import by_name, flatten
 from horseshoe.training.schedule import Schedule
 from horseshoe.training.settings import TrainingSettings
 
 VOCABULARY = 23
-# KERNELS=NAME runs the tests on one of these builds: its compiler, and what starts its program.
+REFERENCES = {}  # the results of `Case.plainly_trained`
+# KERNELS=NAME runs the tests on one of these builds: its compiler, and its emulator if any.
 BUILDS = {
     "sanitized": ("c++ -O0 -fsanitize=address -march=native", ""),
     "aarch64": ("aarch64-linux-gnu-g++ -static", "qemu-aarch64"),
@@ -32,9 +33,14 @@ BUILDS = {
 
 
 class Case:
-    """`form` is the stacks, and any of `last`, `masked` and `prefix`."""
+    """A small model with random examples.
+
+    `form` is the architecture's stacks, followed by any of `last` (one label for each row),
+    `masked` (half of the labels are removed) and `prefix` (a bidirectional prefix).
+    """
 
     def __init__(self, form="decoder", training=None, longest=37, **model):
+        self.key = repr((form, training, longest, model))
         stacks, *options = form.split()
         model = {"layers": 2, "width": 24, "heads": 4, "feed_forward": 40} | model
         self.architecture = Architecture(stacks, ModelSettings(**model), VOCABULARY, 40)
@@ -44,7 +50,7 @@ class Case:
         self.schedule = Schedule(self.settings, self.examples)
 
     def states(self, seeds):
-        """Gains and biases are stirred, so that a test sees one taken for another."""
+        """Returns initial states with noise, so that a test notices if two gains are swapped."""
         states = [self.schedule.initial_state(self.architecture, seed) for seed in seeds]
         for seed, state in zip(seeds, states, strict=True):
             state[0] += np.random.default_rng(seed).normal(0, 0.02, state.shape[1]).astype("f")
@@ -62,10 +68,20 @@ class Case:
 
     def plain_model(self, weights):
         named = by_name(self.architecture, weights.astype(float))
-        return PlainModel(self.architecture, load_weights(build_module(self.architecture), named))
+        return ModulePredictor(
+            self.architecture, load_weights(build_module(self.architecture), named)
+        )
 
     def plainly_trained(self, seed, steps):
-        """The state and the report, from the module and torch's AdamW, in float64."""
+        """Returns the state, and each step's loss and norm, from the module and torch's AdamW.
+
+        They are computed in float64, and only once for all the backends that a test compares.
+        """
+        if (key := (self.key, seed, steps)) not in REFERENCES:
+            REFERENCES[key] = self._train_module(seed, steps)
+        return REFERENCES[key]
+
+    def _train_module(self, seed, steps):
         settings, model = self.settings, self.plain_model(self.states([seed])[0][0])
         weights = list(model.module.parameters())
         adam = torch.optim.AdamW(weights, eps=settings.epsilon, weight_decay=settings.weight_decay)
@@ -136,7 +152,7 @@ def other_build(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tape, "load_kernels", load_kernels)
-        fast_model._tape.cache_clear()
+        fast_predictor._tape.cache_clear()
         yield
 
 

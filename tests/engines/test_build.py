@@ -8,7 +8,7 @@ from horseshoe.engines.native import build, tape
 
 
 @pytest.mark.parametrize("kept", [0, 0.5])
-def test_a_cut_off_library_is_rebuilt(kept, tmp_path, monkeypatch):
+def test_a_truncated_library_is_rebuilt(kept, tmp_path, monkeypatch):
     (tmp_path / "replay.cpp").write_text('extern "C" int train() { return 0; }')
     monkeypatch.setattr(build, "SOURCES", tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
@@ -18,6 +18,17 @@ def test_a_cut_off_library_is_rebuilt(kept, tmp_path, monkeypatch):
     library.write_bytes(whole[: int(kept * len(whole))])
     build.load_kernels.__wrapped__("float32")("train", [])
     assert library.stat().st_size == len(whole)
+
+
+def test_the_cache_folder_follows_xdg_and_survives_an_unwritable_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert build.cache_folder() == tmp_path / "horseshoe"
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert build.cache_folder().is_relative_to(tmp_path / "home")
+    (tmp_path / "file").touch()  # not even root can make a folder under a file
+    monkeypatch.setenv("HOME", str(tmp_path / "file"))
+    assert build.cache_folder().is_dir() and build.cache_folder() == build.cache_folder()
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 features")

@@ -1,4 +1,4 @@
-"""Both engines against the plain module and torch's AdamW."""
+"""Both fast engines against the plain module and torch's AdamW."""
 
 from dataclasses import replace
 
@@ -73,7 +73,7 @@ def test_a_batch_without_labels_changes_nothing(make_case, form, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_what_lies_past_a_rows_end_is_no_label(make_case, backend):
+def test_labels_in_the_padding_are_ignored(make_case, backend):
     case, padded = make_case(), make_case()
     np.maximum(padded.examples.labels.values, 0, out=padded.examples.labels.values)
     np.testing.assert_array_equal(*(each.trained(backend, [0], 2)[1] for each in (case, padded)))
@@ -84,7 +84,7 @@ def test_what_lies_past_a_rows_end_is_no_label(make_case, backend):
     ("part", "value", "length"),
     [("tokens", 23, 1), ("tokens", -1, 1), ("labels", 23, 1), ("labels", -2, 1), ("tokens", 0, 0)],
 )
-def test_numbers_that_would_index_past_a_table_are_refused(make_case, part, value, length, backend):
+def test_out_of_range_ids_and_lengths_are_refused(make_case, part, value, length, backend):
     case = make_case("decoder last")
     wrong = Padded(np.full((60, 1), value, np.int32), np.full(60, length, np.int32))
     case.examples = replace(case.examples, **{part: wrong})
@@ -101,7 +101,7 @@ def test_a_seed_trains_the_same_in_any_group(make_case, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_nan_stays_in_its_seed(make_case, backend):
+def test_a_nan_in_one_seed_does_not_affect_the_others(make_case, backend):
     case = make_case(training={"precision": "float32"})
     states = case.states([0, 1])
     states[0][0, 1000] = np.nan
@@ -111,7 +111,7 @@ def test_a_nan_stays_in_its_seed(make_case, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_same_bits_however_the_steps_are_cut_and_resumed(make_case, backend):
+def test_splitting_and_resuming_the_steps_gives_identical_results(make_case, backend):
     case = make_case(training={"precision": "float32", "schedule": "cosine"})
     states = case.states([0, 1])
     for start, stop in [(0, 1), (1, 10), (10, 12)]:

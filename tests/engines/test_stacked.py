@@ -15,10 +15,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from horseshoe.engines.compile_time import compile_seconds
+from horseshoe.engines.engine import Block
 from horseshoe.engines.stacked import capture, operations
 from horseshoe.engines.stacked.engine import FASTEST_FIRST, Mode, StackedEngine
 from horseshoe.engines.stacked.shapes import Shapes
-from horseshoe.engines.steps import Block
 from horseshoe.gpu_check.dataset import LENGTHS
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture, ModelSettings
@@ -56,6 +56,7 @@ class Recording(TorchDispatchMode):
 def fake_cuda(monkeypatch, tmp_path):
     """Like torch's own, its `graph` leaves the stream switched when a capture fails."""
     cuda = SimpleNamespace(current="default", streams=[], fails=False)
+    gc.freeze()  # a capture collects garbage first, which is slow among all of pytest's objects
 
     @contextmanager
     def stream(wanted):
@@ -78,7 +79,8 @@ def fake_cuda(monkeypatch, tmp_path):
     fakes = {"stream": stream, "graph": graph, "Stream": object, "CUDAGraph": Recording}
     for name, fake in (fakes | {"synchronize": lambda: None}).items():
         monkeypatch.setattr(torch.cuda, name, fake)
-    return cuda
+    yield cuda
+    gc.unfreeze()
 
 
 def assert_trains_as_the_kernels(case, engine, seeds, steps=6):
@@ -141,7 +143,7 @@ def overflow_in_a_moment(update, state, batch, keys, factors):
 @pytest.mark.parametrize(
     "fault", [wrong_masks, one_weight_left_alone, corrections_swapped, overflow_in_a_moment]
 )
-def test_a_miscompiled_step_is_caught_and_leaves_no_trace(
+def test_a_miscompiled_step_is_caught_and_does_not_affect_training(
     make_case, fault, precision, monkeypatch, capsys
 ):
     monkeypatch.setattr(torch, "compile", lambda update, **_: lambda *given: fault(update, *given))
@@ -154,7 +156,7 @@ def test_a_miscompiled_step_is_caught_and_leaves_no_trace(
     np.testing.assert_array_equal(engine.state(1), unchecked.state(1))
 
 
-def test_a_failed_compile_still_leaves_capture(make_case, fake_cuda, monkeypatch):
+def test_a_failed_compile_falls_back_to_capture_alone(make_case, fake_cuda, monkeypatch):
     def broken(*_):
         raise ImportError("no Triton")
 
@@ -170,7 +172,7 @@ def test_a_diverged_seed_does_not_fail_the_self_check(make_case, fake_cuda):
     assert case.engine("cpu", [0, 1], states, modes=[CAPTURED]).mode == CAPTURED
 
 
-def test_an_engines_graphs_die_with_it(make_case, fake_cuda):
+def test_an_engines_graphs_are_freed_without_garbage_collection(make_case, fake_cuda):
     engine = make_case(layers=1, longest=8).engine("cpu", [0], modes=[CAPTURED])
     graph = weakref.ref(engine._launches[0][0].args[0])
     gc.disable()
@@ -187,7 +189,7 @@ def test_tritons_cache_is_on_this_machine(monkeypatch):
     assert os.environ["TRITON_CACHE_DIR"].startswith(tempfile.gettempdir())
 
 
-def test_nine_in_ten_tokens_of_the_papers_products_are_real():
+def test_padding_is_under_a_tenth_of_the_tokens_at_the_papers_size():
     """Ten seeds of the paper's model, on the meta device, where reading a value would raise."""
     lengths = np.repeat(list(LENGTHS), list(LENGTHS.values()))
     examples = Examples.next_token([[0] * (length + 1) for length in lengths])
@@ -215,7 +217,7 @@ def test_one_very_long_row_does_not_widen_the_usual_shapes():
     assert shapes.choose(np.array([[[0] * 8, [1] * 8]] * 2)).tolist() == [8, 0]
 
 
-def test_only_a_job_that_outlasts_the_compiler_compiles():
+def test_a_job_compiles_only_if_training_takes_longer_than_compiling():
     assert compile_seconds(6, 6 * 19e6 * 1_640, 300_000, "float32") > 0
     assert compile_seconds(6, 6 * 19e6 * 1_640, 3_000, "float32") == 0
     assert compile_seconds(2, 6 * 4e5 * 8_000, 20_000, "float32") == 0
@@ -227,7 +229,7 @@ def drop(keys, shape):
     return operations.dropped(torch.ones(shape), keys[:, None, None, None], *places, 0.1)
 
 
-def test_masks_have_the_right_rate_and_no_pattern(make_case):
+def test_dropout_masks_have_the_right_rate_and_are_uncorrelated(make_case):
     keys = operations.site_keys(make_case().architecture, torch.tensor([5, 6], dtype=torch.int32))
     mask, next_site = (drop(keys[:, site], (2, 32, 64, 64)).numpy() for site in (1, 2))
     assert (mask.mean(), (mask == 0).mean()) == pytest.approx((1, 0.1), abs=2e-3)

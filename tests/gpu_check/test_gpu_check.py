@@ -29,7 +29,7 @@ def run(tmp_path, monkeypatch):
     return run_checks
 
 
-def refuse(site):
+def refuse(setup):
     raise HorseshoeError("wrong numbers")
 
 
@@ -42,7 +42,7 @@ def test_a_failure_or_a_crash_stops_no_other_check(run):
     assert (results["a"]["error"], results["c"]["x"]) == ("wrong numbers", 1)
 
 
-def test_it_ends_at_its_limit_and_takes_up_where_it_stopped(run):
+def test_it_stops_at_its_time_limit_and_continues_when_run_again(run):
     run({"a": lambda _: {}})
     named = {"a": refuse, "b": lambda _: time.sleep(600), "c": lambda _: {}}
     status, results = run(named, "--minutes", str((command.SECONDS_TO_END + 3) / 60))
@@ -68,10 +68,10 @@ def test_without_a_gpu_it_says_how_to_rehearse(tmp_path):
 
 
 def test_an_engine_with_wrong_masks_fails_its_check(tmp_path, monkeypatch):
-    site = checks.Site("cpu", tmp_path)
-    checks.prepare(site)
+    setup = checks.Setup("cpu", tmp_path)
+    checks.prepare(setup)
     monkeypatch.setattr(operations, "ROW_STRIDE", 2048)
     with pytest.raises(
         HorseshoeError, match="language-model: the losses and gradient norms differ"
     ):
-        checks.check_stacked(site)
+        checks.check_stacked(setup)

@@ -79,13 +79,13 @@ def test_relative_scores_depend_only_on_distance(positions):
 
 
 @pytest.mark.parametrize("positions", POSITIONS)
-def test_only_an_encoder_without_positions_is_blind_to_order(positions):
+def test_only_an_encoder_without_positions_ignores_token_order(positions):
     model = random_model("encoder", positions=positions)
     one, other = model(torch.tensor([[2, 3, 4, 5], [4, 3, 2, 5]]))[:, -1]
     assert torch.allclose(one, other) == (positions == "none")
 
 
-def test_masks_have_the_right_rate_and_no_pattern():
+def test_dropout_masks_have_the_right_rate_and_are_uncorrelated():
     layers = nn.ModuleList([Dropout(0.1), Dropout(0.1)])
 
     def mask(key, site):

@@ -23,11 +23,11 @@ def test_the_module_maps_encoded_text_to_logits(train):
     assert [model.vocabulary[number] for number in tokens] == ["<start>", "the", "yak"]
     logits = model.module(torch.tensor([tokens]))
     assert logits.shape == (1, 3, len(model.vocabulary)) and not model.module.training
-    chances = dict(zip(model.vocabulary, logits[0, -1].softmax(-1).tolist(), strict=True))
-    assert model.next_words("the yak") == pytest.approx(chances, abs=1e-6)
+    probabilities = dict(zip(model.vocabulary, logits[0, -1].softmax(-1).tolist(), strict=True))
+    assert model.next_words("the yak") == pytest.approx(probabilities, abs=1e-6)
 
 
-def test_kept_steps_load_and_others_are_named(train, tmp_path):
+def test_a_kept_step_loads_and_another_step_is_refused(train, tmp_path):
     final = train(keep_steps=[0, 5]).next_words("the")
     assert horseshoe.load_model(tmp_path / "seed-0", 5).next_words("the") == final
     assert horseshoe.load_model(tmp_path / "seed-0", step=0).next_words("the") != final
@@ -62,7 +62,7 @@ def test_caches_of_a_prefix_model_a_translator_and_a_gru(make_job, tmp_path):
     assert cache("c", model={"type": "gru"})["decoder.layers.0.hidden"].shape == (1, 4, 16)
 
 
-def test_a_hook_changes_what_the_model_says(train):
+def test_a_hook_changes_the_models_predictions(train):
     model = train()
     before = model.next_words("the yak")
     heads = model.module.get_submodule("decoder.layers.0.attention.heads")
@@ -72,7 +72,7 @@ def test_a_hook_changes_what_the_model_says(train):
 
 
 def writes_until(model, positions):
-    """Makes the model write `yak` until it has read so many tokens."""
+    """Makes the model generate `yak` until its input has `positions` tokens, and then end."""
 
     def steer(_module, _inputs, logits):
         word = "<end>" if logits.shape[1] >= positions else "yak"
@@ -81,14 +81,14 @@ def writes_until(model, positions):
     model.module.register_forward_hook(steer)
 
 
-def test_translate_has_no_cap(train):
+def test_translate_may_exceed_the_datasets_longest_row(train):
     model = train()
     writes_until(model, 121)
     with warnings.catch_warnings(action="error"):
         assert model.translate("the " * 60) == " ".join(["yak"] * 60)
 
 
-def test_learned_positions_cut_aloud_and_refuse_a_long_source(train):
+def test_learned_positions_cut_an_output_with_a_warning_and_refuse_a_long_source(train):
     model = train(model={"positions": "learned"})
     writes_until(model, 121)
     with pytest.warns(UserWarning, match="ran out of learned positions"):
@@ -97,7 +97,7 @@ def test_learned_positions_cut_aloud_and_refuse_a_long_source(train):
         model.translate("the " * 60)
 
 
-def test_an_output_that_never_ends_is_cut_aloud(train):
+def test_an_output_that_never_ends_is_cut_with_a_warning(train):
     model = train(score="exact")
     writes_until(model, 10**6)
     model.vocabulary[2] = "yak"

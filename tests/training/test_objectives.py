@@ -10,13 +10,13 @@ from horseshoe.evaluation.predictions import score_run
 from horseshoe.models.objectives import OBJECTIVES, objective_type
 from horseshoe.models.objectives.tokenizer import Tokenizer
 from horseshoe.training.data import TrainingData
-from horseshoe.training.scores import MEASURES
+from horseshoe.training.scores import GRADERS
 from horseshoe.training.settings import RunSettings
 
 
 def laid_out(objective, rows):
     words = list("abcxyz")
-    tokenizer = Tokenizer(objective, [*objective_type(objective).special, *words], False)
+    tokenizer = Tokenizer(objective, [*objective_type(objective).special_tokens, *words], False)
     frame = pd.DataFrame(rows, columns=["source", "target", "scored"])
     examples = tokenizer.objective.examples(tokenizer.encode(frame))
     names = [*tokenizer.vocabulary.tokens, "_"]
@@ -54,7 +54,7 @@ def test_what_is_read_and_what_is_predicted(objective, source, tokens, labels, p
         ("classify", "<CLS> a b", "x"),
     ],
 )
-def test_a_lone_sentence_is_cut_before_its_scored_word(objective, tokens, labels):
+def test_a_row_without_a_source_is_split_before_its_scored_token(objective, tokens, labels):
     examples, texts = laid_out(objective, [("", "a b x y", 2)])
     assert (texts(examples.tokens), texts(examples.labels)) == ([tokens], [labels])
 
@@ -69,7 +69,7 @@ def test_a_lone_sentence_is_cut_before_its_scored_word(objective, tokens, labels
         ("valid", "language-model", True),
     ],
 )
-def test_a_separator_follows_a_source_that_does_not_show_its_end(
+def test_a_separator_is_added_only_if_the_end_of_a_source_is_unmarked(
     make_job, score, objective, separated
 ):
     work = make_job(None, score=score, objective=objective)
@@ -78,9 +78,9 @@ def test_a_separator_follows_a_source_that_does_not_show_its_end(
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("score", MEASURES)
+@pytest.mark.parametrize("score", GRADERS)
 def test_every_objective_on_every_dataset(make_job, tmp_path, score, objective):
-    model = {"positions": "learned"}  # which would notice too little room
+    model = {"positions": "learned"}  # these fail if too few positions are reserved
     work = make_job(
         tmp_path, [0], score, 20, model, objective=objective, steps=20, learning_rate=0.01
     )
@@ -108,8 +108,13 @@ def test_exact_match_takes_fewer_rows_of_long_ood_sets_and_says_so(tmp_path, cap
         "ood": short.assign(target="a a a"),
         "far": short,
     }
-    facts = {"recipe": {"task": None}, "vocabulary": ["a"], "score": "exact", "ood": ["ood", "far"]}
-    write_dataset(tmp_path, splits, facts)
+    metadata = {
+        "recipe": {"task": None},
+        "vocabulary": ["a"],
+        "score": "exact",
+        "ood": ["ood", "far"],
+    }
+    write_dataset(tmp_path, splits, metadata)
     TrainingData(tmp_path, RunSettings(evaluation={"ood_rows": None}))
     TrainingData(tmp_path, RunSettings(evaluation={"ood_rows": 100}))
     assert not capsys.readouterr().err

@@ -6,13 +6,13 @@ import torch
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.models.objectives import OBJECTIVES
-from horseshoe.models.predictor import score
 from horseshoe.training.data import TrainingData
 from horseshoe.training.engines import initial_state, make_engine
 from horseshoe.training.settings import OPTIMIZERS
 
 POSITIONS = ["sinusoidal", "learned", "rotary", "alibi", "none"]
 SEEDS = [3, 4]
+PLAIN_RESULTS = {}  # by settings, so that the plain engine trains once for all the fast ones
 
 
 def started(work, states=None, step=0):
@@ -23,7 +23,7 @@ def started(work, states=None, step=0):
 
 
 def cases():
-    """Each objective with each norm; the positions take turns, so that each meets both norms."""
+    """Yields each objective with each norm. Each position encoding also occurs with both norms."""
     for number, objective in enumerate(OBJECTIVES):
         yield objective, {"positions": POSITIONS[number]}
         yield objective, {"positions": POSITIONS[number - 4], "norm": "pre"}
@@ -41,15 +41,17 @@ def cases():
 def test_fast_engines_match_the_plain_one_with_dropout(make_job, objective, model, fast):
     settings = {"objective": objective, "model": {"layers": 2, "dropout": 0.2} | model}
     settings |= {"precision": "float64", "weight_decay": 0.1, "label_smoothing": 0.1, "clip": 0.8}
-    data, plain = started(make_job(None, backend="plain", warmup_steps=1, **settings))
-    _, engine = started(make_job(None, warmup_steps=1, **settings, **fast))
-    assert engine.name != plain.name
+    data, engine = started(make_job(None, warmup_steps=1, **settings, **fast))
     block = data.schedule.block(SEEDS, 0, 4)
-    expected = plain.advance(block)
+    if (key := repr(settings)) not in PLAIN_RESULTS:
+        _, plain = started(make_job(None, backend="plain", warmup_steps=1, **settings))
+        PLAIN_RESULTS[key] = plain.advance(block), plain.state(1), data.evaluate(plain.model(1))
+    expected, state, theirs = PLAIN_RESULTS[key]
+    assert engine.name != "plain"
     assert (expected[..., 1] > 0.8).any(), "clipping was never exercised"
     np.testing.assert_allclose(engine.advance(block), expected, rtol=1e-9)
-    np.testing.assert_allclose(engine.state(1), plain.state(1), atol=1e-9)
-    ours, theirs = (data.evaluate(each.model(1)) for each in (engine, plain))
+    np.testing.assert_allclose(engine.state(1), state, atol=1e-9)
+    ours = data.evaluate(engine.model(1))
     np.testing.assert_allclose(list(ours.values()), list(theirs.values()), rtol=1e-9)
 
 
@@ -73,12 +75,12 @@ def test_every_optimiser_lowers_the_loss(make_job, name):
     options = {"max_iter": 2} if name == "LBFGS" else {}
     work = make_job(None, optimizer=name, optimizer_options=options, warmup_steps=0)
     data, engine = started(work)
-    before = score(engine.model(0), data.train).loss.sum()
+    before = engine.model(0).score(data.train).loss.sum()
     engine.advance(data.schedule.block(SEEDS, 0, 2))
-    assert score(engine.model(0), data.train).loss.sum() < before
+    assert engine.model(0).score(data.train).loss.sum() < before
 
 
-def test_a_users_optimiser_gets_its_options_and_keeps_its_groups_rates(make_job, own_code):
+def test_a_users_optimiser_gets_its_options_and_keeps_its_groups_learning_rates(make_job, own_code):
     def moved(**settings):
         data, engine = started(make_job(None, warmup_steps=0, precision="float64", **settings))
         before = engine.state(0)
@@ -95,7 +97,7 @@ def test_a_users_optimiser_gets_its_options_and_keeps_its_groups_rates(make_job,
         np.testing.assert_allclose(by_own[name], factor * change, atol=1e-15)
 
 
-def test_a_wrong_option_is_named(make_job):
+def test_a_misspelt_optimiser_option_appears_in_the_error(make_job):
     with pytest.raises(HorseshoeError, match=r"SGD cannot be made.*momentun"):
         started(make_job(None, optimizer="SGD", optimizer_options={"momentun": 0.9}))
 
@@ -109,8 +111,8 @@ def test_recurrent_models_ignore_padding_and_count_their_parameters(make_job, na
     data, engine = started(work)
     model, rows = engine.model(0), np.arange(6)
     assert data.parameters == sum(each.numel() for each in model.module.parameters())
-    alone = [score(model, data.train.take(rows[[row]])).loss[0] for row in rows]
-    np.testing.assert_allclose(score(model, data.train.take(rows)).loss, alone, rtol=1e-12)
+    alone = [model.score(data.train.take(rows[[row]])).loss[0] for row in rows]
+    np.testing.assert_allclose(model.score(data.train.take(rows)).loss, alone, rtol=1e-12)
 
 
 def test_bf16_is_close_to_float32_but_not_the_same(make_job):

@@ -24,15 +24,15 @@ WORDS = list("abcdef")
 WIDTH, HEAD_WIDTH, PLACES = 32, 16, 16  # learned positions lie in the channels from PLACES on
 
 
-def dataset(folder, validation, ood, **facts):
+def dataset(folder, validation, ood, **metadata):
     splits = {"train": validation, "validation": validation, "ood": ood}
-    facts = {"recipe": {"task": None}, "score": "first-word", "ood": ["ood"]} | facts
-    write_dataset(folder, {name: pd.DataFrame(rows) for name, rows in splits.items()}, facts)
+    metadata = {"recipe": {"task": None}, "score": "first-word", "ood": ["ood"]} | metadata
+    write_dataset(folder, {name: pd.DataFrame(rows) for name, rows in splits.items()}, metadata)
     return folder
 
 
 def build(folder, data, wire, objective="language-model", positions="learned", diverged_at=None):
-    """A finished run of one layer and two heads. `wire` fills in weights that start at zero."""
+    """Writes a finished run with one layer and two heads. `wire` sets weights that start at 0."""
     model = {"layers": 1, "width": WIDTH, "heads": 2, "positions": positions}
     settings = RunSettings(model=model, training={"objective": objective})
     tokenizer = Tokenizer.for_dataset(objective, read_description(data), read_split(data, "train"))
@@ -46,7 +46,7 @@ def build(folder, data, wire, objective="language-model", positions="learned", d
     stored = StoredModel(objective, architecture, tokens, tokenizer.separated, [], weights)
     write_weights(weights_path(folder), stored)
     record = {"format": 1, "settings": settings.model_dump(mode="json"), "diverged_at": diverged_at}
-    record["computed"] = [{"backend": "native"}]
+    record |= {"computed": [{"backend": "native"}], "recipe": {"task": None}}
     write_json(folder / "run.json", record)
     return folder
 
@@ -77,9 +77,9 @@ def two_words(tmp_path_factory):
 
     ood = list(permutations(WORDS, 2))
     np.random.default_rng(0).shuffle(ood)
-    facts = {"vocabulary": [*WORDS, "?"], "choices": WORDS, "rivals": {"second": "rival"}}
+    metadata = {"vocabulary": [*WORDS, "?"], "choices": WORDS, "rivals": {"second": "rival"}}
     same = rows(zip(WORDS, WORDS, strict=True))
-    return dataset(tmp_path_factory.mktemp("data"), same, rows(ood), **facts)
+    return dataset(tmp_path_factory.mktemp("data"), same, rows(ood), **metadata)
 
 
 def probed(name, folder, data, partner=None):
@@ -99,7 +99,7 @@ def test_attention_finds_the_head_that_reads_each_rules_word(two_words, tmp_path
     assert values(table, "attention", rule="hierarchical") == pytest.approx([1, 0], abs=1e-6)
     assert values(table, "attention", rule="second") == pytest.approx([0, 1], abs=1e-6)
     assert values(table, "margin") == pytest.approx([0], abs=1e-6)
-    # In `x x ?` the answer stands twice, and no grammar says which is used.
+    # In `x x ?` the answer occurs twice, and there is no grammar to say which one is the cue.
     assert set(table.eval_set) == {"ood"} and set(table.rows) == {30}
 
 
@@ -131,8 +131,8 @@ def test_attention_finds_the_noun_that_a_verb_agrees_with(task, objective, tmp_p
             ("that some newts admired", "that some newts admire"),
         ]
     ]
-    facts = {"recipe": {"task": task}, "vocabulary": load_task(task).vocabulary}
-    data = dataset(tmp_path / "data", rows, rows[:1], rivals={"linear": "rival"}, **facts)
+    metadata = {"recipe": {"task": task}, "vocabulary": load_task(task).vocabulary}
+    data = dataset(tmp_path / "data", rows, rows[:1], rivals={"linear": "rival"}, **metadata)
     table = probed("attention", build(tmp_path, data, singular_nouns, objective, "none"), data)
     layers = 2 if (task, objective) == ("tense", "seq2seq") else 1
     for rule, expected in {"hierarchical": [1, 0], "linear": [0, 1]}.items():
@@ -162,9 +162,9 @@ def test_attention_finds_the_noun_that_a_verb_agrees_with(task, objective, tmp_p
 )
 def test_a_cue_follows_the_rules_own_tree(task, source, target, scored, rival, cues, tmp_path):
     rows = [{"source": source, "target": target, "scored": scored, "rival": rival}]
-    facts = {"recipe": {"task": task}, "vocabulary": load_task(task).vocabulary}
-    facts["rivals"] = {"linear": "rival"} if rival else {}
-    data = dataset(tmp_path / "data", rows, rows, **facts)
+    metadata = {"recipe": {"task": task}, "vocabulary": load_task(task).vocabulary}
+    metadata["rivals"] = {"linear": "rival"} if rival else {}
+    data = dataset(tmp_path / "data", rows, rows, **metadata)
     run = ProbedRun(build(tmp_path, data, lambda *_: None), data)
     assert [cue for (cue,) in CueFinder(run).cues(run.splits["ood"]).values()] == cues
 
@@ -246,7 +246,7 @@ def test_trained_runs_are_probed_or_declined(
             assert values(table, "accuracy", position=position, eval_set="validation") == [final]
 
 
-def test_diverged_and_unlike_runs_are_declined(two_words, tmp_path):
+def test_diverged_runs_and_runs_with_other_vocabularies_are_declined(two_words, tmp_path):
     good = build(tmp_path / "good", two_words, copier(1, 1))
     bad = build(tmp_path / "bad", two_words, copier(1, 1), diverged_at=3)
     for name in PROBES:

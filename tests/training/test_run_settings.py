@@ -23,7 +23,7 @@ from horseshoe.training.settings import RunSettings
         ({}, {"optimizer_options": {"lr": 1}}, "Use training.learning_rate"),
     ],
 )
-def test_what_cannot_work_is_refused_in_words(model, training, message):
+def test_impossible_settings_are_refused_with_a_message(model, training, message):
     with pytest.raises(HorseshoeError, match=message):
         validate(RunSettings, {"model": model, "training": training}, "config")
 
@@ -69,7 +69,7 @@ def test_a_key_said_to_have_no_effect_has_none(make_job, own_code, model, traini
     assert first.eval_loss.tolist() == second.eval_loss.tolist()
 
 
-def test_beams_count_only_where_a_grammar_is_translated():
+def test_beams_has_an_effect_only_when_a_grammar_is_translated():
     assert list(RunSettings().ineffective(searched=False)) == ["evaluation.beams"]
     assert list(RunSettings().ineffective(searched=True)) == ["evaluation.ood_rows"]
 
@@ -88,7 +88,8 @@ for score, objective in [("first-word", "prefix"), ("valid", "seq2seq")]:
     dataset, folder = Path({str(datasets)!r}) / score, Path({str(tmp_path)!r}) / score
     settings = RunSettings(model={{"width": 8}}, training={{"steps": 2, "objective": objective}})
     Trainer(settings, dataset, folder, [0]).run()
-    score_run(folder / "seed-0", dataset, {{}}, 0)
+    score_run(folder / "seed-0", dataset, {{}}, 0)  # for `valid`, this runs a beam search
+    assert '"backend": "native"' in (folder / "seed-0" / "run.json").read_text()
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

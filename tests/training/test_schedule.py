@@ -27,8 +27,8 @@ def test_batches_are_shuffled_epochs(make_job, tmp_path):
         ("constant", [1, 1]),
     ],
 )
-def test_schedules(make_job, tmp_path, name, expected):
+def test_learning_rate_schedules(make_job, tmp_path, name, expected):
     work = make_job(tmp_path, steps=500, warmup_steps=100, learning_rate=1, schedule=name)
     schedule = Schedule(work.settings.training, TrainingData(work.dataset, work.settings).train)
-    rates = schedule.rates(np.array([0, 50, 100, 200, 500]))
-    assert list(rates) == pytest.approx([0, 0.5, 1, *expected], abs=1e-6)
+    learning_rates = schedule.learning_rates(np.array([0, 50, 100, 200, 500]))
+    assert list(learning_rates) == pytest.approx([0, 0.5, 1, *expected], abs=1e-6)

@@ -10,7 +10,7 @@ import pytest
 
 import horseshoe
 from horseshoe.data.store import read_description, read_split, write_dataset
-from horseshoe.evaluation.greedy import writes_classes
+from horseshoe.evaluation.greedy import greedy_matches_classes
 from horseshoe.evaluation.predictions import score_run
 from horseshoe.models.objectives.objective import Encoded
 from horseshoe.training import runs
@@ -38,25 +38,25 @@ def test_predictions_match_greedy_decoding(make_job, tmp_path, objective):
         tmp_path, [0], every=600, model=model, objective=objective, steps=600, learning_rate=5e-3
     )
     # Scored on rows that it trained on, so that some outputs are exactly right.
-    train, facts = read_split(work.dataset, "train"), read_description(work.dataset)
+    train, metadata = read_split(work.dataset, "train"), read_description(work.dataset)
     mixed = pd.concat([train[train.scored >= 0][:10], read_split(work.dataset, "ood")[:6]])
     classes = {
-        word: "auxiliary" if word in AUXILIARIES else "other" for word in facts["vocabulary"]
+        word: "auxiliary" if word in AUXILIARIES else "other" for word in metadata["vocabulary"]
     }
-    facts |= {"splits": {"mixed": 16}, "word_classes": classes}
-    write_dataset(tmp_path / "mixed", {"mixed": mixed}, facts)
+    metadata |= {"splits": {"mixed": 16}, "word_classes": classes}
+    write_dataset(tmp_path / "mixed", {"mixed": mixed}, metadata)
     model, rows = scored(work, "mixed", tmp_path / "mixed")
     assert 0 < rows.exact_match.sum() < len(rows)
     room = 2 * rows.source[rows.output.notna()].str.split().str.len().max()
     for row in rows.itertuples():
-        chances, target = model.next_words(row.source), row.target.split()
-        answer = next(word for word in chances if word in AUXILIARIES)
+        probabilities, target = model.next_words(row.source), row.target.split()
+        answer = next(word for word in probabilities if word in AUXILIARIES)
         assert (row.answer, row.correct, row.linear) == (
             answer,
             answer == target[0],
             answer == row.rival,
         )
-        assert row.correct_in_vocabulary == (next(iter(chances)) == target[0])
+        assert row.correct_in_vocabulary == (next(iter(probabilities)) == target[0])
         output = model.translate(row.source, beams=1).split()
         assert row.exact_match == (output == target)
         assert pd.isna(row.output) == (row.rival == target[0])
@@ -83,7 +83,9 @@ def test_the_strict_measure_follows_the_greedy_output_through_wrong_words(make_j
     asked = Encoded([s for s, _, _ in cases], [t for _, _, t in cases], [2] * len(cases))
     expected = [np.array_equal(classes[o], classes[t]) and o[2] == t[2] for _, o, t in cases]
     assert sum(right and o != t for right, (_, o, t) in zip(expected, cases, strict=True)) > 10
-    assert writes_classes(model._model, model._objective, asked, classes).tolist() == expected
+    assert (
+        greedy_matches_classes(model._model, model._objective, asked, classes).tolist() == expected
+    )
 
 
 @pytest.mark.parametrize("objective", ["target-only", "seq2seq"])
@@ -96,17 +98,17 @@ def test_exact_match_and_each_rivals_share(make_job, tmp_path, objective):
     assert rows.correct.any() and rows.follows_copy.any() and not rows.follows_unknown.any()
 
 
-def test_a_minimal_pair_compares_two_words_after_the_right_ones(make_job, tmp_path):
+def test_a_minimal_pair_compares_the_correct_token_with_its_foil(make_job, tmp_path):
     model, rows = scored(make_job(tmp_path, [0], "minimal-pair", steps=10), "validation")
     assert rows.correct.nunique() == 2 and "exact_match" not in rows
     for row in rows.itertuples():
         first, second, right, _ = row.target.split()
-        chances = model.next_words(f"{first} {second}")
-        assert row.correct == (chances[right] > chances[row.foil]) != row.linear
+        probabilities = model.next_words(f"{first} {second}")
+        assert row.correct == (probabilities[right] > probabilities[row.foil]) != row.linear
 
 
 @pytest.mark.parametrize(("objective", "causal"), [("classify", False), ("target-only", True)])
-def test_an_acceptors_predictions_are_its_verdicts(make_job, tmp_path, objective, causal):
+def test_an_acceptors_predictions_match_accepts(make_job, tmp_path, objective, causal):
     work = make_job(tmp_path, [0], "label", 300, {"causal": causal}, objective=objective, steps=300)
     model, rows = scored(work, "test")
     assert list(rows.accepted) == [model.accepts(r.source, r.target) for r in rows.itertuples()]
@@ -117,7 +119,9 @@ def test_an_acceptors_predictions_are_its_verdicts(make_job, tmp_path, objective
         model.accepts("a z", "e f")
 
 
-def test_a_translator_keeps_its_best_weights_and_both_searches_agree(make_job, tmp_path):
+def test_a_translator_keeps_its_best_weights_and_load_model_gives_the_same_outputs(
+    make_job, tmp_path
+):
     settings = {"steps": 400, "learning_rate": 2e-2, "schedule": "constant", "objective": "seq2seq"}
     model, rows = scored(make_job(tmp_path, [0], "valid", 20, **settings), "validation")
     curve = pd.read_parquet(tmp_path / "seed-0" / "curves.parquet").set_index("step").accuracy
@@ -142,13 +146,17 @@ def test_further_tests_are_scored_on_final_and_kept_weights(make_job, tmp_path):
             list(blocks[45, True][column]) == list(blocks[45, False][column]) == list(rows[column])
         )
     untrained = horseshoe.load_model(folder, 0)
-    chances = [untrained.next_words(source) for source in rows.source]
-    assert list(blocks[0, False].answer) == [max(AUXILIARIES, key=each.get) for each in chances]
+    probabilities = [untrained.next_words(source) for source in rows.source]
+    assert list(blocks[0, False].answer) == [
+        max(AUXILIARIES, key=each.get) for each in probabilities
+    ]
 
 
 @pytest.mark.parametrize("objective", ["prefix", "seq2seq"])
 @pytest.mark.parametrize("positions", ["sinusoidal", "rotary", "learned"])
-def test_a_test_may_be_longer_than_the_dataset(make_job, tmp_path, positions, objective):
+def test_a_test_file_may_have_longer_rows_than_the_dataset(
+    make_job, tmp_path, positions, objective
+):
     work = make_job(
         tmp_path, [0], "valid", model={"positions": positions}, objective=objective, steps=2
     )

@@ -10,12 +10,12 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from horseshoe import HorseshoeError, load_model
-from horseshoe.engines.model import Model
+from horseshoe.engines.predictor import FastPredictor
 from horseshoe.evaluation.predictions import score_run
 from horseshoe.evaluation.probes.probed import ProbedRun
 from horseshoe.models import transformer
 from horseshoe.models.objectives.tokenizer import Tokenizer
-from horseshoe.models.predictor import last_logits, log_softmax
+from horseshoe.models.search import log_softmax
 from horseshoe.models.weights import initial_weights
 from horseshoe.training.agreement import check_engines
 from horseshoe.training.scores import MinimalPair
@@ -40,9 +40,9 @@ def trained(make_job, folder, **settings):
 
 def drop_checksum(path):
     with safe_open(path, "numpy") as file:
-        about = json.loads(file.metadata()["horseshoe"]) | {"format": 2}
-    del about["checksum"]
-    save_file(load_file(path), path, {"horseshoe": json.dumps(about)})
+        metadata = json.loads(file.metadata()["horseshoe"]) | {"format": 2}
+    del metadata["checksum"]
+    save_file(load_file(path), path, {"horseshoe": json.dumps(metadata)})
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -104,20 +104,20 @@ def test_fast_engines_are_refused_once_the_module_differs(make_job, monkeypatch,
         check_engines(job.settings, job.dataset)
 
 
-def test_minimal_pairs_never_hold_every_rows_logits():
+def test_minimal_pairs_are_graded_without_keeping_all_logits_in_memory():
     words, generator = [f"w{number}" for number in range(20_000)], np.random.default_rng(0)
     drawn = generator.choice(words, (1000, 4))
     rows = pd.DataFrame({"source": "", "target": map(" ".join, drawn[:, :3]), "foil": drawn[:, 3]})
     tokenizer = Tokenizer("language-model", ["<start>", "<end>", *words], False)
     settings = RunSettings(model={"layers": 1, "width": 8, "heads": 2})
     architecture = settings.architecture(len(words) + 2, 6)
-    model = Model(architecture, initial_weights(architecture, generator))
+    model = FastPredictor(architecture, initial_weights(architecture, generator))
     measure = MinimalPair(rows.assign(scored=2), tokenizer, {}, 1)
     tracemalloc.start()
     grades = measure.grade(model)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    logits = last_logits(model, measure.examples)
+    logits = model.last_logits(measure.examples)
     assert peak < logits.nbytes / 2
     assert np.array_equal(grades.loss, -log_softmax(logits)[np.arange(1000), measure.gold])
     assert np.array_equal(grades.best, logits.argmax(-1))

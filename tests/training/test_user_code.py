@@ -45,7 +45,7 @@ def test_identity_covers_the_file_and_its_imports_but_no_comment(own_code):
         ("broken.py:Bag", "broken.py:2: not valid Python"),
     ],
 )
-def test_a_bad_reference_is_named_without_running_anything(own_code, reference, message):
+def test_a_bad_reference_is_refused_without_executing_the_file(own_code, reference, message):
     (own_code / "broken.py").write_text("x = 1\nclass Bag(:\n")
     with pytest.raises(HorseshoeError, match=message):
         RunSettings(model={"type": reference}).user_code()

@@ -1,4 +1,6 @@
-"""The model as researchers write it: eager torch.nn layers and one seed."""
+"""The training benchmark's baseline: the model as it is usually written, in eager `torch.nn` layers
+with one seed.
+"""
 
 import math
 
@@ -7,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from horseshoe.engines.steps import Block
+from horseshoe.engines.engine import Block
 from horseshoe.models.examples import UNLABELLED, Examples
 from horseshoe.models.positions import position_table
 from horseshoe.models.settings import Architecture
@@ -15,7 +17,7 @@ from horseshoe.training.settings import TrainingSettings
 
 
 class BaselineModel(nn.Module):
-    """A decoder that predicts at every position, or an encoder that answers at the last."""
+    """A decoder that predicts at every position, or an encoder that answers at the last one."""
 
     positions: Tensor
 
@@ -54,7 +56,7 @@ class BaselineModel(nn.Module):
 
 
 class Baseline:
-    """Takes the first seed's batches, each padded to its longest row."""
+    """Trains on the batches of a block's first seed, each padded to its longest row."""
 
     def __init__(
         self,
@@ -69,12 +71,14 @@ class Baseline:
         self._examples, self._device = examples, device
 
     def advance(self, block: Block) -> np.ndarray:
-        """Each step's loss and gradient norm: [1, steps, 2]."""
+        """Takes the block's steps. Returns each one's loss and gradient norm: [1, steps, 2]."""
         steps = zip(block.batches[0], block.factors[:, 0].tolist(), strict=True)
-        report = [self._step(self._examples.take(rows), rate) for rows, rate in steps]
+        report = [
+            self._step(self._examples.take(rows), learning_rate) for rows, learning_rate in steps
+        ]
         return torch.stack(report)[None].cpu().numpy()
 
-    def _step(self, batch: Examples, rate: float) -> Tensor:
+    def _step(self, batch: Examples, learning_rate: float) -> Tensor:
         arrays = (batch.tokens.values, batch.tokens.lengths, batch.labels.values)
         tokens, lengths, labels = (torch.from_numpy(a).to(self._device).long() for a in arrays)
         logits = self.model(tokens, lengths).flatten(0, 1)
@@ -82,6 +86,6 @@ class Baseline:
         self._optimiser.zero_grad()
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self.model.parameters(), self._clip)
-        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.param_groups[0]["lr"] = learning_rate
         self._optimiser.step()
         return torch.stack([loss.detach(), norm])

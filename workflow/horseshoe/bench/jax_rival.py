@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from horseshoe.engines.engine import CLIP_EPSILON, Block
 from horseshoe.engines.graph import NORM_EPSILON, last_site
-from horseshoe.engines.steps import CLIP_EPSILON, Block
 from horseshoe.models.examples import UNLABELLED, Examples
 from horseshoe.models.positions import position_table
 from horseshoe.models.settings import Architecture
@@ -20,7 +20,10 @@ Weights = dict[str, Array]
 
 
 class JaxRival:
-    """For the baseline's two models. Shapes are fixed, so rows are padded to the longest of all."""
+    """Trains the same two models as the baseline.
+
+    JAX needs fixed shapes, so every row is padded to the length of the dataset's longest.
+    """
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class JaxRival:
         self._advance = jax.jit(jax.vmap(self._scan, (0, 0, 0, None)), donate_argnums=0)
 
     def advance(self, block: Block) -> np.ndarray:
-        """Each step's loss and gradient norm: [seeds, steps, 2]."""
+        """Takes the block's steps. Returns each one's loss and gradient norm: [seeds, steps, 2]."""
         self._state, report = self._advance(self._state, *block)
         return np.asarray(report)
 
@@ -46,7 +49,7 @@ class JaxRival:
 
     def _step(self, state: list[Weights], step: Array) -> tuple[list[Weights], Array]:
         (weights, means, squares), settings = state, self._settings
-        rows, key, (rate, first_correction, second_correction) = step
+        rows, key, (learning_rate, first_correction, second_correction) = step
         batch = [array[rows] for array in self._data]
         loss, gradients = jax.value_and_grad(self._loss)(weights, jax.random.key(key), *batch)
         norm = jnp.sqrt(sum((gradient**2).sum() for gradient in gradients.values()))
@@ -55,8 +58,8 @@ class JaxRival:
             gradient = clipping * unclipped
             means[name] += (1 - settings.beta1) * (gradient - means[name])
             squares[name] += (1 - settings.beta2) * (gradient**2 - squares[name])
-            spread = jnp.sqrt(squares[name]) * second_correction + settings.epsilon
-            weights[name] -= rate * first_correction * means[name] / spread
+            denominator = jnp.sqrt(squares[name]) * second_correction + settings.epsilon
+            weights[name] -= learning_rate * first_correction * means[name] / denominator
         return [weights, means, squares], jnp.stack([loss, norm])
 
     def _loss(self, w: Weights, key: Array, tokens: Array, lengths: Array, labels: Array) -> Array:
@@ -71,10 +74,10 @@ class JaxRival:
             normal = jax.nn.standardize(x + drop(branch), epsilon=NORM_EPSILON)
             return normal * w[f"{name}.norm.gain"] + w[f"{name}.norm.bias"]
 
-        places = jnp.arange(tokens.shape[1])
-        causal, unpadded = places <= places[:, None], places < lengths[:, None, None, None]
+        indices = jnp.arange(tokens.shape[1])
+        causal, unpadded = indices <= indices[:, None], indices < lengths[:, None, None, None]
         visible = causal if stack == "decoder" else unpadded
-        table = position_table(architecture, len(places))
+        table = position_table(architecture, len(indices))
         x = drop(w["embedding"][tokens] * math.sqrt(settings.width) + table)
         for layer in range(settings.layers):
             name = f"{stack}.{layer}.attention"
@@ -91,7 +94,9 @@ class JaxRival:
             x = add_norm(x, hidden @ w[f"{name}.down"].T + w[f"{name}.down.bias"], name)
         if stack == "encoder":
             x = x[jnp.arange(len(x)), lengths - 1, None]
-        chances = jax.nn.log_softmax(x @ w["embedding"].T + w["output.bias"])
+        log_probabilities = jax.nn.log_softmax(x @ w["embedding"].T + w["output.bias"])
         counted = labels != UNLABELLED
-        losses = -jnp.take_along_axis(chances, jnp.maximum(labels, 0)[..., None], -1)[..., 0]
+        losses = -jnp.take_along_axis(log_probabilities, jnp.maximum(labels, 0)[..., None], -1)[
+            ..., 0
+        ]
         return (losses * counted).sum() / counted.sum()

@@ -1,4 +1,4 @@
-"""The recogniser's speed on positives of G, beside the textbook parser's."""
+"""Times the grammar recogniser against the textbook one, on valid pairs of the grammar G."""
 
 import time
 from collections.abc import Callable
@@ -12,14 +12,18 @@ from horseshoe.grammar.binary import BinaryRecogniser
 from horseshoe.grammar.lengths import LengthSampler
 from horseshoe.grammar.load import load_grammar
 
-# Length: the pairs in one call of our recogniser, and of the textbook one (0: it is not run).
+# For each sentence length: how many pairs our recogniser gets in one call, and how many the
+# textbook one gets. With 0, the textbook one is not run.
 CASES = {14: (16_384, 16), 50: (1_024, 1), 100: (128, 0), 200: (16, 0)}
 
 
 def measure(
     cases: dict[int, tuple[int, int]] = CASES, seconds: float = 1.0
 ) -> list[dict[str, Any]]:
-    """Pairs per second of CPU time. Both parsers start from words already turned into numbers."""
+    """Returns one result for each length, in pairs per second of CPU time.
+
+    Each recogniser is timed for at least `seconds`. Turning tokens into ids is not timed.
+    """
     grammar = load_grammar("G")
     recogniser = BinaryRecogniser(grammar)
     sampler = LengthSampler(grammar, max(cases))
@@ -50,6 +54,7 @@ def measure(
 
 
 def _rate(parse: Callable[[], np.ndarray], seconds: float) -> float:
+    """Calls `parse` repeatedly for `seconds` of CPU time, and returns the pairs per second."""
     began = time.process_time()
     parsed, spent = 0, 0.0
     while spent <= seconds:

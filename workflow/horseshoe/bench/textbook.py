@@ -9,7 +9,7 @@ from horseshoe.grammar.compiled import compiled
 def textbook_accepts(
     grammar: BinaryRecogniser, sources: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
-    """What `grammar.accepts_encoded` gives, by way of every source span and every target span."""
+    """Returns the same as `grammar.accepts_encoded`, from a chart of all pairs of spans."""
     rules = (grammar.binary, grammar.lexical, grammar.symbols)
     return np.array([_accepts(*pair, *rules) for pair in zip(sources, targets, strict=True)])
 

@@ -1,4 +1,7 @@
-"""Our training step and its rivals, timed in turn on the same real batches."""
+"""Times our training step against PyTorch and JAX, in turn and on the same real batches.
+
+A *seed-step* is one optimiser step of one seed. docs/performance.md explains the results.
+"""
 
 import os
 import resource
@@ -29,8 +32,10 @@ QUESTIONS = DataSettings(task=str(Path(__file__).with_name("question.yaml")), sh
 
 
 class Case(NamedTuple):
+    """A model and a dataset to time."""
+
     model: ModelSettings
-    steps: int  # in a round on a CPU
+    steps: int  # the number of steps in one timed round on a CPU
     data: DataSettings | PairSettings = QUESTIONS
     objective: str = "language-model"
 
@@ -48,8 +53,12 @@ ROUNDS, GPU_STEPS = 5, 200
 
 
 def measure(cases: list[str], training: TrainingSettings) -> list[dict[str, Any]]:
-    """Each case runs in a new process with an empty cache, for its compile time and memory.
-    A process inherits its parent's peak memory, so the datasets are built elsewhere too."""
+    """Returns one result for each of these `CASES`.
+
+    Each case runs in a new process with an empty cache, so that its compile time and peak memory
+    can be measured. A process inherits its parent's peak memory, so the datasets are built in a
+    separate process too.
+    """
     results = []
     for name in cases:
         with tempfile.TemporaryDirectory() as scratch:
@@ -76,13 +85,15 @@ def _build(data: DataSettings | PairSettings, folder: Path) -> None:
 
 
 def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str, Any]:
+    """Times one case in this process. Its dataset must be in `scratch / "data"`."""
     os.environ |= {"XDG_CACHE_HOME": str(scratch), "OMP_NUM_THREADS": "1"}
-    # So long a run is worth compiling, on a GPU.
+    # Pretend that the run is long, so that the engine compiles its step on a GPU.
     training = training.model_copy(update={"objective": case.objective, "steps": 10**7})
     training_data = TrainingData(scratch / "data", RunSettings(model=case.model, training=training))
     seeds, schedule = list(range(training.seeds_per_job)), training_data.schedule
     with claim_device(training, granted_gpus=0) as device:
-        if device == "cpu" and hasattr(os, "sched_setaffinity"):  # XLA has a thread for each core
+        # Pin to one core, since XLA would start a thread for each.
+        if device == "cpu" and hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
         steps, timed = case.steps if device == "cpu" else GPU_STEPS, partial(_seconds, device)
         began = time.perf_counter()
@@ -127,7 +138,10 @@ def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str,
 
 
 def _rivals(training_data: TrainingData, seeds: list[int], device: str) -> dict[str, Any]:
-    """Imported only now, so that our own memory is measured as a job has it."""
+    """Returns the implementations to compare with, by name.
+
+    They are imported only now, so that our own peak memory is measured as a job would have it.
+    """
     from horseshoe.bench.baseline import Baseline
 
     shared = (training_data.architecture, training_data.settings.training, training_data.train)
@@ -144,12 +158,15 @@ def _rivals(training_data: TrainingData, seeds: list[int], device: str) -> dict[
 
 
 def _operations(training_data: TrainingData, batches: np.ndarray) -> float:
-    """In a seed-step: a multiplication and an addition for each weight and each token that meets
-    it, once forwards and twice back. Attention's own products are left out."""
+    """Returns the FLOPs in one seed-step.
+
+    It counts a multiplication and an addition for each weight and token, once in the forward pass
+    and twice in the backward pass. The products within attention are left out.
+    """
     tokens = training_data.train.tokens.lengths[batches].sum(2).mean()
     if not training_data.train.last_only:
         return 6 * training_data.parameters * tokens
-    # Of the last layer, only the keys and values are computed at every token.
+    # In the last layer, only the keys and values are computed for every token.
     model = training_data.architecture.settings
     outputs = 2 * model.width + 2 * model.hidden_width + training_data.architecture.vocabulary_size
     at_last = model.width * outputs
@@ -157,7 +174,10 @@ def _operations(training_data: TrainingData, batches: np.ndarray) -> float:
 
 
 def _seconds(device: str, work: Callable[[], object]) -> float:
-    """On a CPU, processor time: other work on the machine then disturbs the figures least."""
+    """Returns the time that `work` takes.
+
+    On a CPU this is CPU time, which other work on the machine disturbs least.
+    """
     clock = time.process_time if device == "cpu" else time.perf_counter
     began = clock()
     work()
@@ -167,6 +187,7 @@ def _seconds(device: str, work: Callable[[], object]) -> float:
 
 
 def _peak_memory(device: str) -> int:
+    """Returns the peak memory so far in bytes: the GPU's, or else this process's."""
     if device != "cpu":
         return sys.modules["torch"].cuda.max_memory_allocated()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -174,7 +195,7 @@ def _peak_memory(device: str) -> int:
 
 
 def _product_rate(device: str, timed: Callable[[Callable[[], object]], float]) -> float:
-    """Operations a second on large square float32 matrices, by the faster of PyTorch and NumPy."""
+    """Returns the FLOP/s of large square float32 products, in the faster of PyTorch and NumPy."""
     import torch
     from threadpoolctl import threadpool_limits
 

@@ -1,55 +1,34 @@
-"""An engine takes optimiser steps for a group of seeds. This chooses among the fast ones."""
+"""The interface between the training loop and the engines."""
 
-import sys
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from horseshoe.engines.native.build import NoKernelsError
-from horseshoe.engines.native.engine import NativeEngine
-from horseshoe.engines.steps import Block, StepSettings
-from horseshoe.models.examples import Examples
-from horseshoe.models.settings import Architecture
+from horseshoe.models.predictor import Predictor
 
-__all__ = ["Block", "Engine", "fast_engine"]
+CLIP_EPSILON = 1e-6  # added to the gradient norm before dividing by it, as in `clip_grad_norm_`
+
+
+class Block(NamedTuple):
+    """The inputs of some consecutive training steps. `Schedule.block` makes them."""
+
+    batches: np.ndarray  # [seeds, steps, rows], int32: the indices of each batch's examples
+    keys: np.ndarray  # [seeds, steps], int32: the key from which a step's dropout masks are hashed
+    factors: np.ndarray  # [steps, 3]: the learning rate, and Adam's two bias corrections
 
 
 class Engine(Protocol):
+    """Trains a group of seeds in lockstep. A `member` is the index of a seed within the group."""
+
     @property
     def name(self) -> str:
-        """The path that the steps took, as a run records it."""
+        """The engine and its mode, as `run.json` records them."""
 
     def advance(self, block: Block) -> np.ndarray:
         """Takes the block's steps. Returns each one's loss and gradient norm: [seeds, steps, 2]."""
 
     def state(self, member: int) -> Any:
-        """All that one seed needs to go on. For Adam, weights and moments: [3, parameters]."""
+        """Returns one seed's weights and optimiser state, in the form that `state.py` describes."""
 
-    def model(self, member: int) -> Any:
-        """One seed's model, valid until the next step."""
-
-
-def fast_engine(
-    architecture: Architecture,
-    settings: StepSettings,
-    examples: Examples,
-    states: list[np.ndarray],
-    device: str,
-    *,
-    batch_size: int,
-    steps: int,
-    native: bool = True,
-) -> Engine:
-    """The C++ kernels on a CPU, and otherwise the stacked engine. `steps` is the whole run's."""
-    if device == "cpu" and native and settings.precision != "bf16":
-        try:
-            return NativeEngine(architecture, settings, examples, states)
-        except NoKernelsError as reason:
-            print(
-                f"Warning: {reason}, so training uses plain PyTorch and is several times slower. "
-                "Install g++ or clang++, or name one in CXX.",
-                file=sys.stderr,
-            )
-    from horseshoe.engines.stacked.engine import StackedEngine  # only this one needs torch
-
-    return StackedEngine(architecture, settings, examples, states, device, batch_size, steps)
+    def model(self, member: int) -> Predictor:
+        """Returns one seed's model for evaluation. It is valid only until the next step."""

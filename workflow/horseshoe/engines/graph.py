@@ -1,4 +1,10 @@
-"""The Transformer of models/, written once more against operations that each engine provides."""
+"""The Transformer of `models/transformer.py`, written again for the fast engines.
+
+`Transformer` describes the forward pass in terms of eight abstract `Operations`. There are three
+implementations of them: `native/tape.py` records them for the C++ kernels, `stacked/operations.py`
+trains with them in PyTorch, and `predictor.py` runs them for inference. The file ends with helpers
+that these share.
+"""
 
 from enum import IntEnum
 from functools import cache, lru_cache
@@ -12,57 +18,67 @@ from horseshoe.models.positions import position_table
 from horseshoe.models.settings import Architecture
 from horseshoe.models.weights import layout
 
-V = TypeVar("V")  # an engine's activations: one vector for each token of a stream
+V = TypeVar("V")  # the type in which an engine holds activations: one vector for each token
 
-# The parts of an attention's fused input matrix.
+# Query, key and value share one fused matrix. These ranges select parts of it.
 QUERY, KEY_VALUE, QUERY_KEY_VALUE = range(1), range(1, 3), range(3)
 NORM_EPSILON = 1e-5
 
 
 class Stream(IntEnum):
-    MAIN = 0
-    SOURCE = 1  # what the encoder of an encoder-decoder reads
+    """Which of a batch's token sequences an activation belongs to."""
+
+    MAIN = 0  # `Examples.tokens`
+    SOURCE = 1  # the input of an encoder-decoder's encoder
     LAST = 2  # the last token of each main sequence
 
 
 class Dropout(NamedTuple):
-    site: int  # keeps the masks of different places apart
+    """One application of dropout in the forward pass."""
+
+    # its number, from 1 in order of use; it is hashed so that each site has its own mask
+    site: int
     rate: float
 
 
 def threshold(rate: float) -> int:
-    """Dropout keeps a value whose 24-bit hash reaches this."""
+    """Returns the threshold for a dropout rate. A value is kept if its 24-bit hash reaches it."""
     return round(rate * 2**24)
 
 
 class Operations(Protocol[V]):
+    """What an engine must implement. Weights are passed by their names in `fused_layout`."""
+
     def embed(self, stream: Stream, learned_positions: str, dropout: Dropout) -> V:
-        """Embeddings times the root of the width, plus any positions, then dropout."""
+        """Embeds the tokens, scales by sqrt(width), adds any positions, and applies dropout."""
 
     def linear(self, x: V, weight: str, bias: str | None = None, relu: Dropout | None = None) -> V:
-        """An affine map; with `relu`, followed by ReLU and that dropout."""
+        """Applies a linear layer. If `relu` is given, ReLU and that dropout follow."""
 
     def project(self, x: V, attention: str, parts: range) -> list[V]:
-        """Some of an attention's query, key and value, from one matrix product."""
+        """Returns the query, key and value that `parts` selects, from one matrix product."""
 
     def rotate(self, x: V) -> V:
-        """Rotary positions, on neighbouring channels of each head."""
+        """Applies rotary positions to each pair of adjacent channels in each head."""
 
     def attend(self, query: V, key: V, value: V, causal: bool, alibi: bool, dropout: Dropout) -> V:
-        """Multi-head attention, with dropout on its weights. `causal` spares a row's prefix."""
+        """Applies multi-head attention, with dropout on the attention weights.
+
+        Even with `causal`, every query may attend to all of its row's bidirectional prefix.
+        """
 
     def add(self, x: V, branch: V, dropout: Dropout) -> V:
-        """`x` plus the dropped-out branch."""
+        """Returns `x` plus the sublayer's output `branch`, after dropout on that output."""
 
     def norm(self, x: V, name: str) -> V:
-        """Layer norm."""
+        """Applies the layer norm with this name."""
 
     def last(self, x: V) -> V:
-        """The last token of each sequence."""
+        """Returns only the last token of each sequence."""
 
 
 class Transformer(Generic[V]):
-    """One forward pass."""
+    """One forward pass. Make a new instance for each pass, since it counts the dropout sites."""
 
     def __init__(self, ops: Operations[V], architecture: Architecture, training: bool) -> None:
         self.ops = ops
@@ -73,13 +89,16 @@ class Transformer(Generic[V]):
         self.sites = 0
 
     def logits(self, last_only: bool) -> V:
+        """Returns the logits at every position, or with `last_only` at each row's last token."""
         memory = self.encode() if self.stacks == "both" else None
         return self.decode(memory, last_only)
 
     def encode(self) -> V:
+        """Runs the encoder of an encoder-decoder."""
         return self._stack("encoder", Stream.SOURCE, None, last_only=False)
 
     def decode(self, memory: V | None, last_only: bool) -> V:
+        """Runs the stack that produces the logits. `memory` is the result of `encode`, if any."""
         stack = "encoder" if self.stacks == "encoder" else "decoder"
         x = self._stack(stack, Stream.MAIN, memory, last_only)
         return self.ops.linear(x, "embedding", "output.bias")
@@ -96,7 +115,7 @@ class Transformer(Generic[V]):
         return self.ops.norm(x, f"{stack}.norm") if self.pre_norm else x
 
     def _self_attention(self, name: str, x: V, causal: bool, narrow: bool) -> V:
-        """With `narrow`, all but the last token matter only as keys and values."""
+        """With `narrow`, only each row's last token is a query, and only its output is returned."""
         ops, positions = self.ops, self.settings.positions
         inputs = self._branch_input(name, x)
         if narrow:
@@ -112,7 +131,7 @@ class Transformer(Generic[V]):
         return self._residual(name, x, ops.linear(mixed, f"{name}.out"))
 
     def _cross_attention(self, name: str, x: V, memory: V) -> V:
-        """Relative positions mean nothing between two sequences, so none are used."""
+        """Uses no rotary positions or ALiBi: a distance between two sequences has no meaning."""
         ops = self.ops
         (query,) = ops.project(self._branch_input(name, x), name, QUERY)
         key, value = ops.project(memory, name, KEY_VALUE)
@@ -132,36 +151,40 @@ class Transformer(Generic[V]):
         return total if self.pre_norm else self.ops.norm(total, f"{name}.norm")
 
     def _dropout(self, inner: bool = False) -> Dropout:
+        """Returns the next dropout site. `inner` selects the rate `model.inner_dropout`."""
         rate = self.settings.inner_rate if inner else self.settings.dropout
         self.sites += 1
         return Dropout(self.sites, rate if self.training else 0.0)
 
 
 def last_site(architecture: Architecture) -> int:
-    """Sites count from 1: one for each embedding, and two for each attention or feed-forward."""
+    """Returns the number of dropout sites: one for each embedding, and two for each sublayer."""
     layers = architecture.settings.layers
     return 2 + 10 * layers if architecture.stacks == "both" else 1 + 4 * layers
 
 
 @cache
 def fused_layout(architecture: Architecture) -> dict[str, tuple[slice, tuple[int, ...]]]:
-    """Each weight's place in the flat vector, and its shape. An attention's query, key and value
-    are neighbours there, and count as one matrix that bears the attention's name."""
+    """Returns each weight's slice of the flat vector, and its shape.
+
+    An attention's query, key and value matrices are adjacent in the vector. Here they count as one
+    matrix, which has the attention's own name, such as `decoder.0.attention`.
+    """
     fused: dict[str, tuple[slice, tuple[int, ...]]] = {}
-    places = layout(architecture)
-    for name, place in places.items():
+    spans = layout(architecture)
+    for name, entry in spans.items():
         owner, _, part = name.rpartition(".")
         if part == "query":
-            outputs, inputs = place.shape
-            span = slice(place.start, places[f"{owner}.value"].stop)
+            outputs, inputs = entry.shape
+            span = slice(entry.start, spans[f"{owner}.value"].stop)
             fused[owner] = (span, (len(QUERY_KEY_VALUE) * outputs, inputs))
         elif part not in ("key", "value"):
-            fused[name] = (slice(place.start, place.stop), tuple(place.shape))
+            fused[name] = (slice(entry.start, entry.stop), tuple(entry.shape))
     return fused
 
 
 def table_for(architecture: Architecture, positions: int) -> np.ndarray:
-    """The position table, long enough for so many positions."""
+    """Returns a `position_table` that covers at least `positions` positions."""
     if positions <= architecture.longest:
         return _table(architecture)
     if architecture.position_limit:
@@ -169,18 +192,22 @@ def table_for(architecture: Architecture, positions: int) -> np.ndarray:
             f"The input has {positions} tokens, and this model learned {architecture.longest} "
             "positions. Shorten it, or train with another `model.positions`."
         )
-    return _table(architecture, 1 << positions.bit_length())  # few sizes, for the cache
+    # Round up to a power of two, so that few tables are computed and cached.
+    return _table(architecture, 1 << positions.bit_length())
 
 
 _table = lru_cache(8)(position_table)
 
 
 def check_examples(architecture: Architecture, examples: Examples) -> int:
-    """Returns the most positions in a row. The engines index memory with these numbers."""
+    """Checks that the examples fit the model, and returns the length of the longest row.
+
+    The kernels use token ids and lengths as unchecked indices, so a wrong one would corrupt memory.
+    """
     inputs = [padded for padded in (examples.tokens, examples.source) if padded]
     labels, size = examples.labels, architecture.vocabulary_size
     needed = 1 if examples.last_only else examples.tokens.lengths
-    sound = (
+    valid = (
         (examples.source is not None) == (architecture.stacks == "both")
         and all(len(p.values) == len(p.lengths) == len(examples) for p in (*inputs, labels))
         and all(_within(p.lengths, 1, p.values.shape[1]) for p in (*inputs, labels))
@@ -189,7 +216,7 @@ def check_examples(architecture: Architecture, examples: Examples) -> int:
         and (labels.lengths == needed).all()
         and (examples.prefixes is None or examples.prefixes.shape == (len(examples),))
     )
-    if not sound:
+    if not valid:
         raise ValueError("these examples have tokens, labels or lengths that do not fit the model")
     return max(int(padded.lengths.max(initial=1)) for padded in inputs)
 

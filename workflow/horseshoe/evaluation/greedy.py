@@ -1,38 +1,52 @@
-"""Questions about a model's greedy output that are settled without decoding word by word."""
+"""Checks a model's greedy output against a target, without decoding token by token.
+
+Greedy decoding produces a target exactly when each of its tokens is the top one given the tokens
+before it. One teacher-forced forward pass shows that for all positions at once.
+"""
 
 import numpy as np
 
 from horseshoe.models.objectives.objective import Encoded, Objective
-from horseshoe.models.predictor import Predictor, in_parts, score
+from horseshoe.models.predictor import Predictor
 
 
-def writes(model: Predictor, objective: Objective, rows: Encoded, among: np.ndarray) -> np.ndarray:
-    """Whether the greedy output is each row's target. Rows outside `among` are known to fail."""
-    exact, asked = among.copy(), np.flatnonzero(among).tolist()
-    if asked:
-        sources, targets = [rows.sources[n] for n in asked], [rows.targets[n] for n in asked]
-        exact[asked] = score(model, objective.on_targets(sources, targets)).exact
+def greedy_matches_target(
+    model: Predictor, objective: Objective, rows: Encoded, among: np.ndarray
+) -> np.ndarray:
+    """Returns, for each row, whether the greedy output is exactly the target.
+
+    Only the rows where the mask `among` is true are run. The others are known to fail.
+    """
+    exact, pending = among.copy(), np.flatnonzero(among).tolist()
+    if pending:
+        sources, targets = [rows.sources[n] for n in pending], [rows.targets[n] for n in pending]
+        exact[pending] = model.score(objective.target_examples(sources, targets)).exact
     return exact
 
 
-def writes_classes(
+def greedy_matches_classes(
     model: Predictor, objective: Objective, rows: Encoded, classes: np.ndarray
 ) -> np.ndarray:
-    """Whether the greedy output has the target's sequence of word classes, and its scored word.
+    """Returns, for each row, whether the greedy output matches the target's word classes.
 
-    A draft starts as the target. One pass gives the best token at every place, which is the greedy
-    one up to the first place where it differs from the draft. If that token is of the wrong class,
-    the row fails. Otherwise the draft takes every best token that fits, and goes round again.
+    This is the `strict` column. The output must have the target's scored token, and at every other
+    position a token of the same class as the target's. `classes` maps token ids to class ids.
+
+    Each row has a draft of its output, which starts as the target. One forward pass gives the top
+    token at every position, and these are the greedy tokens up to and including the first that
+    differs from the draft. If that token is of the wrong class, the row fails. Otherwise the draft
+    adopts every top token of the right class, and the row is run again.
     """
     passed = np.zeros(len(rows.targets), bool)
     drafts = {row: [*target, objective.end] for row, target in enumerate(rows.targets)}
-    settled = dict.fromkeys(drafts, 0)  # so many first tokens are known to be greedy
-    while asked := list(drafts):
-        sources = [rows.sources[row] for row in asked]
-        examples = objective.on_targets(sources, [drafts[row][:-1] for row in asked])
-        for part, logits in in_parts(model, examples):
-            for number, tokens in zip(part.tolist(), logits.argmax(-1), strict=True):
-                row, stop = asked[number], examples.tokens.lengths[number]
+    # how many tokens at the start of a draft are known to be greedy
+    settled = dict.fromkeys(drafts, 0)
+    while pending := list(drafts):
+        sources = [rows.sources[row] for row in pending]
+        examples = objective.target_examples(sources, [drafts[row][:-1] for row in pending])
+        for batch, logits in model.batched_logits(examples):
+            for index, tokens in zip(batch.tolist(), logits.argmax(-1), strict=True):
+                row, stop = pending[index], examples.tokens.lengths[index]
                 draft = np.array(drafts.pop(row))
                 best = tokens[stop - len(draft) : stop]
                 best[: settled[row]] = draft[: settled[row]]

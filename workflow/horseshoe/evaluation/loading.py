@@ -1,10 +1,10 @@
-"""From a weights file to a model that can be asked."""
+"""Turns the contents of a weights file into a `Predictor`."""
 
 import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from horseshoe.engines.model import Model
+from horseshoe.engines.predictor import FastPredictor
 from horseshoe.errors import HorseshoeError
 from horseshoe.models import user_code
 from horseshoe.models.predictor import Predictor
@@ -12,36 +12,45 @@ from horseshoe.models.weights import flatten
 from horseshoe.training.weights_file import StoredModel
 
 if TYPE_CHECKING:
-    from horseshoe.models.modules import PlainModel
+    from horseshoe.models.modules import ModulePredictor
 
 
-def trained_model(
+def load_predictor(
     stored: StoredModel, path: Path, record: dict[str, Any], device: str
 ) -> Predictor:
-    """The model that the run with this record trained: the module if the plain engine took it, and
-    otherwise the fast copy, which on the compiled kernels imports no torch."""
+    """Returns the model in the implementation that trained it. `record` is the run's `run.json`.
+
+    That is the `nn.Module` if the plain engine trained any part of the run, since the user may have
+    edited the module. Otherwise it is a `FastPredictor`, which needs no torch on a CPU.
+    """
     architecture, engines = stored.architecture, (part["backend"] for part in record["computed"])
     if architecture.settings.type == "transformer" and "plain" not in engines:
-        return Model(architecture, flatten(architecture, stored.weights), device)
-    return plain_model(stored, path, device)
+        return FastPredictor(architecture, flatten(architecture, stored.weights), device)
+    return load_module_predictor(stored, path, device)
 
 
-def plain_model(stored: StoredModel, path: Path, device: str = "cpu") -> "PlainModel":
-    """The module that was read from `path`, with dropout off."""
-    from horseshoe.models.modules import PlainModel, build_module, load_weights, seeded
+def load_module_predictor(
+    stored: StoredModel, path: Path, device: str = "cpu"
+) -> "ModulePredictor":
+    """Returns the model as an `nn.Module` in evaluation mode. `stored` was read from `path`."""
+    from horseshoe.models.modules import ModulePredictor, build_module, load_weights, seeded
 
     settings = stored.architecture.settings
     root = Path() if settings.is_built_in else _root_of_code(stored, path)
     with seeded(0):
         module = build_module(stored.architecture, root)
-    with user_code.blame(settings.type, f"does not take the weights in {path}"):
+    with user_code.user_errors(settings.type, f"does not take the weights in {path}"):
         load_weights(module, stored.weights)
-    return PlainModel(stored.architecture, module.to(device).eval())
+    return ModulePredictor(stored.architecture, module.to(device).eval())
 
 
 def _root_of_code(stored: StoredModel, path: Path) -> Path:
-    """The folder in which the user's class is found as it was trained: the working one, or that
-    of the run's project. A file among the results or the installed libraries is not theirs."""
+    """Returns the folder that holds the user's model file, unchanged since training.
+
+    The working folder is tried first, and then the run's project. Loading a model executes that
+    file, so one that lies among the results or the installed libraries is never accepted: it may
+    have come with someone else's run.
+    """
     reference, folder = stored.architecture.settings.type, path.absolute().parent
     results = next((p.parent for p in folder.parents if p.match("results/runs")), None)
     roots = [Path(), results.parent] if results else [Path()]

@@ -1,4 +1,8 @@
-"""A finished run's answer to each held-out row."""
+"""The `score` job: stores a finished run's answer to each held-out row.
+
+`score_run` is the entry point. The columns depend on how the dataset is scored, and are described
+in docs/outputs.md. A *rival* is a rule that competes with the correct one, such as the linear rule.
+"""
 
 import sys
 from contextlib import AbstractContextManager
@@ -13,32 +17,36 @@ from horseshoe.data.parquet import read_parquet, write_parquet
 from horseshoe.data.store import read_description, read_split
 from horseshoe.data.tasks.fronting import fronting
 from horseshoe.errors import HorseshoeError
-from horseshoe.evaluation.greedy import writes, writes_classes
-from horseshoe.evaluation.loading import trained_model
-from horseshoe.models import predictor
+from horseshoe.evaluation.greedy import greedy_matches_classes, greedy_matches_target
+from horseshoe.evaluation.loading import load_predictor
 from horseshoe.models.objectives import OBJECTIVES
 from horseshoe.models.objectives.tokenizer import VERDICTS, Tokenizer
 from horseshoe.training import runs
 from horseshoe.training.devices import claim_device
-from horseshoe.training.scores import MEASURES, Grades, Measure
+from horseshoe.training.scores import GRADERS, Grader, Grades
 from horseshoe.training.settings import RunSettings, TrainingSettings
 from horseshoe.training.weights_file import damaged, kept_steps, read_weights, weights_path
 
 TESTS = "tests"  # the folder of a run's predictions on `data.tests`
-WRITTEN_ROWS = 250  # of a set, whose questions are decoded word by word
-SAME_LOSS = 0.01  # how far, as a share and at least, a loss may lie from that of the run's curve
+DECODED_ROWS = 250  # the most rows of a split whose output is decoded and stored
+# the relative and absolute tolerance between a loss and the one in the run's curves
+LOSS_TOLERANCE = 0.01
+# the columns and types of an empty table
 NO_ROWS = {"row": int, "correct": bool, "split": str}
 
 
 def rival_column(name: str) -> str:
-    """The column that says whether an answer is this rival's."""
+    """Returns the name of the column that says whether an answer follows this rival."""
     return name if name == "linear" else f"follows_{name}"
 
 
 def score_run(folder: Path, dataset: Path, tests: dict[str, str], granted_gpus: int = 0) -> None:
-    """Writes the run's predictions on its dataset, and on each test file as `tests/KEY.parquet`.
+    """Writes the run's predictions on its dataset's held-out splits, and on further test files.
 
-    A diverged run has no final predictions, and none from the step of its NaN on.
+    `tests` maps a key to the path of a test file. Each file is scored with the final weights and
+    with those of every kept step, and the results go to `tests/KEY.parquet`.
+
+    A diverged run has no final predictions, and none for the steps from its first NaN onwards.
     """
     record, description = runs.read_record(folder), read_description(dataset)
     settings, diverged_at = RunSettings.model_validate(record["settings"]), record["diverged_at"]
@@ -56,46 +64,48 @@ def score_run(folder: Path, dataset: Path, tests: dict[str, str], granted_gpus: 
     with _device(settings.training, granted_gpus) as device:
         for step in steps:
             scorer = Scorer(weights_path(folder, step), description, record, device)
-            place = {"step": final_step if step is None else step, "final": step is None}
+            step_columns = {"step": final_step if step is None else step, "final": step is None}
             if not scorer.has_checksum:
-                scorer.check_loss(read_split(dataset, "validation"), place["step"])
+                scorer.check_loss(read_split(dataset, "validation"), step_columns["step"])
             for key, rows in test_rows.items():
                 try:
-                    blocks[key].append(scorer.predict(rows, key).assign(**place))
+                    blocks[key].append(scorer.predict(rows, key).assign(**step_columns))
                 except HorseshoeError as error:
                     raise HorseshoeError(f"{tests[key]}: {error}") from None
             if step is None:
                 predictions = [scorer.predict(read_split(dataset, n), n) for n in held_out]
     for key, parts in blocks.items():
-        table = _joined(parts, NO_ROWS | {"step": int, "final": bool})
+        table = _concatenate(parts, NO_ROWS | {"step": int, "final": bool})
         write_parquet(folder / TESTS / f"{key}.parquet", table)
-    write_parquet(folder / runs.PREDICTIONS, _joined(predictions, NO_ROWS))
+    write_parquet(folder / runs.PREDICTIONS, _concatenate(predictions, NO_ROWS))
 
 
 class Scorer:
-    """The model in one weights file, and how its dataset is scored."""
+    """Makes tables of predictions with the model in one weights file."""
 
     def __init__(
         self, path: Path, description: dict[str, Any], record: dict[str, Any], device: str
     ) -> None:
         stored = read_weights(path)
-        self.model = trained_model(stored, path, record, device)
+        self.model = load_predictor(stored, path, record, device)
         self.tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
-        self.description, self.settings = (
-            description,
-            RunSettings.model_validate(record["settings"]),
-        )
+        self.description = description
+        self.settings = RunSettings.model_validate(record["settings"])
         self.path, self.has_checksum = path, stored.has_checksum
 
     def check_loss(self, validation: pd.DataFrame, step: int) -> None:
-        """Weights without a checksum must give the validation loss that their run recorded."""
+        """Detects damage in weights that have no checksum.
+
+        Raises `HorseshoeError` unless they give the validation loss that the run recorded at
+        `step`.
+        """
         folder = self.path.parent
         curves = read_parquet(folder / runs.CURVES, f"Delete {folder} and run again to retrain it.")
         rows = validation[validation.scored >= 0][: self.settings.evaluation.validation_rows]
-        measure = MEASURES[self.description["score"]](rows, self.tokenizer, self.description, 1)
-        loss = predictor.score(self.model, measure.examples).loss.sum() / measure.labels.sum()
+        grader = GRADERS[self.description["score"]](rows, self.tokenizer, self.description, 1)
+        loss = self.model.score(grader.examples).loss.sum() / grader.labels.sum()
         for recorded in curves.eval_loss[(curves.eval_set == "validation") & (curves.step == step)]:
-            if not np.isclose(loss, recorded, rtol=SAME_LOSS, atol=SAME_LOSS):
+            if not np.isclose(loss, recorded, rtol=LOSS_TOLERANCE, atol=LOSS_TOLERANCE):
                 raise damaged(
                     self.path,
                     f"gives a validation loss of {loss:.3f} where its run had {recorded:.3f}, so "
@@ -103,73 +113,84 @@ class Scorer:
                 )
 
     def predict(self, rows: pd.DataFrame, split: str) -> pd.DataFrame:
-        """One row for each scored row."""
+        """Returns a table with one prediction for each scored row of a split."""
         rows, score = rows[rows.scored >= 0], self.description["score"]
         beams = self.settings.evaluation.beams
-        measure = MEASURES[score](rows, self.tokenizer, self.description, beams)
-        grades = measure.grade(self.model)
+        grader = GRADERS[score](rows, self.tokenizer, self.description, beams)
+        grades = grader.grade(self.model)
         columns: dict[str, Any]
         if score == "label":
             columns = {"accepted": grades.answers == VERDICTS[True], "correct": grades.correct}
         elif score == "valid":
             columns = {"output": grades.answers, "correct": grades.correct}
         elif score == "exact":
-            columns = self._of_whole_outputs(measure, grades)
+            columns = self._exact_match_columns(grader, grades)
         else:
-            columns = self._of_one_word(measure, grades)
+            columns = self._scored_token_columns(grader, grades)
         return pd.DataFrame({"row": rows.index, **columns, "split": split})
 
-    def _of_one_word(self, measure: Measure, grades: Grades) -> dict[str, Any]:
+    def _scored_token_columns(self, grader: Grader, grades: Grades) -> dict[str, Any]:
+        """Returns the columns for a dataset that is scored on one token of each target."""
         columns: dict[str, Any] = {"answer": grades.answers, "correct": grades.correct}
-        for name, answers in self._rivals(measure.rows).items():
+        for name, answers in self._rivals(grader.rows).items():
             columns[rival_column(name)] = grades.answers == answers.to_numpy()
-        columns["correct_in_vocabulary"] = possible = np.asarray(grades.best == measure.gold)
-        # A lone sentence has no one right way to go on.
-        has_sources = (measure.rows.source != "").any()
-        if has_sources and OBJECTIVES[self.settings.training.objective].writes:
-            asked = (self.model, measure.objective, measure.encoded)
-            columns["exact_match"] = writes(*asked, among=possible)
-            if named := self.description["word_classes"]:
+        columns["correct_in_vocabulary"] = possible = np.asarray(grades.best == grader.gold)
+        # A sentence without a source has many correct continuations, so its output is not judged.
+        has_sources = (grader.rows.source != "").any()
+        if has_sources and OBJECTIVES[self.settings.training.objective].generates:
+            asked = (self.model, grader.objective, grader.encoded)
+            columns["exact_match"] = greedy_matches_target(*asked, among=possible)
+            if word_classes := self.description["word_classes"]:
                 classes = [
-                    ("class", named[w]) if w in named else ("word", w) for w in measure.words
+                    ("class", word_classes[w]) if w in word_classes else ("word", w)
+                    for w in grader.words
                 ]
-                columns["strict"] = writes_classes(*asked, pd.factorize(pd.Series(classes))[0])
-            if questions := self._questions(measure):
+                columns["strict"] = greedy_matches_classes(
+                    *asked, pd.factorize(pd.Series(classes))[0]
+                )
+            if questions := self._decode_questions(grader):
                 columns["output"] = list(map(questions.get, range(len(possible))))
         return columns
 
-    def _questions(self, measure: Measure) -> dict[int, str]:
-        """Greedy outputs for the first rows that must front another auxiliary than their first."""
+    def _decode_questions(self, grader: Grader) -> dict[int, str]:
+        """Returns greedy outputs, by row index, for questions that tell the two rules apart.
+
+        These are the first rows whose target fronts an auxiliary other than the source's first.
+        """
         choices = set(self.description["choices"])
-        pairs = enumerate(zip(measure.rows.source, measure.rows.target, strict=True))
-        asked = list(islice((n for n, pair in pairs if fronting(*pair, choices)), WRITTEN_ROWS))
+        pairs = enumerate(zip(grader.rows.source, grader.rows.target, strict=True))
+        asked = list(islice((n for n, pair in pairs if fronting(*pair, choices)), DECODED_ROWS))
         if not asked:
             return {}
-        sources = [measure.encoded.sources[n] for n in asked]
-        found = measure.objective.write(self.model, sources, 1, 2 * max(map(len, sources)))
+        sources = [grader.encoded.sources[n] for n in asked]
+        found = grader.objective.generate(self.model, sources, 1, 2 * max(map(len, sources)))
         return dict(zip(asked, map(self.tokenizer.vocabulary.decode, found), strict=True))
 
-    def _of_whole_outputs(self, measure: Measure, grades: Grades) -> dict[str, Any]:
-        rows, known = measure.rows, set(self.tokenizer.vocabulary.tokens)
+    def _exact_match_columns(self, grader: Grader, grades: Grades) -> dict[str, Any]:
+        """Returns the columns for a dataset that is scored by exact match."""
+        rows, known = grader.rows, set(self.tokenizer.vocabulary.tokens)
         columns = {"correct": grades.correct}
         for name, targets in self._rivals(rows).items():
             agrees = (targets == rows.target).to_numpy()
-            writable = np.array([bool(t) and known.issuperset(t.split()) for t in targets])
-            open_rows = writable & ~agrees & ~grades.correct
-            theirs = self.tokenizer.encode(
-                rows.assign(target=targets.where(open_rows, rows.target))
+            in_vocabulary = np.array([bool(t) and known.issuperset(t.split()) for t in targets])
+            # The model can follow the rival only in these rows, so only they are run again.
+            undecided = in_vocabulary & ~agrees & ~grades.correct
+            rival_rows = self.tokenizer.encode(
+                rows.assign(target=targets.where(undecided, rows.target))
             )
-            follows = writes(self.model, measure.objective, theirs, among=open_rows)
+            follows = greedy_matches_target(
+                self.model, grader.objective, rival_rows, among=undecided
+            )
             columns[rival_column(name)] = follows | (agrees & grades.correct)
         return columns | {"exact_match": grades.correct}
 
     def _rivals(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
-        """Each rival's answers."""
+        """Returns each rival's answers to the rows, by the rival's name."""
         return {name: rows[column] for name, column in self.description["rivals"].items()}
 
 
 def _read_test(dataset: Path, file: Path) -> pd.DataFrame:
-    from horseshoe.data.files.test_sets import read_test  # loads the parser
+    from horseshoe.data.files.test_sets import read_test  # slow: it loads the parser
 
     rows, warnings = read_test(dataset, file)
     for warning in warnings:
@@ -178,7 +199,7 @@ def _read_test(dataset: Path, file: Path) -> pd.DataFrame:
 
 
 def _device(settings: TrainingSettings, granted_gpus: int) -> AbstractContextManager[str]:
-    """A run that was trained on a GPU is scored on the CPU where there is none."""
+    """Claims the device for scoring. If no GPU is available, even a GPU run uses the CPU."""
     if settings.device == "cuda" and not granted_gpus:
         import torch
 
@@ -186,7 +207,8 @@ def _device(settings: TrainingSettings, granted_gpus: int) -> AbstractContextMan
     return claim_device(TrainingSettings(device="auto"), granted_gpus)
 
 
-def _joined(parts: list[pd.DataFrame], empty: dict[str, type]) -> pd.DataFrame:
+def _concatenate(parts: list[pd.DataFrame], empty: dict[str, type]) -> pd.DataFrame:
+    """Concatenates the tables. If there are none, returns an empty one with the columns `empty`."""
     if parts:
         return pd.concat(parts, ignore_index=True)
     return pd.DataFrame(columns=list(empty)).astype(empty)

@@ -1,4 +1,4 @@
-"""Runs each check in a process of its own, since one CUDA error spoils a process for good."""
+"""Runs each check in a process of its own, since a CUDA error leaves a process unusable."""
 
 import argparse
 import hashlib
@@ -18,31 +18,36 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_json, write_json
 
 FORMAT = 1
-SECONDS_TO_END = 5  # kept back from the time limit
+SECONDS_TO_END = 5  # reserved from the time limit, for cleaning up
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """0 if every check has passed, 1 if one has failed, and 2 if some are still to run."""
+    """Returns 0 if all checks passed, 1 if one failed, and 2 if some have yet to run."""
     began = time.monotonic()
     parser = argparse.ArgumentParser(
         "python -m horseshoe.gpu_check",
-        description="Check the GPU path against the CPU, and time it. Run it again to go on.",
+        description="Check GPU training against the CPU, and time it. Run it again to continue.",
     )
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="cpu rehearses")
-    parser.add_argument("--out", type=Path, default=Path("results/gpu_check"), help="a folder")
-    parser.add_argument("--minutes", type=float, default=9, help="it ends within so many")
+    parser.add_argument(
+        "--device", choices=["cuda", "cpu"], default="cuda", help="cpu rehearses without a GPU"
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path("results/gpu_check"), help="the folder for the results"
+    )
+    parser.add_argument("--minutes", type=float, default=9, help="the time limit")
     options = parser.parse_args(arguments)
     deadline = began + 60 * options.minutes - SECONDS_TO_END
 
-    # This process never touches the GPU or starts a thread, so its forks are sound and need no
-    # imports of their own.
+    # This process never touches the GPU or starts a thread, so it is safe to fork. The forks
+    # inherit these imports, which saves each of them several seconds.
     from horseshoe.engines.stacked.capture import place_caches
     from horseshoe.gpu_check import checks, timing
 
     place_caches()
-    import_module("torch._dynamo")  # every check needs it, and it reads where the caches are
-    site = checks.Site(options.device, options.out / f"work-{options.device}")
-    machine = _in_process(checks.prepare, site, deadline)
+    # every check needs it, and importing it reads the cache paths
+    import_module("torch._dynamo")
+    setup = checks.Setup(options.device, options.out / f"work-{options.device}")
+    machine = _in_process(checks.prepare, setup, deadline)
     if machine.pop("status") != "passed":
         raise HorseshoeError(machine.get("error", "There was no time to start. Raise --minutes."))
     del machine["seconds"]
@@ -52,15 +57,15 @@ def main(arguments: list[str] | None = None) -> int:
     results = earlier["results"] if head.items() <= earlier.items() else {}
 
     everything = checks.CHECKS | timing.timings(options.device)
-    # What has never run comes first, so that a check that fails or hangs holds up no other.
+    # Checks that have never run come first, so that one that fails or hangs blocks no other.
     for name in sorted(everything, key=lambda name: name in results):
         if results.get(name, {}).get("status") != "passed":
             if time.monotonic() >= deadline:
                 continue
-            results[name] = _in_process(everything[name], site, deadline)
+            results[name] = _in_process(everything[name], setup, deadline)
             write_json(path, head | {"results": results})
-        facts = "".join(f"\n    {k}: {v}" for k, v in results[name].items() if k != "status")
-        print(f"{results[name]['status']}: {name}{facts}", flush=True)
+        details = "".join(f"\n    {k}: {v}" for k, v in results[name].items() if k != "status")
+        print(f"{results[name]['status']}: {name}{details}", flush=True)
 
     statuses = [results.get(name, {}).get("status") for name in everything]
     passed, failed = statuses.count("passed"), statuses.count("failed")
@@ -70,10 +75,11 @@ def main(arguments: list[str] | None = None) -> int:
     return 1 if failed else 2 if left else 0
 
 
-def _in_process(check: Any, site: Any, deadline: float) -> dict[str, Any]:
+def _in_process(check: Any, setup: Any, deadline: float) -> dict[str, Any]:
+    """Runs a check in a forked process, which is killed at the deadline. Returns its result."""
     context, began = get_context("fork"), time.monotonic()
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_serve, args=(check, site, sender))
+    process = context.Process(target=_serve, args=(check, setup, sender))
     process.start()
     sender.close()
     pid = process.pid
@@ -87,16 +93,18 @@ def _in_process(check: Any, site: Any, deadline: float) -> dict[str, Any]:
         result = {"status": "failed", "error": f"its process ended with {process.exitcode}"}
     finally:
         with suppress(ProcessLookupError):
-            os.killpg(pid, signal.SIGKILL)  # with the compiler's workers
+            # the whole process group, with the compiler's workers
+            os.killpg(pid, signal.SIGKILL)
         process.kill()
         process.join()
     return result | {"seconds": round(time.monotonic() - began, 1)}
 
 
-def _serve(check: Any, site: Any, sender: Connection) -> None:
+def _serve(check: Any, setup: Any, sender: Connection) -> None:
+    """Runs a check in the child process, and sends its result to the parent."""
     os.setsid()
     try:
-        sender.send({"status": "passed", **check(site)})
+        sender.send({"status": "passed", **check(setup)})
     except Exception as error:
         if not isinstance(error, HorseshoeError):
             traceback.print_exc()
@@ -104,7 +112,7 @@ def _serve(check: Any, site: Any, sender: Connection) -> None:
 
 
 def _source_hash() -> str:
-    """Results from other code are not kept."""
+    """Returns a hash of the package's source. Results from other source are discarded."""
     paths = sorted(Path(__file__).parents[1].rglob("*"))
     sources = (path.read_bytes() for path in paths if path.suffix in (".py", ".h", ".cpp"))
     return hashlib.sha256(b"".join(sources)).hexdigest()[:16]

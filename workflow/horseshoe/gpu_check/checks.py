@@ -1,4 +1,8 @@
-"""Each engine on the device against the plain engine on the CPU, the most telling checks first."""
+"""Compares each engine on the device with the plain engine on the CPU.
+
+A check returns details to print, or raises `HorseshoeError`. `CHECKS` lists them, the most
+informative first.
+"""
 
 import os
 import shutil
@@ -12,8 +16,8 @@ import numpy as np
 import torch
 
 from horseshoe.engines.engine import Engine
-from horseshoe.engines.model import Model
 from horseshoe.engines.plain.engine import PlainEngine
+from horseshoe.engines.predictor import FastPredictor
 from horseshoe.engines.stacked.engine import EAGER, Mode, StackedEngine
 from horseshoe.engines.state import named_weights
 from horseshoe.errors import HorseshoeError
@@ -27,14 +31,18 @@ from horseshoe.training.job import Trainer
 from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import weights_path
 
-Facts = dict[str, Any]
-# The largest difference allowed in a loss, a weight or a logit; Adam magnifies float32's rounding.
+Details = dict[str, Any]
+# The largest difference allowed in a loss, a weight or a logit. It is loose for float32, because
+# Adam magnifies rounding errors.
 TOLERANCES = {"float64": 1e-8, "float32": 1e-2}
 POSITIONS = ("sinusoidal", "rotary", "alibi", "learned", "none")
+# the step at which the resume check kills its job
 KILLED_AT = 7
 
 
-class Site(NamedTuple):
+class Setup(NamedTuple):
+    """The device to check, and a folder to work in."""
+
     device: str  # cuda, or cpu for a rehearsal
     folder: Path
 
@@ -47,27 +55,30 @@ class Site(NamedTuple):
         return self.folder / "dataset"
 
 
-def prepare(site: Site) -> Facts:
+def prepare(setup: Setup) -> Details:
     """Builds the dataset, and describes the machine."""
-    if site.on_gpu and not torch.cuda.is_available():
+    if setup.on_gpu and not torch.cuda.is_available():
         cause = "no GPU is visible" if torch.version.cuda else "this PyTorch is a CPU-only build"
         raise HorseshoeError(f"There is nothing to check: {cause}. To rehearse, add --device cpu.")
-    dataset.build(site.dataset)
-    machine = describe_machine("", site.device)
+    dataset.build(setup.dataset)
+    machine = describe_machine("", setup.device)
     return {key: machine[key] for key in ("hardware", "versions")}
 
 
 def stacked_engine(
-    site: Site, data: TrainingData, seeds: list[int], mode: Mode, size: int | None
+    setup: Setup, data: TrainingData, seeds: list[int], mode: Mode, size: int | None
 ) -> StackedEngine:
-    """In this mode or not at all. A rehearsal cannot capture."""
-    mode, schedule = Mode(mode.compiled, mode.captured and site.on_gpu), data.schedule
+    """Returns a stacked engine in this mode, and raises an error if it had to fall back.
+
+    A rehearsal on the CPU cannot capture CUDA graphs, so it leaves that out.
+    """
+    mode, schedule = Mode(mode.compiled, mode.captured and setup.on_gpu), data.schedule
     engine = StackedEngine(
         data.architecture,
         data.settings.training,
         data.train,
         [schedule.initial_state(data.architecture, seed) for seed in seeds],
-        site.device,
+        setup.device,
         schedule.batch_size,
         schedule.steps,
         modes=[] if mode == EAGER else [mode],
@@ -78,51 +89,58 @@ def stacked_engine(
     return engine
 
 
-def check_stacked(site: Site) -> Facts:
-    """Two stacks of two seeds, so that graphs on different streams run side by side."""
-    facts = {}
+def check_stacked(setup: Setup) -> Details:
+    """Checks captured steps on every objective.
+
+    It uses two stacks of two seeds, so that graphs on different streams run concurrently.
+    """
+    details = {}
     for number, objective in enumerate(OBJECTIVES):
         model = {"positions": POSITIONS[number % 5], "norm": ("post", "pre")[number % 2]}
-        data = _small(site, model, objective=objective, precision="float64")
-        engine = stacked_engine(site, data, [0, 1, 2, 3], Mode(False, True), size=2)
-        facts[objective] = _compare(site, engine, data, [0, 1, 2, 3])
+        data = _small(setup, model, objective=objective, precision="float64")
+        engine = stacked_engine(setup, data, [0, 1, 2, 3], Mode(False, True), size=2)
+        details[objective] = _compare(setup, engine, data, [0, 1, 2, 3])
         if data.train.source:
             _compare_beams(engine.model(0), data)
-        del engine  # its graphs go before the next are captured
-    return facts
+        del engine  # free its graphs before the next ones are captured
+    return details
 
 
-def check_compile(site: Site) -> Facts:
-    data = _small(site, {}, precision="float32")
-    engine = stacked_engine(site, data, [0, 1, 2, 3], Mode(True, True), size=2)
-    return {"path": engine.name, "difference": _compare(site, engine, data, [0, 1, 2, 3])}
+def check_compile(setup: Setup) -> Details:
+    """Checks a step that is both compiled and captured."""
+    data = _small(setup, {}, precision="float32")
+    engine = stacked_engine(setup, data, [0, 1, 2, 3], Mode(True, True), size=2)
+    return {"path": engine.name, "difference": _compare(setup, engine, data, [0, 1, 2, 3])}
 
 
-def check_plain(site: Site) -> Facts:
+def check_plain(setup: Setup) -> Details:
+    """Checks the plain engine on every objective, and on a GRU and an LSTM."""
     runs_to_check = [("transformer", objective) for objective in OBJECTIVES]
-    facts = {}
+    details = {}
     for model, objective in [*runs_to_check, ("gru", "language-model"), ("lstm", "seq2seq")]:
         training = {"objective": objective, "precision": "float64", "backend": "plain"}
-        data = _small(site, {"type": model}, **training)
-        engine = make_engine(data, [initial_state(data, 0)], site.device)
-        facts[f"{model}, {objective}"] = _compare(site, engine, data, [0])
-    return facts
+        data = _small(setup, {"type": model}, **training)
+        engine = make_engine(data, [initial_state(data, 0)], setup.device)
+        details[f"{model}, {objective}"] = _compare(setup, engine, data, [0])
+    return details
 
 
 class _KilledTrainer(Trainer):
+    """A job that kills its own process once it has saved step `KILLED_AT`."""
+
     def _save(self, engine: Engine, group: list[Any], keeping: int) -> None:
         super()._save(engine, group, keeping)
         if group[0].step >= KILLED_AT:
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def check_resume(site: Site) -> Facts:
-    """A job that is killed and started again must end on the same bits as one that is not."""
-    facts, seeds = {}, [0, 1]
+def check_resume(setup: Setup) -> Details:
+    """Checks that a job that is killed and resumed ends with the same weights, bit for bit."""
+    details, seeds = {}, [0, 1]
     for backend in ("torch", "plain"):
-        folder = site.folder / f"resume-{backend}"
+        folder = setup.folder / f"resume-{backend}"
         shutil.rmtree(folder, ignore_errors=True)
-        training = {"device": site.device, "backend": backend, "checkpoint_minutes": 0}
+        training = {"device": setup.device, "backend": backend, "checkpoint_minutes": 0}
         settings = _settings({}, steps=2 * KILLED_AT, **training)
         jobs = [
             (Trainer, "whole", 0),
@@ -130,7 +148,7 @@ def check_resume(site: Site) -> Facts:
             (Trainer, "cut", 0),
         ]
         for trainer, name, expected in jobs:
-            job = trainer(settings, site.dataset, folder / name, seeds)
+            job = trainer(settings, setup.dataset, folder / name, seeds)
             process = get_context("fork").Process(target=job.run)
             process.start()
             process.join()
@@ -142,11 +160,11 @@ def check_resume(site: Site) -> Facts:
             whole, cut = (runs.seed_folder(folder / name, seed) for name in ("whole", "cut"))
             if weights_path(whole).read_bytes() != weights_path(cut).read_bytes():
                 raise HorseshoeError(f"on the {backend} backend, resuming changed the weights")
-        facts[backend] = "the same bits"
-    return facts
+        details[backend] = "the same bits"
+    return details
 
 
-CHECKS: dict[str, Callable[[Site], Facts]] = {
+CHECKS: dict[str, Callable[[Setup], Details]] = {
     "the stacked engine on every objective": check_stacked,
     "the compiled step": check_compile,
     "a kill and resume": check_resume,
@@ -154,7 +172,7 @@ CHECKS: dict[str, Callable[[Site], Facts]] = {
 }
 
 
-def _settings(model: Facts, **training: Any) -> RunSettings:
+def _settings(model: Details, **training: Any) -> RunSettings:
     return RunSettings.model_validate(
         {
             "model": {"layers": 1, "width": 32, "heads": 4} | model,
@@ -164,16 +182,19 @@ def _settings(model: Facts, **training: Any) -> RunSettings:
     )
 
 
-def _small(site: Site, model: Facts, **training: Any) -> TrainingData:
-    return TrainingData(site.dataset, _settings(model, **training))
+def _small(setup: Setup, model: Details, **training: Any) -> TrainingData:
+    return TrainingData(setup.dataset, _settings(model, **training))
 
 
-def _compare(site: Site, engine: Engine, data: TrainingData, seeds: list[int]) -> str:
-    """Trains with dropout, and returns the largest difference from the CPU."""
+def _compare(setup: Setup, engine: Engine, data: TrainingData, seeds: list[int]) -> str:
+    """Trains a few steps with dropout, on `engine` and on the CPU, and compares the results.
+
+    Returns the largest difference as text, or raises `HorseshoeError` if it is too large.
+    """
     architecture, settings = data.architecture, data.settings.training
     states = [initial_state(data, seed) for seed in seeds]
     reference = PlainEngine(architecture, settings, data.train, states, "cpu")
-    block, rows = data.schedule.block(seeds, 0, 20 if site.on_gpu else 2), np.arange(16)
+    block, rows = data.schedule.block(seeds, 0, 20 if setup.on_gpu else 2), np.arange(16)
     examples = data.train.take(rows)
     real = np.arange(examples.labels.values.shape[1]) < examples.labels.lengths[:, None]
 
@@ -197,9 +218,15 @@ def _compare(site: Site, engine: Engine, data: TrainingData, seeds: list[int]) -
     return f"within {max(differences.values()):.1e}"
 
 
-def _compare_beams(model: Model, data: TrainingData) -> None:
+def _compare_beams(model: FastPredictor, data: TrainingData) -> None:
+    """Checks that beam search finds the same outputs on the device as on the CPU."""
     assert data.train.source is not None
-    start, end = data.vocabulary.encode("<start> <end>")
-    search = (data.train.source.take(np.arange(8)), start, end, 3, 10)
-    if model.beam_search(*search) != Model(model.architecture, model.weights).beam_search(*search):
+    padded = data.train.source.take(np.arange(8))
+    rows = zip(padded.values.tolist(), padded.lengths, strict=True)
+    sources = [row[: length - 1] for row, length in rows]  # without their end tokens
+    found, wanted = (
+        data.tokenizer.objective.generate(each, sources, beams=3, max_length=10)
+        for each in (model, FastPredictor(model.architecture, model.weights))
+    )
+    if found != wanted:
         raise HorseshoeError("beam search finds other outputs than on the CPU")

@@ -1,4 +1,4 @@
-"""Sentences as padded arrays of token numbers."""
+"""The vocabulary, and batches of sentences as padded arrays of token ids."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,37 +8,44 @@ import numpy as np
 
 from horseshoe.errors import HorseshoeError, suggest
 
-UNLABELLED = -1
+UNLABELLED = -1  # the label of a position that does not count in the loss
 
 
 class Vocabulary:
+    """Maps tokens to their ids and back. A token's id is its index in `tokens`."""
+
     def __init__(self, tokens: Sequence[str]) -> None:
         self.tokens = list(tokens)
-        self.number = {token: number for number, token in enumerate(self.tokens)}
-        if len(self.number) < len(self.tokens):
+        self.index_of = {token: index for index, token in enumerate(self.tokens)}
+        if len(self.index_of) < len(self.tokens):
             clash = next(token for token in self.tokens if self.tokens.count(token) > 1)
             raise HorseshoeError(f"The word '{clash}' is one of the model's own tokens. Rename it.")
 
     def encode(self, text: str) -> list[int]:
+        """Returns the id of each token in `text`, whose tokens are separated by spaces."""
         try:
-            return [self.number[word] for word in text.split()]
+            return [self.index_of[word] for word in text.split()]
         except KeyError as error:
             word = error.args[0]
             raise HorseshoeError(
                 f"'{word}' is not in the model's vocabulary. {suggest(word, self.tokens)}"
             ) from None
 
-    def decode(self, numbers: Sequence[int]) -> str:
-        return " ".join(self.tokens[number] for number in numbers)
+    def decode(self, ids: Sequence[int]) -> str:
+        """Returns the tokens with these ids, joined by spaces."""
+        return " ".join(self.tokens[index] for index in ids)
 
 
 @dataclass(frozen=True)
 class Padded:
+    """Rows of different lengths, padded on the right to form one array."""
+
     values: np.ndarray  # [rows, longest], int32
     lengths: np.ndarray  # [rows], int32
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]], padding: int = 0) -> "Padded":
+        """Pads lists of token ids to the length of the longest."""
         lengths = np.fromiter(map(len, rows), np.int32, len(rows))
         values = np.full((len(rows), lengths.max(initial=1)), padding, np.int32)
         real = np.arange(values.shape[1]) < lengths[:, None]
@@ -46,23 +53,29 @@ class Padded:
         return cls(values, lengths)
 
     def take(self, rows: np.ndarray) -> "Padded":
+        """Returns the rows with these indices, without the columns that none of them uses."""
         lengths = self.lengths[rows]
         return Padded(self.values[rows, : lengths.max()], lengths)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """A model's inputs, and the token that it should predict at each position or at the last."""
+    """A batch of model inputs with their labels.
+
+    There is either a label for each position, or (with `last_only`) one label for each row, which
+    the model predicts at the row's last token.
+    """
 
     tokens: Padded
-    labels: Padded  # as long as `tokens`, or one label a row
+    labels: Padded  # the same shape as `tokens`, or [rows, 1] with `last_only`
     last_only: bool = False
-    source: Padded | None = None  # what an encoder-decoder's encoder reads
-    prefixes: np.ndarray | None = None  # [rows], int32: so many first tokens all see one another
+    source: Padded | None = None  # the input of an encoder-decoder's encoder
+    # [rows], int32: the length of each row's prefix, within which attention is bidirectional
+    prefixes: np.ndarray | None = None
 
     @classmethod
     def next_token(cls, rows: Sequence[list[int]], source: Padded | None = None) -> "Examples":
-        """Each token but the first is the label of the one before it."""
+        """Returns examples in which each position's label is the token after it."""
         whole = Padded.of(rows, UNLABELLED)
         lengths = whole.lengths - 1
         tokens = Padded(np.maximum(whole.values[:, :-1], 0), lengths)
@@ -70,12 +83,12 @@ class Examples:
 
     @classmethod
     def last_token(cls, rows: Sequence[list[int]]) -> "Examples":
-        """The last token of a row is its only label."""
+        """Returns examples in which each row's last token is removed and becomes its only label."""
         labels = Padded.of([row[-1:] for row in rows])
         return cls(Padded.of([row[:-1] for row in rows]), labels, True)
 
     def label_last(self, counts: Sequence[int]) -> "Examples":
-        """The same, with only so many labels left at the end of each row."""
+        """Returns a copy in which row `i` keeps only its last `counts[i]` labels."""
         values, lengths = self.labels.values, self.labels.lengths
         early = np.arange(values.shape[1]) < (lengths - np.asarray(counts))[:, None]
         return replace(self, labels=Padded(np.where(early, np.int32(UNLABELLED), values), lengths))
@@ -84,6 +97,7 @@ class Examples:
         return len(self.tokens.lengths)
 
     def take(self, rows: np.ndarray) -> "Examples":
+        """Returns the examples with these indices."""
         source = self.source and self.source.take(rows)
         prefixes = None if self.prefixes is None else self.prefixes[rows]
         tokens, labels = self.tokens.take(rows), self.labels.take(rows)

@@ -1,13 +1,14 @@
-"""Two small layers that the built-in models share."""
+"""Two small layers that the built-in models share: a hook point, and reproducible dropout."""
 
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-GOLDEN = 0x9E3779B9
-ROW_STRIDE = 4096  # between the counters of two rows
-KEPT_BITS = 24
+# The fast engines repeat these constants, in native/dropout.h and stacked/operations.py.
+GOLDEN = 0x9E3779B9  # 2**32 / the golden ratio: the hash inputs of two channels differ by this
+ROW_STRIDE = 4096  # the hash inputs of two rows differ by this
+KEPT_BITS = 24  # how many bits of the hash are compared with the dropout rate
 
 Bits = TypeVar("Bits", int, Tensor)
 
@@ -17,10 +18,11 @@ class HookPoint(nn.Identity):
 
 
 class Dropout(nn.Module):
-    """Dropout on [rows, positions, channels].
+    """Dropout with reproducible masks, for inputs of shape [rows, positions, channels].
 
-    Given a step's key, the mask is a hash of key, site, row, position and channel: the same on
-    every device and engine, whatever the padding. Without one it is PyTorch's own.
+    After `set_dropout_key`, the mask is a hash of the training step's key, the layer's number (its
+    "site"), the row, the position and the channel. It is then the same on every device and engine,
+    whatever the padding. Without a key, this is PyTorch's ordinary dropout.
     """
 
     def __init__(self, rate: float) -> None:
@@ -40,7 +42,11 @@ class Dropout(nn.Module):
 
 
 def set_dropout_key(module: nn.Module, key: int) -> None:
-    """Sites count from 1, in the order in which the layers were made."""
+    """Fixes the masks of every `Dropout` in `module` for one training step.
+
+    The layers are numbered from 1, in the order in which they were created. The fast engines number
+    their dropout sites in the same way.
+    """
     layers = (layer for layer in module.modules() if isinstance(layer, Dropout))
     for site, layer in enumerate(layers, 1):
         layer.key = _mix(_mix(key) + site)

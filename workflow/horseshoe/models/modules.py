@@ -1,9 +1,8 @@
-"""Any model as an `nn.Module`: making it, moving its weights, and running it on examples."""
+"""Builds any model as an `nn.Module`, copies weights in and out of it, and runs it on examples."""
 
 import random
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +12,22 @@ from torch import Tensor, nn
 from horseshoe.errors import HorseshoeError
 from horseshoe.models import user_code
 from horseshoe.models.examples import Examples
+from horseshoe.models.predictor import Predictor
 from horseshoe.models.recurrent import Recurrent
 from horseshoe.models.settings import Architecture
 from horseshoe.models.transformer import Transformer, stored_name
 
 
 def build_module(architecture: Architecture, root: Path = Path()) -> nn.Module:
-    """With weights from PyTorch's own generator. A user's file is looked for under `root`."""
+    """Returns a new module, whose weights are drawn from PyTorch's global generator.
+
+    If the model is a user's class, the path of its file is taken to be relative to `root`.
+    """
     settings = architecture.settings
     if settings.is_built_in:
         return (Transformer if settings.type == "transformer" else Recurrent)(architecture)
     make = user_code.load(settings.type, root)
-    with user_code.blame(settings.type, "fails as Name(vocabulary_size, **model.options)"):
+    with user_code.user_errors(settings.type, "fails as Name(vocabulary_size, **model.options)"):
         module = make(architecture.vocabulary_size, **settings.options)
     if not isinstance(module, nn.Module) or not any(p.requires_grad for p in module.parameters()):
         raise HorseshoeError(
@@ -45,7 +48,10 @@ def seed_generators(seed: int, device: str = "cpu") -> None:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seeds them for a while, and leaves a notebook's own draws as they were."""
+    """Seeds the global generators within a block, and restores their states afterwards.
+
+    This lets a notebook load a model without disturbing its own random numbers.
+    """
     python, numpy = random.getstate(), np.random.get_state()
     try:
         with torch.random.fork_rng(devices=[]):
@@ -57,13 +63,13 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
-    """A copy of its parameters and buffers, under the names that a weights file uses."""
+    """Returns a copy of the module's parameters and buffers, named as in a weights file."""
     tensors = module.state_dict().items()
     return {_stored(module, name): tensor.cpu().numpy().copy() for name, tensor in tensors}
 
 
 def load_weights(module: nn.Module, weights: dict[str, np.ndarray]) -> nn.Module:
-    """The module takes on the weights' precision too."""
+    """Loads `weights` into the module and returns it. Float64 weights make it a float64 module."""
     if any(weight.dtype == np.float64 for weight in weights.values()):
         module.double()
     names = module.state_dict()
@@ -79,22 +85,26 @@ def load_weights(module: nn.Module, weights: dict[str, np.ndarray]) -> nn.Module
 
 
 def _stored(module: nn.Module, name: str) -> str:
+    """Returns the name in a weights file of an entry of the module's `state_dict`."""
     return stored_name(name) if type(module) is Transformer else name
 
 
-@dataclass(frozen=True)
-class PlainModel:
-    """A module as a `Predictor`."""
+class ModulePredictor(Predictor):
+    """Runs an `nn.Module`. It serves every type of model, and respects hooks on the module."""
 
-    architecture: Architecture
-    module: nn.Module
+    def __init__(self, architecture: Architecture, module: nn.Module) -> None:
+        super().__init__(architecture)
+        self.module = module
 
     @property
     def device(self) -> str:
         return str(next(self.module.parameters()).device)
 
     def forward(self, examples: Examples) -> Tensor:
-        """[rows, labels, vocabulary], in whichever mode the module is in."""
+        """Returns the logits as a tensor, [rows, labels, vocabulary].
+
+        Unlike `logits`, this records gradients and leaves the module's training mode as it is.
+        """
         arrays = {"prefixes": examples.prefixes}
         if examples.source:
             arrays |= {"source": examples.source.values, "lengths": examples.source.lengths}
@@ -110,14 +120,19 @@ class PlainModel:
     def logits(self, examples: Examples) -> np.ndarray:
         self.module.eval()
         if self.device != "cpu":
-            torch.backends.cudnn.allow_tf32 = False  # its recurrent layers round by default
-        with torch.no_grad(), self.blame("fails"):
+            # cuDNN's recurrent layers use TF32 by default
+            torch.backends.cudnn.allow_tf32 = False
+        with torch.no_grad(), self.user_errors("fails"):
             return self.forward(examples).cpu().numpy()
 
-    def blame(self, what: str) -> AbstractContextManager[None]:
-        """A failure in a user's class becomes a message. Any other keeps its traceback."""
-        settings = self.architecture.settings
-        return nullcontext() if settings.is_built_in else user_code.blame(settings.type, what)
+    def user_errors(self, what: str) -> AbstractContextManager[None]:
+        """Turns an exception in a user's class into a `HorseshoeError`.
 
-    def tensor(self, numbers: np.ndarray) -> Tensor:
-        return torch.tensor(numbers, dtype=torch.int64, device=self.device)
+        An exception in a built-in model is a bug in horseshoe, so it keeps its traceback.
+        """
+        settings = self.architecture.settings
+        return nullcontext() if settings.is_built_in else user_code.user_errors(settings.type, what)
+
+    def tensor(self, integers: np.ndarray) -> Tensor:
+        """Returns the array as an int64 tensor on the module's device."""
+        return torch.tensor(integers, dtype=torch.int64, device=self.device)

@@ -1,4 +1,4 @@
-"""The GRU and the LSTM. Activations are [rows, positions, width]."""
+"""The GRU and the LSTM. Activations have the shape [rows, positions, width]."""
 
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
@@ -6,11 +6,14 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from horseshoe.models.layers import Dropout, HookPoint
 from horseshoe.models.settings import Architecture, ModelSettings
 
-LayerState = Tensor | tuple[Tensor, Tensor] | None  # an LSTM's has its cells too
+LayerState = Tensor | tuple[Tensor, Tensor] | None  # an LSTM's is (hidden state, cell state)
 
 
 class Recurrent(nn.Module):
-    """A decoder. With an encoder, each of its layers starts where the encoder's layer ended."""
+    """A recurrent decoder, with an optional encoder.
+
+    With an encoder, each decoder layer starts from the final state of the matching encoder layer.
+    """
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -23,10 +26,10 @@ class Recurrent(nn.Module):
     def forward(
         self,
         tokens: Tensor,  # [rows, positions], padded on the right
-        source: Tensor | None = None,  # the same, for the encoder
-        lengths: Tensor | None = None,  # [rows]: of the source, if it is padded
+        source: Tensor | None = None,  # the encoder's input, in the same form
+        lengths: Tensor | None = None,  # [rows]: the source lengths, if the source is padded
     ) -> Tensor:
-        """Logits, [rows, positions, vocabulary]."""
+        """Returns the logits, [rows, positions, vocabulary]."""
         states = None
         if self.encoder is not None:
             _, states = self.encoder(self.embedding(source), lengths=lengths)
@@ -35,6 +38,8 @@ class Recurrent(nn.Module):
 
 
 class RecurrentStack(nn.Module):
+    """The layers of an encoder or of a decoder."""
+
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.dropout = Dropout(settings.dropout)
@@ -44,6 +49,7 @@ class RecurrentStack(nn.Module):
     def forward(
         self, x: Tensor, starts: list[LayerState] | None = None, lengths: Tensor | None = None
     ) -> tuple[Tensor, list[LayerState]]:
+        """Returns the last layer's outputs, and every layer's final state."""
         x, ends = self.embedded(self.dropout(x)), []
         for number, layer in enumerate(self.layers):
             x, end = layer(x, starts[number] if starts else None, lengths)

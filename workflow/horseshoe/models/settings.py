@@ -1,4 +1,4 @@
-"""What fixes a model's shape."""
+"""The `model` section of a config, and the `Architecture` that follows from it and a dataset."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -8,7 +8,8 @@ from pydantic import Field, JsonValue, PositiveInt, field_validator, model_valid
 from horseshoe.models.user_code import name_or_reference
 from horseshoe.settings import Settings
 
-# A decoder is causal, an encoder reads both ways, and `both` is an encoder-decoder.
+# Which stacks of layers a model has. A decoder is causal, an encoder is bidirectional, and `both`
+# is an encoder-decoder.
 Stacks = Literal["decoder", "encoder", "both"]
 TYPES = ("transformer", "gru", "lstm")
 TRANSFORMER_KEYS = (
@@ -26,29 +27,35 @@ class ModelSettings(Settings):
     type: str = "transformer"
     """`transformer`, `gru`, `lstm`, or your own class as `file.py:Name`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
-    """Your own class is called as `Name(vocabulary_size, **options)`."""
+    """Keyword arguments for your own class, which is called as `Name(vocabulary_size,
+    **options)`."""
     layers: PositiveInt = 3
-    """Layers; an encoder-decoder has this many in its encoder and in its decoder."""
+    """The number of layers. An encoder-decoder has this many in its encoder and again in its
+    decoder."""
     width: PositiveInt = 64
-    """Width of the embeddings, and of the residual stream or the hidden state."""
+    """The width of the embeddings, and of the residual stream or the recurrent hidden state."""
     heads: PositiveInt = 8
-    """Attention heads; they must divide the width."""
+    """The number of attention heads, which must divide `width`."""
     feed_forward: PositiveInt | None = None
-    """Width of the feed-forward hidden layer; 4 x width if null."""
+    """The width of the feed-forward hidden layer. If null, it is 4 x `width`."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
-    """Dropout on the embedded input, and on each attention, feed-forward or recurrent output."""
+    """The dropout rate on the embedded input, and on the output of each attention, feed-forward or
+    recurrent layer."""
     inner_dropout: float | None = Field(default=None, ge=0, lt=1)
-    """Dropout on attention weights and the feed-forward hidden layer; as `dropout` if null."""
+    """The dropout rate on attention weights and on the feed-forward hidden layer. If null, it
+    equals `dropout`."""
     positions: Literal["sinusoidal", "learned", "rotary", "alibi", "none"] = "sinusoidal"
-    """How the model is told where a token stands."""
+    """The Transformer's position encoding."""
     position_scale: float = Field(default=1.0, ge=0)
-    """Factor on sinusoidal positions."""
+    """The factor by which sinusoidal position encodings are multiplied."""
     norm: Literal["post", "pre"] = "post"
-    """Layer norm after each residual; or before each branch, and once more after the last layer."""
+    """Where layer norm is applied: `post` after each residual addition, or `pre` before each
+    sublayer and once more after the last layer."""
     causal: bool = True
-    """If false, a Transformer reads both ways. Only the objective `classify` allows that."""
+    """If false, a Transformer's attention is bidirectional. Only the objective `classify` allows
+    that."""
     init: Literal["xavier", "fairseq"] = "xavier"
-    """A Transformer's initial weights: Xavier-uniform throughout, or as fairseq draws them."""
+    """How a Transformer's weights are initialised: Xavier-uniform throughout, or as in fairseq."""
 
     @field_validator("type")
     @classmethod
@@ -76,7 +83,7 @@ class ModelSettings(Settings):
         return self
 
     def __hash__(self) -> int:
-        """Architectures are keys of caches, and `options` is a dict."""
+        """Leaves out `options`, an unhashable dict, so that an architecture can be a cache key."""
         return hash(tuple(value for key, value in self if key != "options"))
 
     @property
@@ -89,14 +96,16 @@ class ModelSettings(Settings):
 
     @property
     def hidden_width(self) -> int:
+        """The width of the feed-forward hidden layer, with its default filled in."""
         return self.feed_forward or 4 * self.width
 
     @property
     def inner_rate(self) -> float:
+        """The rate of `inner_dropout`, with its default filled in."""
         return self.dropout if self.inner_dropout is None else self.inner_dropout
 
     def ineffective(self) -> dict[str, str]:
-        """The keys that change nothing beside the others, each with the reason."""
+        """Returns the keys that have no effect given the other settings, each with the reason."""
         if not self.is_built_in:
             keys = ["layers", "width", "dropout", *TRANSFORMER_KEYS]
             return dict.fromkeys(keys, f"{self.type} is given only model.options")
@@ -114,13 +123,15 @@ class ModelSettings(Settings):
 
 @dataclass(frozen=True)
 class Architecture:
+    """Everything that fixes a model's shape: its settings, and what it needs from the dataset."""
+
     stacks: Stacks
     settings: ModelSettings
     vocabulary_size: int
-    longest: int  # the most positions that a row of its dataset needs
+    longest: int  # the number of positions that the dataset's longest row needs
 
     @property
     def position_limit(self) -> int | None:
-        """Only learned positions run out."""
+        """The longest input that the model accepts. Only learned positions have a limit."""
         learned = self.settings.type == "transformer" and self.settings.positions == "learned"
         return self.longest if learned else None

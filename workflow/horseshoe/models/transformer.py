@@ -1,10 +1,11 @@
-"""The Transformer. This is its definition: the fast engines are tested against it.
+"""The Transformer. This file is its definition, and the fast engines are tested against it.
 
-Activations are [rows, positions, width]. `visible` says which keys each query may see, and
-broadcasts to [rows, heads, queries, keys].
+Activations have the shape [rows, positions, width]. `visible` is the attention mask: it is true
+where a query may attend to a key, and broadcasts to [rows, heads, queries, keys]. `memory` is the
+encoder's output, as in `nn.Transformer`.
 
-Its weights are listed in `weights.layout`, and start from `weights.initial_weights` on every
-engine: what `__init__` puts in them is overwritten.
+On every engine, the weights are those that `weights.layout` lists, and training starts from
+`weights.initial_weights`. The values that `__init__` gives them are overwritten.
 """
 
 import math
@@ -18,7 +19,7 @@ from horseshoe.models.settings import Architecture, ModelSettings
 
 
 class Transformer(nn.Module):
-    """A decoder, an encoder, or both. The output matrix is the embedding."""
+    """A decoder, an encoder, or an encoder-decoder. The output matrix is tied to the embedding."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -31,11 +32,13 @@ class Transformer(nn.Module):
     def forward(
         self,
         tokens: Tensor,  # [rows, positions], padded on the right
-        source: Tensor | None = None,  # the same, for the encoder of an encoder-decoder
-        lengths: Tensor | None = None,  # [rows]: of what the encoder reads, if it is padded
-        prefixes: Tensor | None = None,  # [rows]: so many first tokens all see one another
+        # the encoder's input in an encoder-decoder, in the same form
+        source: Tensor | None = None,
+        # [rows]: the lengths of the encoder's input, if it is padded
+        lengths: Tensor | None = None,
+        prefixes: Tensor | None = None,  # [rows]: the length of each row's bidirectional prefix
     ) -> Tensor:
-        """Logits, [rows, positions, vocabulary]."""
+        """Returns the logits, [rows, positions, vocabulary]."""
         x = unpadded = None
         if self.encoder is not None:
             read = tokens if self.decoder is None else source
@@ -55,6 +58,8 @@ class Transformer(nn.Module):
 
 
 class Stack(nn.Module):
+    """An encoder or a decoder: the position encoding, and then the layers."""
+
     def __init__(self, architecture: Architecture, reads_memory: bool = False) -> None:
         super().__init__()
         self.architecture, settings = architecture, architecture.settings
@@ -86,6 +91,8 @@ class Stack(nn.Module):
 
 
 class Layer(nn.Module):
+    """Self-attention, cross-attention if there is an encoder to read, and a feed-forward layer."""
+
     def __init__(self, settings: ModelSettings, reads_memory: bool) -> None:
         super().__init__()
         self.pre_norm = settings.norm == "pre"
@@ -108,12 +115,15 @@ class Layer(nn.Module):
         return self.residual(self._add(self.feed_forward, x))
 
     def _add(self, branch: "Attention | FeedForward", x: Tensor, **more: Tensor | None) -> Tensor:
+        """Applies a sublayer with its residual connection and its layer norm."""
         if self.pre_norm:
             return x + branch(branch.norm(x), **more)
         return branch.norm(x + branch(x, **more))
 
 
 class Attention(nn.Module):
+    """Multi-head attention without biases. `Layer` applies its `norm`, before or after it."""
+
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.settings, width = settings, settings.width
@@ -130,7 +140,10 @@ class Attention(nn.Module):
     def forward(
         self, x: Tensor, visible: Tensor, table: Tensor | None = None, memory: Tensor | None = None
     ) -> Tensor:
-        """Attends to `memory`, or else to `x` itself, with the position `table`."""
+        """Attends to `memory` if it is given, and otherwise to `x` itself.
+
+        `table` is the `position_table`, which rotary positions and ALiBi need.
+        """
         settings, context = self.settings, x if memory is None else memory
         query, key, value = (
             projected.unflatten(-1, (settings.heads, -1)).transpose(1, 2)
@@ -140,16 +153,19 @@ class Attention(nn.Module):
             query, key = _rotate(query, table), _rotate(key, table)
         scores = query @ key.mT / math.sqrt(settings.head_width)
         if table is not None and settings.positions == "alibi":
-            places = torch.arange(x.shape[1], device=x.device)
-            scores = scores - table[:, None, None] * (places - places[:, None]).abs()
+            indices = torch.arange(x.shape[1], device=x.device)
+            scores = scores - table[:, None, None] * (indices - indices[:, None]).abs()
         pattern = self.pattern(scores.masked_fill(~visible, -math.inf).softmax(-1))
-        # For dropout, a query's channels run key by key, and head by head within a key.
+        # Dropout takes [rows, queries, channels]. Every engine numbers the channels of attention
+        # weights as key * heads + head, so that all of them draw the same mask.
         dropped = self.inner_dropout(pattern.permute(0, 2, 3, 1).flatten(2))
         pattern = dropped.unflatten(2, (-1, settings.heads)).permute(0, 3, 1, 2)
         return self.dropout(self.out(self.heads(pattern @ value).transpose(1, 2).flatten(2)))
 
 
 class FeedForward(nn.Module):
+    """Two linear layers with a ReLU between them. `Layer` applies its `norm`."""
+
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.up = nn.Linear(settings.width, settings.hidden_width)
@@ -164,12 +180,15 @@ class FeedForward(nn.Module):
 
 
 def _rotate(x: Tensor, table: Tensor) -> Tensor:
-    """Turns each pair of neighbouring channels by its position's angle."""
+    """Applies rotary positions: rotates each pair of adjacent channels by its position's angle."""
     sin, cos, even, odd = table[:, ::2], table[:, 1::2], x[..., ::2], x[..., 1::2]
     return torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1).flatten(-2)
 
 
 def stored_name(parameter: str) -> str:
-    """A parameter's name in a weights file, and in `weights.layout`."""
+    """Returns the name that a parameter has in a weights file and in `weights.layout`.
+
+    For example, `decoder.layers.0.attention.key.weight` is stored as `decoder.0.attention.key`.
+    """
     name = parameter.replace(".layers.", ".").replace("norm.weight", "norm.gain")
     return name.replace("output_bias", "output.bias").removesuffix(".weight")

@@ -1,4 +1,8 @@
-"""A user's own class or function, which settings refer to as `file.py:Name`."""
+"""Finds, hashes and loads a user's own class or function.
+
+Settings name one with a *reference* of the form `file.py:Name`. The planner hashes the file without
+executing it, so that an edit gives new runs. Only a job, or `load_model`, executes it.
+"""
 
 import ast
 import hashlib
@@ -19,12 +23,16 @@ from horseshoe.files import read_bytes
 
 
 def is_reference(value: str) -> bool:
+    """Returns whether `value` has the form `file.py:Name`."""
     file, _, name = value.rpartition(":")
     return file.endswith(".py") and name.isidentifier()
 
 
 def name_or_reference(value: str, names: Sequence[str]) -> str:
-    """For a validator: one of `names`, in any letter case, or a reference to a user's file."""
+    """Validates a setting that is either one of `names`, in any letter case, or a reference.
+
+    Returns the name as `names` spells it, or the reference unchanged. Raises ValueError otherwise.
+    """
     if is_reference(value):
         return value
     for name in names:
@@ -34,11 +42,15 @@ def name_or_reference(value: str, names: Sequence[str]) -> str:
 
 
 def file_of(reference: str, root: Path = Path()) -> Path:
+    """Returns the path of a reference's file. A relative path starts from `root`."""
     return root / Path(reference.rpartition(":")[0]).expanduser()
 
 
 def digests(reference: str, root: Path = Path()) -> dict[str, str]:
-    """A hash of the file, and of each module beside it that it imports. Nothing is executed."""
+    """Returns the hash of the referenced file and of each local module that it imports, by path.
+
+    Nothing is executed. Raises `HorseshoeError` if the file does not define the referenced name.
+    """
     main, name = file_of(reference, root), reference.rpartition(":")[2]
     files = _with_imports(main)
     if not any(name in (bound, "*") for bound in _bound_names(_parse(main))):
@@ -51,9 +63,10 @@ def digests(reference: str, root: Path = Path()) -> dict[str, str]:
 
 
 def load(reference: str, root: Path = Path()) -> Any:
-    """Executes the file, with its folder on the import path, and returns what is named."""
+    """Executes the file, with its folder on the import path, and returns the referenced object."""
     main, name = file_of(reference, root).absolute(), reference.rpartition(":")[2]
-    # Another project's module of the same name, or an earlier edit, must not stand in for these.
+    # Forget earlier imports of its local modules. They may be an older version, or another
+    # project's modules of the same names.
     for path in _with_imports(main)[1:]:
         dotted = ".".join(path.relative_to(main.parent).with_suffix("").parts)
         sys.modules.pop(dotted.removesuffix(".__init__"), None)
@@ -62,7 +75,7 @@ def load(reference: str, root: Path = Path()) -> Any:
     sys.modules[module.__name__] = module  # dataclasses look their module up
     sys.path.insert(0, str(main.parent))
     try:
-        with blame(reference, "cannot be loaded"):
+        with user_errors(reference, "cannot be loaded"):
             exec(compile(_parse(main), main, "exec"), vars(module))
             return getattr(module, name)
     finally:
@@ -70,8 +83,12 @@ def load(reference: str, root: Path = Path()) -> Any:
 
 
 @contextmanager
-def blame(reference: str, what: str) -> Iterator[None]:
-    """Turns a failure into a message, with the line of the user's file if there is one."""
+def user_errors(reference: str, what: str) -> Iterator[None]:
+    """Turns an exception into a `HorseshoeError` that gives the line in the user's file.
+
+    `what` continues the message after the reference, as in "fails in a step". Out-of-memory errors
+    pass through, because the training job has better advice for them.
+    """
     try:
         yield
     except Exception as error:
@@ -81,7 +98,7 @@ def blame(reference: str, what: str) -> Iterator[None]:
         lines = [f.lineno for f in frames if Path(f.filename).name == file_of(reference).name]
         place = f" at line {lines[-1]}" if lines else ""
         raise HorseshoeError(
-            f"{reference} {what}{place} ({type(error).__name__}: {error}). Mend it, or its options."
+            f"{reference} {what}{place} ({type(error).__name__}: {error}). Fix it, or its options."
         ) from None
 
 
@@ -94,10 +111,11 @@ def _parse(path: Path) -> ast.Module:
         return ast.parse(_source(path))
     except (SyntaxError, ValueError) as error:
         line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
-        raise HorseshoeError(f"{path}:{line}: not valid Python ({cause}). Mend it.") from None
+        raise HorseshoeError(f"{path}:{line}: not valid Python ({cause}). Fix it.") from None
 
 
 def _with_imports(main: Path) -> list[Path]:
+    """Returns `main`, followed by the local files that it imports, directly or indirectly."""
     files = [main]
     for path in files:  # grows as imports are found
         for node in ast.walk(_parse(path)):
@@ -115,13 +133,14 @@ def _with_imports(main: Path) -> list[Path]:
 
 
 def _modules(base: Path, dotted: str) -> Iterator[Path]:
-    """The files under `base` that importing this name executes."""
+    """Yields the files under `base` that an import of this dotted name would execute."""
     for part in dotted.split("."):
         base = Path(os.path.normpath(base / part))
         yield from filter(Path.is_file, [base.parent / f"{part}.py", base / "__init__.py"])
 
 
 def _bound_names(tree: ast.Module) -> Iterator[str]:
+    """Yields every name that the module defines, imports or assigns."""
     for node in ast.walk(tree):
         if isinstance(node, ast.ClassDef | ast.FunctionDef):
             yield node.name
@@ -132,7 +151,7 @@ def _bound_names(tree: ast.Module) -> Iterator[str]:
 
 
 def _digest(path: Path) -> str:
-    """Comments, blank lines and line endings do not count."""
+    """Returns a hash of the file that ignores comments, blank lines and line endings."""
     source = _source(path)
     lines = source.split("\n")
     for token in tokenize.generate_tokens(io.StringIO(source).readline):

@@ -1,4 +1,4 @@
-"""Trying a user's class on random tokens, so that a fault shows before any training."""
+"""Runs a user's model on random tokens, so that a mistake in it shows before training starts."""
 
 import numpy as np
 import torch
@@ -7,23 +7,27 @@ from torch import Tensor, nn
 from horseshoe.errors import HorseshoeError
 from horseshoe.models.modules import build_module, seed_generators
 from horseshoe.models.settings import Architecture
-from horseshoe.models.user_code import blame
+from horseshoe.models.user_code import user_errors
 
 ROWS = 3
-CUTS = 8  # places after which the tokens are changed
-NOISE = 0.05  # on the weights, since a layer that starts at zero would hide a leak
-TOLERANCE = 1e-4  # as a share of the largest logit
+CUTS = 8  # at how many positions causality is tested, by changing every later token
+NOISE = 0.05  # added to the weights, since a layer that starts at zero would hide a leak
+TOLERANCE = 1e-4  # the change that is allowed in a logit, relative to the largest logit
 
 
 @torch.no_grad()
 def vet_module(architecture: Architecture, positions: int) -> int:
-    """Refuses a wrong output shape, and logits that depend on later tokens. Returns the number of
-    parameters."""
+    """Checks a user's model, and returns its number of parameters.
+
+    Raises `HorseshoeError` if its output has the wrong shape, or if the logits at a position depend
+    on later tokens. Such a model could copy its answers from its input.
+    """
     name, size = architecture.settings.type, architecture.vocabulary_size
     seed_generators(0)
     module = build_module(architecture)
     for parameter in module.parameters():
         parameter.add_(NOISE * torch.randn_like(parameter))
+    # The two axes get different sizes, so that a model that swaps them is caught.
     tokens = torch.randint(size, (ROWS, positions + (positions == ROWS)))
     others = (tokens + torch.randint(1, size, tokens.shape)) % size
     cuts = sorted({int(cut) for cut in np.linspace(1, tokens.shape[1] - 1, CUTS)})
@@ -46,9 +50,10 @@ def vet_module(architecture: Architecture, positions: int) -> int:
 
 
 def _logits(architecture: Architecture, module: nn.Module, tokens: Tensor) -> Tensor:
+    """Returns the module's logits, after checking their type and shape."""
     name, wanted = architecture.settings.type, [*tokens.shape, architecture.vocabulary_size]
     seed_generators(0)
-    with blame(name, f"fails on tokens of shape {list(tokens.shape)}"):
+    with user_errors(name, f"fails on tokens of shape {list(tokens.shape)}"):
         logits = module(tokens)
     if not isinstance(logits, Tensor) or list(logits.shape) != wanted:
         found = (

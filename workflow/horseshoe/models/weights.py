@@ -1,4 +1,8 @@
-"""A Transformer's weights: their names and shapes, their places in one vector, and their start."""
+"""A Transformer's weights as one flat vector: their layout, and their initial values.
+
+The fast engines train this vector directly. `by_name` and `flatten` convert between it and the
+named arrays of a module or a weights file.
+"""
 
 import math
 from functools import cache
@@ -8,6 +12,7 @@ import numpy as np
 
 from horseshoe.models.settings import Architecture
 
+# the number of gates in a recurrent cell
 GATES = {"gru": 3, "lstm": 4}
 XAVIER_GAINS = {
     "xavier": {"up": math.sqrt(2)},
@@ -16,6 +21,8 @@ XAVIER_GAINS = {
 
 
 class Span(NamedTuple):
+    """Where one weight lies in the flat vector."""
+
     start: int
     shape: tuple[int, ...]  # a matrix is [outputs, inputs]
 
@@ -26,6 +33,7 @@ class Span(NamedTuple):
 
 @cache
 def layout(architecture: Architecture) -> dict[str, Span]:
+    """Returns each weight's span in the flat vector, by its name in a weights file."""
     settings = architecture.settings
     width, hidden = settings.width, settings.hidden_width
     stacks = ["encoder", "decoder"] if architecture.stacks == "both" else [architecture.stacks]
@@ -58,7 +66,7 @@ def layout(architecture: Architecture) -> dict[str, Span]:
 
 
 def by_name(architecture: Architecture, flat: Any) -> dict[str, Any]:
-    """Views of an array or tensor of [..., parameters] as named weights."""
+    """Splits an array or tensor of shape [..., parameters] into a view of each named weight."""
     return {
         name: flat[..., span.start : span.stop].reshape(*flat.shape[:-1], *span.shape)
         for name, span in layout(architecture).items()
@@ -66,11 +74,16 @@ def by_name(architecture: Architecture, flat: Any) -> dict[str, Any]:
 
 
 def flatten(architecture: Architecture, named: dict[str, np.ndarray]) -> np.ndarray:
+    """Joins named weights into the flat vector. This is the inverse of `by_name`."""
     return np.concatenate([named[name].ravel() for name in layout(architecture)])
 
 
 def parameter_count(architecture: Architecture) -> int:
-    """Exact for the built-in types. A user's class is taken for a Transformer of these settings."""
+    """Returns the number of parameters, without building the model.
+
+    It is exact for the built-in types. For a user's class it is only a guess: the size of a
+    Transformer with the same settings.
+    """
     settings = architecture.settings
     if gates := GATES.get(settings.type):
         layers = settings.layers * (2 if architecture.stacks == "both" else 1)
@@ -80,7 +93,10 @@ def parameter_count(architecture: Architecture) -> int:
 
 
 def initial_weights(architecture: Architecture, generator: np.random.Generator) -> np.ndarray:
-    """[parameters], float32. Gains start at 1, and biases at 0 unless they are drawn."""
+    """Draws the flat float32 vector from which training starts, as `model.init` specifies.
+
+    Layer-norm gains start at 1. Biases start at 0, except fairseq's feed-forward biases.
+    """
     spans = layout(architecture)
     weights = np.zeros(parameter_count(architecture), np.float32)
     fairseq = architecture.settings.init == "fairseq"

@@ -1,4 +1,4 @@
-"""A dataset as one run sees it: the examples to train on, and the sets that give its curves."""
+"""A dataset as one run sees it: the examples to train on, and the samples to evaluate on."""
 
 import sys
 from pathlib import Path
@@ -16,19 +16,23 @@ from horseshoe.models.predictor import Predictor
 from horseshoe.models.weights import parameter_count
 from horseshoe.training.samples import ood_sample_sizes, word_counts
 from horseshoe.training.schedule import Schedule
-from horseshoe.training.scores import MEASURES, Measure
+from horseshoe.training.scores import GRADERS, Grader
 from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import StoredModel
 
-OWN_TOKENS = 3  # the positions that a row needs beyond its words
+SPECIAL_POSITIONS = 3  # the positions that special tokens add to a row
 
 
 class CurvePoint(NamedTuple):
+    """The result of one evaluation on one set."""
+
     accuracy: float
     loss: float
 
 
 class TrainingData:
+    """Loads and tokenizes a dataset, and derives the run's architecture and schedule from it."""
+
     def __init__(
         self,
         dataset: Path,
@@ -36,7 +40,10 @@ class TrainingData:
         parent: StoredModel | None = None,
         fork: tuple[int, ...] = (),
     ) -> None:
-        """A fork keeps its parent's vocabulary and model. `fork` is as `Schedule` takes it."""
+        """The last two arguments are for a fork, which continues another run.
+
+        It keeps the vocabulary and architecture of `parent`. `fork` is passed on to `Schedule`.
+        """
         self.dataset, self.settings = dataset, settings
         self.description = description = read_description(dataset)
         try:
@@ -58,9 +65,9 @@ class TrainingData:
             )
         self.schedule = Schedule(settings.training, self.train, fork)
 
-        self._measure = MEASURES[description["score"]]
-        self.chooses_on = self._measure.chooses_on
-        longest = max(map(self._positions, splits.values())) + self._measure.slack
+        self._grader = GRADERS[description["score"]]
+        self.best_weights_split = self._grader.best_weights_split
+        longest = max(map(self._positions, splits.values())) + self._grader.slack
         if parent and parent.architecture.position_limit:
             if longest > parent.architecture.longest:
                 raise HorseshoeError(
@@ -81,39 +88,46 @@ class TrainingData:
             self.parameters = vet_module(self.architecture, self.train.tokens.values.shape[1])
 
     def evaluate(self, model: Predictor) -> dict[str, CurvePoint]:
-        """One point of each curve."""
+        """Evaluates the model, and returns the accuracy and loss on each evaluation set."""
         points = {}
-        for measure, parts in self._curves:
-            grades = measure.grade(model)
-            for name, among in parts.items():
-                loss = grades.loss[among].sum() / measure.labels[among].sum()
-                points[name] = CurvePoint(grades.correct[among].mean(), loss)
+        for grader, parts in self._curves:
+            grades = grader.grade(model)
+            for name, mask in parts.items():
+                loss = grades.loss[mask].sum() / grader.labels[mask].sum()
+                points[name] = CurvePoint(grades.correct[mask].mean(), loss)
         return points
 
     def _positions(self, rows: pd.DataFrame) -> int:
-        """Room for the longest row. Learned positions have this many weights."""
-        verdict = self.tokenizer.labelled and self.tokenizer.objective.joins  # is read as well
-        return int(word_counts(rows).max()) + OWN_TOKENS + int(verdict)
+        """Returns the number of positions that the longest row needs, with its special tokens."""
+        # is the label an input too?
+        verdict = self.tokenizer.labelled and self.tokenizer.objective.single_sequence
+        return int(word_counts(rows).max()) + SPECIAL_POSITIONS + int(verdict)
 
     def _sample_sizes(self, splits: dict[str, pd.DataFrame]) -> dict[str, int | None]:
-        """How many rows of each split give its curves."""
-        asked = self.settings.evaluation
+        """Returns how many rows of each split are evaluated during training. None means all."""
+        evaluation = self.settings.evaluation
         sizes = {
-            name: asked.validation_rows if name in ("train", "validation") else asked.ood_rows
-            for name in self._measure.curves(self.description)
+            name: evaluation.validation_rows
+            if name in ("train", "validation")
+            else evaluation.ood_rows
+            for name in self._grader.curves(self.description)
         }
-        ood = ood_sample_sizes(asked.ood_rows, self.description, splits.__getitem__)
-        if any(size != asked.ood_rows for size in ood.values()):
+        ood = ood_sample_sizes(evaluation.ood_rows, self.description, splits.__getitem__)
+        if any(size != evaluation.ood_rows for size in ood.values()):
             counts = ", ".join(f"{size} rows of {name}" for name, size in ood.items())
             print(f"Exact match along the way uses {counts}.", file=sys.stderr)
         return sizes | ood
 
     def _sample(
         self, rows: pd.DataFrame, split: str, size: int | None
-    ) -> tuple[Measure, dict[str, np.ndarray]]:
-        """A split's first scored rows, and a mask for each curve. Splits are stored shuffled."""
+    ) -> tuple[Grader, dict[str, np.ndarray]]:
+        """Returns a grader for a split's first scored rows, and a mask of them for each curve.
+
+        Splits are stored shuffled, so the first rows are a random sample. An out-of-distribution
+        (OOD) split may have further curves for its subsets.
+        """
         rows, beams = rows[rows.scored >= 0], self.settings.evaluation.beams
         ood = self.description["ood"]
         parts = ood_parts(rows, split, ood) if split in ood else {split: np.ones(len(rows), bool)}
-        measure = self._measure(rows[:size], self.tokenizer, self.description, beams)
-        return measure, {name: among[:size] for name, among in parts.items() if among[:size].any()}
+        grader = self._grader(rows[:size], self.tokenizer, self.description, beams)
+        return grader, {name: mask[:size] for name, mask in parts.items() if mask[:size].any()}

@@ -1,4 +1,4 @@
-"""Choosing where a job computes, and recording it."""
+"""Chooses the device on which a job computes, and describes the machine for the run's record."""
 
 import os
 import platform
@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from time import sleep
@@ -17,18 +18,24 @@ from horseshoe import __version__
 from horseshoe.errors import HorseshoeError
 from horseshoe.training.settings import TrainingSettings
 
-REMINDER_SECONDS = 600
-PATIENCE_SECONDS = 12 * 3600
+REMINDER_SECONDS = 600  # how often a job says that it is still waiting for a GPU
+PATIENCE_SECONDS = 12 * 3600  # how long it waits before it fails
 
 
 def takes_gpu(settings: TrainingSettings, granted: bool) -> bool:
-    """Requests, estimates and the job itself all go by this."""
+    """Returns whether a job uses a GPU. `granted` says whether the scheduler offers it one.
+
+    Resource requests, cost estimates and the job itself all call this, so that they agree.
+    """
     return settings.device == "cuda" or (settings.device == "auto" and granted)
 
 
 @contextmanager
 def claim_device(settings: TrainingSettings, granted_gpus: int) -> Iterator[str]:
-    """`cpu`, or a card such as `cuda:0` that no other job of this user holds."""
+    """Yields `cpu`, or a GPU such as `cuda:0` that no other job of this user may take meanwhile.
+
+    Raises `HorseshoeError` if the job should use a GPU and none is visible.
+    """
     if not takes_gpu(settings, granted_gpus > 0):
         yield "cpu"
         return
@@ -48,9 +55,10 @@ def claim_device(settings: TrainingSettings, granted_gpus: int) -> Iterator[str]
 
 @contextmanager
 def _free_gpu(cards: list[str]) -> Iterator[int]:
-    """Snakemake assigns no devices, so local jobs queue for them through lock files.
+    """Waits for one of these GPUs to be free, locks it, and yields its index.
 
-    A lock is named after the card itself, since each SLURM job calls its own card number 0.
+    Snakemake does not assign devices, so local jobs queue for them through lock files. A lock is
+    named after the GPU's UUID, because every SLURM job sees its own GPU as number 0.
     """
     folder = Path(tempfile.gettempdir()) / f"horseshoe-gpus-{os.getuid()}"
     folder.mkdir(exist_ok=True)
@@ -67,10 +75,10 @@ def _free_gpu(cards: list[str]) -> Iterator[int]:
                 lock.release()
             return
         if waited % REMINDER_SECONDS == 0:
-            news = (
+            message = (
                 f"Waiting for a GPU, {waited // 60} min so far: other jobs hold all {len(cards)}."
             )
-            print(news, file=sys.stderr, flush=True)
+            print(message, file=sys.stderr, flush=True)
         sleep(1)
     raise HorseshoeError(
         f"No GPU on {platform.node()} came free in {PATIENCE_SECONDS // 3600} hours: other jobs "
@@ -79,21 +87,26 @@ def _free_gpu(cards: list[str]) -> Iterator[int]:
 
 
 def describe_machine(backend: str, device: str) -> dict[str, Any]:
-    """What identical bits depend on, besides the settings."""
-    torch = sys.modules.get("torch")  # the compiled kernels do without it, on one thread
-    libraries = {name: version(name) for name in ("torch", "numpy")}
+    """Returns what must be equal, besides the settings, for a run to repeat bit for bit."""
+    torch = sys.modules.get("torch")  # the native engine does not import it, and uses one thread
+    on_gpu = torch and device != "cpu"
+    libraries = {name: _version(name) for name in ("torch", "numpy")}
     return {
         "backend": backend,
         "threads": torch.get_num_threads() if torch else 1,
-        "hardware": torch.cuda.get_device_name(device)
-        if torch and device != "cpu"
-        else processor(),
-        "platform": platform.platform(),
+        "hardware": torch.cuda.get_device_name(device) if torch and on_gpu else processor(),
+        "platform": _platform(),
         "versions": {"horseshoe": __version__, "python": platform.python_version(), **libraries},
     }
 
 
+# A job describes its machine at every checkpoint, and these look-ups read large files.
+_version, _platform = cache(version), cache(platform.platform)
+
+
+@cache
 def processor() -> str:
+    """Returns the CPU's model name."""
     listing = Path("/proc/cpuinfo")
     lines = listing.read_text().splitlines() if listing.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]

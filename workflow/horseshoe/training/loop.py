@@ -1,4 +1,4 @@
-"""The training loop."""
+"""The training loop: it advances an engine by blocks of steps, and evaluates between them."""
 
 import time
 from collections.abc import Iterator
@@ -14,12 +14,16 @@ from horseshoe.training.data import TrainingData
 def train(
     engine: Engine, data: TrainingData, group: list[Progress], stops: list[int], pause: float
 ) -> Iterator[int]:
-    """Trains to the end. Yields the step wherever the group could be saved: at the start, at each
-    evaluation and each of `stops`, and otherwise about every `pause` seconds."""
+    """Trains a group of seeds to the last step, and keeps each seed's `Progress` up to date.
+
+    It yields the current step whenever the caller may save the group: at the start, after each
+    evaluation, at each step in `stops`, and otherwise about every `pause` seconds. It ends early if
+    every seed has diverged.
+    """
     schedule = data.schedule
     every = data.settings.evaluation.every or schedule.epoch
     seeds, step = [progress.seed for progress in group], group[0].step
-    stride = 1
+    stride = 1  # steps in the next block; adjusted so that a block takes about `pause` seconds
     if not group[0].curves:
         _evaluate(engine, data, group)
     yield step
@@ -45,6 +49,10 @@ def train(
 
 
 def _evaluate(engine: Engine, data: TrainingData, group: list[Progress]) -> None:
+    """Adds a point to the curves of each seed that has not diverged.
+
+    If the dataset's score selects the best weights, this also keeps them.
+    """
     for member, progress in enumerate(group):
         if progress.diverged_at is not None:
             continue
@@ -53,7 +61,7 @@ def _evaluate(engine: Engine, data: TrainingData, group: list[Progress]) -> None
         if not all(np.isfinite(point.loss) for point in points.values()):
             progress.diverged_at = progress.step
             continue
-        if name := data.chooses_on:
+        if name := data.best_weights_split:
             before = [row["accuracy"] for row in progress.curves if row["eval_set"] == name]
             if points[name].accuracy >= max(before, default=0):
                 progress.chosen_step = progress.step
@@ -67,7 +75,7 @@ def _evaluate(engine: Engine, data: TrainingData, group: list[Progress]) -> None
                 "accuracy": float(point.accuracy),
                 "eval_loss": float(point.loss),
                 "loss": float(loss),
-                "learning_rate": float(data.schedule.rates(np.array(progress.step))),
+                "learning_rate": float(data.schedule.learning_rates(np.array(progress.step))),
                 "gradient_norm": float(norm),
             }
             for name, point in points.items()

@@ -1,8 +1,11 @@
-"""The files that `model.options` and `training.optimizer_options` name, which identify a run too.
+"""Tracks the files that `model.options` and `training.optimizer_options` name.
 
-Any text in the options that is the path of a file counts, by the file's bytes. A file that a user's
-code writes must not count, or each run would outdate the last. It is recognised because a run got
-under way while the file did not exist. A note in each experiment's folder keeps what was found.
+Such a file, for example a table of embeddings, affects the results. So any string in the options
+that is the path of a file adds a hash of that file to the run's identity.
+
+The exception is a file that the user's code *writes*, such as a log. If it counted, every run would
+make the previous one outdated. Such an output is recognised because a run was saved although the
+file did not exist when it was planned. A note in each experiment's folder records what was found.
 """
 
 import hashlib
@@ -29,15 +32,18 @@ IF_WRITTEN = "If your own code writes that file, delete it: then it never counts
 
 
 class OptionFiles(Settings):
-    """Each text in the options, written `KEY=TEXT`, is in one of these."""
+    """Sorts every string in the options, written as `KEY=TEXT`, into one of three groups."""
 
-    digests: dict[str, list[str]] = Field(default_factory=dict)  # of the files that it names
-    outputs: list[str] = Field(default_factory=list)  # runs are known not to need its file
-    # It names no file. In a note, it comes with the runs that had been saved by then.
+    # It names input files, and these are their hashes.
+    digests: dict[str, list[str]] = Field(default_factory=dict)
+    # It names an output: some run has been trained without the file.
+    outputs: list[str] = Field(default_factory=list)
+    # It names no existing file. A note lists the runs that had been saved when this was first seen.
     absent: dict[str, list[str]] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, settings: RunSettings, outputs: set[str]) -> Self:
+        """Looks up the options' files as they are now. `outputs` comes from `known_outputs`."""
         named = named_files(settings)
         others = {option: paths for option, paths in named.items() if option not in outputs}
         return cls(
@@ -47,6 +53,7 @@ class OptionFiles(Settings):
         )
 
     def expect_unchanged(self, settings: RunSettings) -> None:
+        """Raises `HorseshoeError` if an input file has changed since it was hashed."""
         file_digest.cache_clear()
         named = named_files(settings)
         for option, digests in self.digests.items():
@@ -57,6 +64,7 @@ class OptionFiles(Settings):
                 )
 
     def write_note(self, experiment: Path) -> None:
+        """Merges these findings into the experiment's note. Hashes that it already has are kept."""
         if self == OptionFiles():
             return
         old, saved = read_note(experiment), _saved_runs(experiment)
@@ -67,8 +75,11 @@ class OptionFiles(Settings):
 
 
 def named_files(settings: RunSettings, root: Path = Path()) -> dict[str, list[Path]]:
-    """For each text in the options, the files of that name: in the working folder, and beside the
-    user's code. A folder does not count, since a word such as `results` may name one by chance."""
+    """Returns, for each string in the options, the existing files that it names.
+
+    They are looked for in `root` and beside the user's code. Folders are ignored, since a word such
+    as `results` may name one by chance.
+    """
     model, training = settings.model, settings.training
     sections = {
         "model.options": (model.options, model.type),
@@ -81,7 +92,7 @@ def named_files(settings: RunSettings, root: Path = Path()) -> dict[str, list[Pa
             name = text.rpartition(":")[0] if user_code.is_reference(text) else text
             path = Path(name).expanduser() if name.startswith("~/") else Path(name)
             places = dict.fromkeys(folder / path for folder in folders)
-            # Unlike `Path.is_file`, this takes any text, however long.
+            # Unlike `Path.is_file`, this does not raise for a string that is too long for a path.
             named[f"{key}={text}"] = list(filter(os.path.isfile, places))
     return named
 
@@ -96,13 +107,14 @@ def file_digest(path: Path) -> str:
 
 
 def read_note(experiment: Path) -> OptionFiles:
+    """Returns an experiment's note, or an empty one if it is missing or damaged."""
     with suppress(OSError, ValueError):
         return OptionFiles.model_validate_json((experiment / NOTE).read_bytes())
     return OptionFiles()
 
 
 def known_outputs(experiments: Path) -> set[str]:
-    """The options whose files some run has done without."""
+    """Returns the options that name outputs, judging by the notes of all experiments."""
     outputs: set[str] = set()
     for folder in (path.parent for path in experiments.glob(f"*/{NOTE}")):
         note, saved = read_note(folder), set(_saved_runs(folder))
@@ -112,10 +124,11 @@ def known_outputs(experiments: Path) -> set[str]:
 
 
 def was_trained_with(experiment: Path, files: OptionFiles, settings: RunSettings) -> bool:
-    """Whether an experiment whose hash covers no files was trained with these.
+    """Returns whether an experiment whose hash covers no option files was trained with `files`.
 
-    Such an experiment is taken to have the present files, unless file times
-    show a later change, and a note then binds it to these.
+    Its note decides, if it has one. Otherwise the answer is yes, unless modification times show
+    that a file changed after a run ended. A note is then written, so that later changes are
+    noticed.
     """
     if noted := read_note(experiment).digests:
         return files.digests.items() <= noted.items()
@@ -130,11 +143,9 @@ def was_trained_with(experiment: Path, files: OptionFiles, settings: RunSettings
 
 
 def expect_as_trained(weights: Path, model: ModelSettings) -> None:
-    """Refuses to build a run's model from another file than the one that it was trained with."""
-    experiment, settings = (
-        weights.absolute().parent.parent,
-        RunSettings.model_construct(model=model),
-    )
+    """Raises `HorseshoeError` if a file in `model.options` has changed since training."""
+    experiment = weights.absolute().parent.parent
+    settings = RunSettings.model_construct(model=model)
     noted = read_note(experiment).digests
     if not noted:
         return
@@ -151,12 +162,13 @@ def expect_as_trained(weights: Path, model: ModelSettings) -> None:
 
 
 def _saved_runs(experiment: Path) -> list[str]:
-    """The folders of the seeds that have finished, or have a checkpoint."""
+    """Returns the folder names of the seeds that have finished or have a checkpoint."""
     saved = [*experiment.glob(f"seed-*/{runs.RECORD}"), *experiment.glob("seed-*/checkpoint-*")]
     return sorted({path.parent.name for path in saved})
 
 
 def _ended_before(run: Path, time: float) -> bool:
+    """Returns whether the run is known to have finished before this modification time."""
     try:
         return migrations.ended_before(
             run / runs.RECORD, runs.read_record(run)["finished_at"], time
@@ -166,7 +178,7 @@ def _ended_before(run: Path, time: float) -> bool:
 
 
 def _texts(key: str, value: JsonValue) -> Iterator[tuple[str, str]]:
-    """Each text at any depth, with its dotted key."""
+    """Yields every string in a nested value, with its dotted key."""
     if isinstance(value, str):
         yield key, value
     elif isinstance(value, dict):

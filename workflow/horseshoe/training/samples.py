@@ -1,4 +1,4 @@
-"""How many rows of each OOD set are scored along the way. Sets are stored shuffled."""
+"""Decides how many rows of each out-of-distribution (OOD) set are evaluated during training."""
 
 import math
 from collections.abc import Callable
@@ -6,17 +6,24 @@ from typing import Any
 
 import pandas as pd
 
-EXACT_ROWS = 550  # with 200 for validation, so many take under a fifth of a default run
+# The smallest budget for exact match, in training rows of average length. With 200 validation rows,
+# this many keep evaluation below a fifth of a default run's time.
+EXACT_ROWS = 550
 
 
 def ood_sample_sizes(
     asked: int | None, description: dict[str, Any], split: Callable[[str], pd.DataFrame]
 ) -> dict[str, int | None]:
-    """`asked` is `evaluation.ood_rows`, and `split` gives a split's rows. None stands for all."""
+    """Returns the sample size of each OOD set. None means all of its rows.
+
+    `asked` is `evaluation.ood_rows`, `description` is the dataset's metadata, and `split` returns
+    the rows of a split by its name.
+    """
     names = description["ood"]
     if description["score"] != "exact" or asked is None:
         return dict.fromkeys(names, asked)
-    # Exact match reads whole rows, so long or many OOD sets would take much of a run's time.
+    # Exact match runs the model on whole rows, so long or numerous OOD sets would take much of a
+    # run's time. They share one budget of tokens, and all shrink by the same factor to meet it.
     budget = max(asked, EXACT_ROWS) * word_counts(split("train")).mean()
     samples = {name: word_counts(split(name)[:asked]) for name in names}
     if (share := budget / sum(words.sum() for words in samples.values())) >= 1:
@@ -25,5 +32,5 @@ def ood_sample_sizes(
 
 
 def word_counts(rows: pd.DataFrame) -> pd.Series:
-    """In each row. An empty side counts as one."""
+    """Returns the number of tokens in each row. An empty source or target counts as one token."""
     return rows.source.str.count(" ") + rows.target.str.count(" ") + 2

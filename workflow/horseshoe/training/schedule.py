@@ -1,4 +1,8 @@
-"""What each step gets: its rows, dropout key and rate. All follow from the seed and step alone."""
+"""The inputs of each training step: its batch, its dropout key and its learning rate.
+
+All of them are functions of the seed and the step alone. So a checkpoint needs no generator state,
+and a run does not depend on the engine or on the other seeds in its job.
+"""
 
 import math
 
@@ -11,14 +15,16 @@ from horseshoe.models.weights import initial_weights
 from horseshoe.training.settings import TrainingSettings
 
 WEIGHTS, ORDER, DROPOUT = range(3)  # independent random streams
-KEY_STRIDE = 0x9E3779B9  # between the dropout keys of two steps
+KEY_STRIDE = 0x9E3779B9  # the difference between the dropout keys of consecutive steps
 
 
 class Schedule:
+    """A run's batch size and length, and the inputs of any of its steps."""
+
     def __init__(
         self, settings: TrainingSettings, examples: Examples, fork: tuple[int, ...] = ()
     ) -> None:
-        """`fork` gives a copy of a run random streams of its own."""
+        """A non-empty `fork` is mixed into the seeds, to give a fork its own random streams."""
         self.settings, self._fork = settings, fork
         self.rows = len(examples)
         self.batch_size = settings.batch_size
@@ -28,20 +34,24 @@ class Schedule:
         self.steps = settings.epochs * self.epoch if settings.epochs else settings.steps
 
     def generator(self, seed: int, stream: int, *more: int) -> np.random.Generator:
+        """Returns a seed's generator for one random stream. `more` selects a substream.
+
+        A setting such as `training.weights_seed` replaces the seed for its own stream.
+        """
         settings = self.settings
         fixed = (settings.weights_seed, settings.order_seed, settings.dropout_seed)[stream]
         entropy = [stream, seed if fixed is None else fixed, *more]
         return np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=self._fork))
 
     def initial_state(self, architecture: Architecture, seed: int) -> np.ndarray:
-        """A Transformer's weights and Adam's two moments: [3, parameters]."""
+        """Returns a Transformer's initial weights and Adam's two zero moments: [3, parameters]."""
         weights = initial_weights(architecture, self.generator(seed, WEIGHTS))
         state = np.zeros((3, len(weights)), self.settings.dtype)
         state[0] = weights
         return state
 
-    def rates(self, steps: np.ndarray) -> np.ndarray:
-        """The rate of the update that follows each of these step counts."""
+    def learning_rates(self, steps: np.ndarray) -> np.ndarray:
+        """Returns the learning rate of the update that follows each of these step counts."""
         settings = self.settings
         warmup = settings.warmup_steps
         done = (steps - warmup) / max(self.steps - warmup, 1)
@@ -54,8 +64,10 @@ class Schedule:
         return settings.learning_rate * np.where(steps < warmup, steps / max(warmup, 1), after)
 
     def block(self, seeds: list[int], start: int, stop: int) -> Block:
+        """Returns the inputs of the steps from `start` up to, but not including, `stop`."""
         settings = self.settings
-        # Scalar arithmetic: NumPy's vector loops may round differently at a block's edges.
+        # Adam's bias corrections use Python floats. NumPy's vectorised loops may round differently
+        # at the edges of an array, and results must not depend on where a block starts.
         factors = [
             (
                 1 / (1 - settings.beta1 ** (step + 1)),
@@ -63,15 +75,18 @@ class Schedule:
             )
             for step in range(start, stop)
         ]
-        rates = self.rates(np.arange(start, stop))
+        learning_rates = self.learning_rates(np.arange(start, stop))
         batches = np.stack([self._batches(seed, start, stop) for seed in seeds])
         bases = np.array([self.generator(seed, DROPOUT).integers(2**32) for seed in seeds])
         strides = np.arange(start, stop) * KEY_STRIDE
         keys = (bases[:, None] + strides).astype(np.uint32).view(np.int32)
-        return Block(batches, keys, np.column_stack([rates, factors]))
+        return Block(batches, keys, np.column_stack([learning_rates, factors]))
 
     def _batches(self, seed: int, start: int, stop: int) -> np.ndarray:
-        """Shuffled epochs follow one another, and a batch may span two."""
+        """Returns the example indices of each step: [steps, batch size].
+
+        Each epoch is a new shuffle, and a batch may span the end of one and the start of the next.
+        """
         first, last = start * self.batch_size, stop * self.batch_size
         epochs = range(first // self.rows, (last - 1) // self.rows + 1)
         order = np.concatenate(

@@ -1,6 +1,8 @@
-"""What makes an answer right. The dataset's `score` picks the measure, whatever the objective.
+"""Graders, which decide whether a model's answers are correct.
 
-A measure is made once for some scored rows, and then grades any number of models.
+The dataset's `score` selects the grader from `GRADERS`, whatever the objective and the model. A
+grader tokenizes some scored rows once, and can then grade any number of models on them. Training
+curves, final predictions and probes all use the same graders.
 """
 
 from typing import Any, ClassVar, NamedTuple
@@ -11,22 +13,27 @@ import pandas as pd
 from horseshoe.data.store import recorded_grammar
 from horseshoe.grammar.parser import accepts
 from horseshoe.models.objectives.tokenizer import VERDICTS, Tokenizer
-from horseshoe.models.predictor import Predictor, in_parts, log_softmax, score
+from horseshoe.models.predictor import Predictor
+from horseshoe.models.search import log_softmax
 
 
 class Grades(NamedTuple):
-    """For each row."""
+    """A model's results. Each array has one entry for each row."""
 
     correct: np.ndarray
     loss: np.ndarray  # summed over the row's labels
-    answers: np.ndarray | None = None  # the model's word, or its whole output
-    best: np.ndarray | None = None  # the best token of the whole vocabulary, at the scored place
+    answers: np.ndarray | None = None  # the token that the model chose, or its whole output
+    # the id of the top token in the whole vocabulary, at the scored position
+    best: np.ndarray | None = None
 
 
-class Measure:
-    whole: ClassVar = False  # the whole target counts, and not one word of it
-    slack: ClassVar = 0  # how much longer than the longest target an output may be
-    chooses_on: ClassVar[str | None] = None  # a run keeps the weights that did best on this set
+class Grader:
+    """The base class of the graders. `description` is the dataset's metadata."""
+
+    whole: ClassVar = False  # whether the whole target is graded, or only its scored token
+    slack: ClassVar = 0  # by how many tokens an output may exceed the longest target
+    # If set, a run keeps the weights that did best on this split, and not its last ones.
+    best_weights_split: ClassVar[str | None] = None
 
     def __init__(
         self, rows: pd.DataFrame, tokenizer: Tokenizer, description: dict[str, Any], beams: int
@@ -36,42 +43,47 @@ class Measure:
         self.words = np.array(tokenizer.vocabulary.tokens)
         self.encoded = tokenizer.encode(rows)
         if self.whole:
-            self.examples = self.objective.on_targets(self.encoded.sources, self.encoded.targets)
+            self.examples = self.objective.target_examples(
+                self.encoded.sources, self.encoded.targets
+            )
             self.labels = np.array([len(target) + 1 for target in self.encoded.targets])
         else:
-            self.examples = self.objective.questions(self.encoded)
+            self.examples = self.objective.scored_token_examples(self.encoded)
             self.labels = np.ones(len(rows), int)
 
     @staticmethod
     def curves(description: dict[str, Any]) -> list[str]:
-        """The splits that are measured along the way."""
+        """Returns the names of the splits that are evaluated during training."""
         return ["validation", *description["ood"]]
 
     def grade(self, model: Predictor) -> Grades:
+        """Runs the model on the rows, and returns its results."""
         raise NotImplementedError
 
     @property
     def gold(self) -> np.ndarray:
-        """The right token of each question."""
+        """The id of each row's correct token, for graders that score one token."""
         return self.examples.labels.values[:, 0]
 
 
-class ScoredToken(Measure):
-    """The best of the dataset's choices, given the right words before it, is the right word."""
+class ScoredToken(Grader):
+    """`first-word`: given the correct tokens before it, the model must rank the scored token
+    highest among the dataset's choices.
+    """
 
     def choices(self) -> list[str]:
         return self.description["choices"]
 
     def grade(self, model: Predictor) -> Grades:
         allowed = self.tokenizer.vocabulary.encode(" ".join(self.choices()))
-        scores = score(model, self.examples, allowed)
+        scores = model.score(self.examples, allowed)
         return Grades(
             scores.chosen == self.gold, scores.loss, self.words[scores.chosen], scores.best
         )
 
 
 class Label(ScoredToken):
-    """The better of the two verdicts is the pair's label."""
+    """`label`: of `[Y]` and `[n]`, the model must prefer the pair's label."""
 
     @staticmethod
     def curves(description: dict[str, Any]) -> list[str]:
@@ -81,13 +93,15 @@ class Label(ScoredToken):
         return VERDICTS
 
 
-class MinimalPair(Measure):
-    """The right word beats its foil. A tie is wrong."""
+class MinimalPair(Grader):
+    """`minimal-pair`: the correct token must get a higher logit than the row's foil, which is its
+    wrong alternative. A tie counts as wrong.
+    """
 
     def grade(self, model: Predictor) -> Grades:
         foils = np.array(self.tokenizer.vocabulary.encode(" ".join(self.rows.foil)))
         correct, loss, best = (np.zeros(len(foils), dtype) for dtype in (bool, float, int))
-        for rows, part in in_parts(model, self.examples):
+        for rows, part in model.batched_logits(self.examples):
             logits, places, gold = part[:, 0].astype(float), np.arange(len(rows)), self.gold[rows]
             correct[rows] = logits[places, gold] > logits[places, foils[rows]]
             loss[rows] = -log_softmax(logits)[places, gold]
@@ -95,23 +109,26 @@ class MinimalPair(Measure):
         return Grades(correct, loss, self.words[np.where(correct, self.gold, foils)], best)
 
 
-class ExactMatch(Measure):
-    """Greedy decoding writes the target. It does so exactly when each token of the target is the
-    best one given those before it, so one pass over the right pair settles it."""
+class ExactMatch(Grader):
+    """`exact`: greedy decoding must produce the target.
+
+    It does so exactly when each token of the target is the top one given those before it, so one
+    teacher-forced pass is enough.
+    """
 
     whole: ClassVar = True
 
     def grade(self, model: Predictor) -> Grades:
-        scores = score(model, self.examples)
+        scores = model.score(self.examples)
         return Grades(scores.exact, scores.loss)
 
 
-class Valid(Measure):
-    """The grammar pairs the source with the best output of a beam search."""
+class Valid(Grader):
+    """`valid`: the grammar must accept the source paired with the best output of a beam search."""
 
     whole: ClassVar = True
     slack: ClassVar = 10
-    chooses_on: ClassVar = "validation"
+    best_weights_split: ClassVar = "validation"
 
     @staticmethod
     def curves(description: dict[str, Any]) -> list[str]:
@@ -119,17 +136,17 @@ class Valid(Measure):
 
     def grade(self, model: Predictor) -> Grades:
         longest = int(self.labels.max()) + self.slack
-        found = self.objective.write(model, self.encoded.sources, self.beams, longest)
+        found = self.objective.generate(model, self.encoded.sources, self.beams, longest)
         outputs = [self.tokenizer.vocabulary.decode(output) for output in found]
         pairs = [
             (tuple(source.split()), tuple(output.split()))
             for source, output in zip(self.rows.source, outputs, strict=True)
         ]
         valid = np.array(accepts(recorded_grammar(self.description["grammar"]), pairs))
-        return Grades(valid, score(model, self.examples).loss, np.array(outputs, object))
+        return Grades(valid, model.score(self.examples).loss, np.array(outputs, object))
 
 
-MEASURES: dict[str, type[Measure]] = {
+GRADERS: dict[str, type[Grader]] = {
     "first-word": ScoredToken,
     "minimal-pair": MinimalPair,
     "exact": ExactMatch,

@@ -1,11 +1,14 @@
-// Clipping and Adam. For a large model their time is that of moving their numbers through memory.
+// Gradient clipping and the Adam update. For a large model these are limited by memory bandwidth,
+// so they make as few passes over the weights as they can.
 #pragma once
 #include "tape.h"
 
 constexpr double CLIP_EPSILON = 1e-6;
 
+// Returns the sum of the squares of `size` values, for the gradient norm.
 inline double sum_of_squares(const real* values, int64_t size) {
-  constexpr int CHUNK = 1024, CHAINS = 4;  // chunks are added in double precision
+  // Each chunk is summed in several independent chains, and the chunks in double precision.
+  constexpr int CHUNK = 1024, CHAINS = 4;
   double total = 0;
   int64_t at = 0;
   for (; at + CHUNK <= size; at += CHUNK) {
@@ -23,8 +26,8 @@ inline double sum_of_squares(const real* values, int64_t size) {
   return total + sum(squares);
 }
 
-// Clips the gradient, whose norm is given, and updates the weights and moments in one pass.
-// `factors` are the rate and Adam's two bias corrections.
+// Clips the gradient `dw`, whose norm is given, and updates the weights and both moments in one
+// pass. `factors` holds the learning rate and Adam's two bias corrections.
 NOINLINE inline void adam(real* __restrict w, real* __restrict mean, real* __restrict square,
                           const real* __restrict dw, int64_t size, double norm,
                           const Optimiser& optimiser, const double* factors) {

@@ -1,19 +1,22 @@
-// Attention over one sequence. Each lane of a vector holds one head of one query, so the softmax
-// never sums across lanes, and a head of any width keeps the vectors full. Heads fill the lanes
-// first: with as many heads as lanes, no work is spent on keys that a query cannot see.
+// Multi-head attention over one sequence, forwards and backwards.
+//
+// The usual layout puts a head's channels in the lanes of a SIMD vector. Here each lane holds one
+// head of one query instead. The softmax then never sums across lanes, and the vectors are full for
+// any head width. Heads fill the lanes before queries do, so with as many heads as lanes, no work
+// is spent on keys that a query cannot see.
 #pragma once
 #include <numeric>
 
 #include "dropout.h"
 
-// Vectors that lie `stride` apart.
+// A table of vectors whose rows are `stride` vectors apart.
 struct Strided {
   Vec* data;
   int64_t stride;
   INLINE Vec* operator[](int64_t row) const { return data + row * stride; }
 };
 
-// Calls visit(start, count) along a head's channels, with counts that fit the registers.
+// Calls visit(start, count) over a head's channels, in chunks that fit in the registers.
 template <class Visit>
 INLINE void in_chunks(int width, Visit visit) {
   int start = 0;
@@ -23,7 +26,7 @@ INLINE void in_chunks(int width, Visit visit) {
 }
 #define CHUNK(start, count) [&](int start, auto count) __attribute__((always_inline))
 
-// out[j] = factor times the dot product of x and rows[j], lane by lane.
+// For each of `count` rows, sets out[j] = factor * dot(x, rows[j]), in every lane separately.
 INLINE void dot_products(Vec* out, const Vec* x, Strided rows, int count, int width, real factor) {
   in_chunks(width, CHUNK(c, size) {
     Vec held[size];
@@ -37,7 +40,7 @@ INLINE void dot_products(Vec* out, const Vec* x, Strided rows, int count, int wi
   });
 }
 
-// out = factor times the sum of weights[j] rows[j], for j from `first` up to `stop`.
+// Sets out = factor * the sum of weights[j] * rows[j], over first <= j < stop.
 INLINE void weighted_sum(Vec* out, Strided weights, Strided rows, int first, int stop, int width,
                          Vec factor) {
   in_chunks(width, CHUNK(c, size) {
@@ -50,29 +53,33 @@ INLINE void weighted_sum(Vec* out, Strided weights, Strided rows, int first, int
   });
 }
 
-// Moves tokens between rows and lanes. Lane n has head n % heads of token n / heads.
+// Converts between the ordinary layout, with one row for each token, and attention's layout. There,
+// lane n holds head n % heads of token n / heads.
 class Lanes {
  public:
-  const int heads, tokens, width;  // in a vector; the width is a head's
+  const int heads, tokens, width;  // heads and tokens in one vector, and the width of a head
 
   Lanes(int all_heads, int width)
       : heads(std::gcd(all_heads, LANES)), tokens(LANES / heads), width(width) {
     for (int n = 0; n < LANES; n++) head[n] = n % heads, token[n] = n / heads;
   }
+  // the head and the token of each lane
   Hashes head, token;
 
-  // Queries share vectors: `count` of them fill the rows of `to`, and zeros fill the last.
+  // Copies `count` queries into lanes, `tokens` of them to a row of `to`, and pads the last row
+  // with zeros. `collect` is the inverse.
   void spread(Matrix from, int count, Strided to) const {
     gather(from, tokens, from.stride, count, to);
   }
   void collect(Strided from, int count, Matrix to) const { scatter(from, tokens, count, to); }
 
-  // A key is repeated for each query in a vector, so its gradient is a sum over the repeats.
+  // Copies each key or value into its own row, once for each query that a vector holds. Its
+  // gradient is therefore a sum over those copies, which `collect_repeats` takes.
   void repeat(Matrix from, int count, Strided to) const { gather(from, 1, 0, count, to); }
   void collect_repeats(Strided from, int count, Matrix to) const { scatter(from, 1, count, to); }
 
  private:
-  // Whole vectors are read, and may reach past a head: Buffer leaves room for that.
+  // This reads whole vectors, which may reach past the end of a head. Buffer leaves room for that.
   NOINLINE void gather(Matrix from, int step, int64_t apart, int count, Strided to) const {
     int64_t places[LANES];
     for (int n = 0; n < LANES; n++) places[n] = token[n] * apart + head[n] * width;
@@ -89,7 +96,8 @@ class Lanes {
           }
         }
         transpose(block);
-        // What spills past the head's width is overwritten by the next row, or lies in spare room.
+        // What is written past the head's width is overwritten by the next row, or lies in spare
+        // room.
         UNROLL for (int d = 0; d < LANES; d++) to.data[c + d] = block[d];
       }
     }
@@ -116,22 +124,23 @@ class Lanes {
   }
 };
 
+// One sequence's attention: its inputs, its mask and its dropout.
 struct Attention {
   const Lanes& lanes;
   Matrix query, key, value;
   int queries, keys, first_position, row, prefix, heads;
   bool causal;
-  const real* slopes;  // ALiBi's, or null
+  const real* slopes;  // ALiBi's slope for each head, or null
   Dropout dropout;
 
-  // A block is the queries of one vector.
+  // A block is the queries that share one vector. Returns the number of blocks.
   int blocks() const { return (queries + lanes.tokens - 1) / lanes.tokens; }
-  // How many keys any query of the block can see.
+  // Returns how many keys the block's last query can see.
   int visible(int block) const {
     int stop = first_position + (block + 1) * lanes.tokens;
     return causal ? std::min(keys, std::max(prefix, stop)) : keys;
   }
-  // Strides are odd numbers of vectors, which spreads a column over the cache's sets.
+  // Each stride is an odd number of vectors, so that a column is spread over the CPU cache's sets.
   int weights_stride() const { return (keys + 1) | 1; }
   int head_stride() const { return lanes.width | 1; }
   size_t saved_size() const { return size_t(heads / lanes.heads) * blocks() * weights_stride(); }
@@ -139,12 +148,14 @@ struct Attention {
     return size_t(blocks()) * weights_stride() + 3 * table_size(blocks()) + 2 * table_size(keys);
   }
   size_t table_size(int rows) const { return size_t(rows) * head_stride() + LANES; }
+  // Takes a table with this many rows from the scratch memory.
   Strided table(Vec*& scratch, int rows) const {
     return {std::exchange(scratch, scratch + table_size(rows)), head_stride()};
   }
 
-  // For each block, `saved` gets each key's odds, negated where they were dropped, and last the
-  // reciprocal of their sum. It is null if no backward pass follows.
+  // Writes attention's output to `out`. For the backward pass, `saved` gets each block's
+  // unnormalised weights ("odds"), negated where dropout removed them, and then the reciprocal of
+  // their sum. `saved` is null in inference.
   void forward(Matrix out, Vec* saved, Vec* scratch) const {
     const int width = lanes.width, count = blocks();
     const real scale = 1 / std::sqrt(real(width));
@@ -182,7 +193,7 @@ struct Attention {
     }
   }
 
-  // Overwrites the gradients of the queries, keys and values, and `saved`.
+  // Overwrites the gradients of the queries, keys and values. It also destroys `saved`.
   void backward(Matrix d_out, Matrix d_query, Matrix d_key, Matrix d_value, Vec* saved,
                 Vec* scratch) const {
     const int width = lanes.width, count = blocks();
@@ -208,7 +219,7 @@ struct Attention {
         }
         weighted_sum(dq[block], {d, 1}, k, 0, seen, width, scale);
       }
-      // The keys and values have been used, and their gradients take their place.
+      // The keys and values are no longer needed, so their tables now receive their gradients.
       for (int j = 0, first = 0; j < keys; j++) {
         while (first < count && visible(first) <= j) first++;
         weighted_sum(k[j], {d_scores.data + j, d_scores.stride}, q, first, count, width, scale);
@@ -220,6 +231,7 @@ struct Attention {
     }
   }
 
+  // Subtracts each head's slope times the distance between query and key.
   void add_alibi(Vec* scores, int seen, int head, Hashes positions) const {
     Vec slope, ahead = -__builtin_convertvector(positions, Vec);
     for (int n = 0; n < LANES; n++) slope[n] = slopes[head + lanes.head[n]];

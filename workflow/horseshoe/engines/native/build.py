@@ -1,4 +1,4 @@
-"""Compiles the kernels for this processor, once, into a cache that all jobs share."""
+"""Compiles the kernels for this processor, once, into a cache folder that all jobs share."""
 
 import ctypes
 import hashlib
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+from platformdirs import user_cache_path
 
 from horseshoe.files import atomic, write_text
 
@@ -22,17 +23,19 @@ FLAGS = ["-std=c++17", "-O3", "-fPIC", "-fno-math-errno", "-ffp-contract=fast"]
 X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 REALS = {"float32": "-DREAL=float", "float64": "-DREAL=double"}
 
-Field = np.ndarray | int  # eight bytes of a call: an array's address, or a number
-Kernels = Callable[[str, list[Field]], None]  # calls an entry point of replay.cpp
+# one 8-byte field of a call's struct: an array (passed by address) or an int
+Field = np.ndarray | int
+# calls a function of replay.cpp by name, with the fields of its struct
+Kernels = Callable[[str, list[Field]], None]
 
 
 class NoKernelsError(Exception):
-    """Why the kernels cannot be used on this machine."""
+    """The kernels cannot be used on this machine. The message says why."""
 
 
 @cache
 def load_kernels(dtype: str) -> Kernels:
-    """The kernels for `float32` or `float64`."""
+    """Returns a function that calls the kernels for this dtype, compiling them if needed."""
     try:
         library = ctypes.CDLL(str(build_library(dtype)))
     except OSError as error:
@@ -47,16 +50,17 @@ def load_kernels(dtype: str) -> Kernels:
 
 
 def build_library(dtype: str) -> Path:
+    """Returns the path of the compiled library, which is built unless the cache has it intact."""
     tuning = X86_FLAGS if platform.machine() in ("x86_64", "AMD64") else []
     command = [*shlex.split(os.environ.get("CXX", "c++")), *FLAGS, *tuning, REALS[dtype]]
-    # The predefined macros name the compiler and the processor's features, so the unlike nodes
-    # of a cluster never load each other's library.
+    # The predefined macros identify the compiler and the processor's features. Hashing them keeps
+    # the different nodes of a cluster from loading each other's library.
     digest = hashlib.sha256(_run([*command, "-dM", "-E", "-x", "c++", os.devnull]).encode())
     for path in sorted([*SOURCES.glob("*.h"), *SOURCES.glob("*.cpp")]):
         digest.update(path.read_bytes())
     digest.update(repr(command).encode())
     library = cache_folder() / f"kernels-{digest.hexdigest()[:16]}.so"
-    # Loading a cut-off library would kill the process, so its checksum is compared first.
+    # Loading a truncated library would crash the process, so its checksum is verified first.
     record = library.with_suffix(".sha256")
     with FileLock(library.with_suffix(".lock")):
         built = library.exists() and record.exists()
@@ -68,17 +72,31 @@ def build_library(dtype: str) -> Path:
 
 
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "horseshoe"
+    """Returns a writable folder for what can be made again, such as compiled kernels.
+
+    It is `horseshoe` under `XDG_CACHE_HOME` if that is set, and otherwise under the platform's
+    usual cache folder. If that cannot be written, as on a compute node with a read-only home, it is
+    a temporary folder.
+    """
+    # Not every release of platformdirs reads this variable on macOS.
+    base = os.environ.get("XDG_CACHE_HOME")
+    folder = Path(base, "horseshoe") if base else user_cache_path("horseshoe")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
             return folder
     except OSError:
         pass
-    return Path(tempfile.mkdtemp(prefix="horseshoe-"))  # compute nodes may mount home read-only
+    return _temporary_folder()
+
+
+@cache
+def _temporary_folder() -> Path:
+    return Path(tempfile.mkdtemp(prefix="horseshoe-"))
 
 
 def _run(command: list[str]) -> str:
+    """Runs the compiler, and returns its standard output."""
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
     except OSError:

@@ -1,4 +1,5 @@
-// Dropout masks as a hash of key, site, row, position and channel. Every engine draws the same.
+// Dropout, with the same masks as models/layers.py: a hash of the step's key, the site, the row,
+// the position and the channel.
 #pragma once
 #include "vector.h"
 
@@ -13,18 +14,20 @@ INLINE Bits mix(Bits x) {
 }
 
 struct Dropout {
-  uint32_t site;
-  whole threshold;  // 0: keep everything
-  real gain;
+  uint32_t site;    // the hash of the step's key and the site's number
+  whole threshold;  // a value is kept if its 24-bit hash reaches this; 0 keeps everything
+  real gain;        // 1 / (1 - rate)
 
+  // Returns the hash of one token, from which the masks of its channels follow.
   template <class Bits>
   INLINE Bits token(uint32_t row, Bits position) const {
     return mix(site + row * 4096 + position);
   }
+  // Returns a lane mask of the values that are kept.
   INLINE Ints keeps(Hashes counters) const {
     return __builtin_convertvector(mix(counters) >> 8, Ints) >= threshold;
   }
-  // Drops among channels `start` onwards of one token.
+  // Applies dropout to one vector of a token's channels, of which the first is `start`.
   INLINE Vec apply(Vec x, uint32_t token, uint32_t start) const {
     if (!threshold) return x;
     return keeps(token + start * GOLDEN + lane_numbers<Hashes>() * GOLDEN) ? x * gain : Vec{};

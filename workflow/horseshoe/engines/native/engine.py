@@ -1,16 +1,20 @@
-"""The engine for CPUs: it replays the tape with the compiled kernels."""
+"""The `Engine` that trains on a CPU by replaying a tape with the compiled kernels."""
 
 import numpy as np
 
-from horseshoe.engines.model import Model
+from horseshoe.engines.engine import Block
 from horseshoe.engines.native.tape import Tape
-from horseshoe.engines.steps import Block, StepSettings
+from horseshoe.engines.predictor import FastPredictor
+from horseshoe.engines.settings import StepSettings
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture
 
 
 class NativeEngine:
-    """Takes the seeds in turn, so that each has the processor's cache to itself."""
+    """Trains one seed after another, so that each has the CPU's caches to itself.
+
+    The arrays in `states` are updated in place.
+    """
 
     name = "native"
 
@@ -30,7 +34,7 @@ class NativeEngine:
 
     def advance(self, block: Block) -> np.ndarray:
         if block.batches.min() < 0 or block.batches.max() >= self._rows:
-            raise ValueError("a batch names a row that the examples lack")
+            raise ValueError("a batch holds an index that is out of range for the examples")
         reports = [
             self._tape.train(state, self._inputs, self._settings, batches, keys, block.factors)
             for state, batches, keys in zip(self._states, block.batches, block.keys, strict=True)
@@ -40,5 +44,5 @@ class NativeEngine:
     def state(self, member: int) -> np.ndarray:
         return self._states[member]
 
-    def model(self, member: int) -> Model:
-        return Model(self._architecture, self._states[member][0])
+    def model(self, member: int) -> FastPredictor:
+        return FastPredictor(self._architecture, self._states[member][0])

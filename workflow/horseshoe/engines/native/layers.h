@@ -1,15 +1,20 @@
-// The operations of graph.py, each with its backward pass. `w` is the flat weights and
-// `dw` their gradient, which backward passes add to.
+// The operations of graph.py, each with its backward pass, and the loss.
+//
+// `out` is the operation's own node. `w` is the flat vector of weights, and `dw` is its gradient,
+// to which the backward passes add.
 #pragma once
 #include "attention.h"
 #include "product.h"
 #include "tape.h"
 
-constexpr int ROWS_AHEAD = 4;  // saved activations have left the near caches, and are prefetched
+// How many rows ahead to prefetch. By the backward pass, saved activations have left the L1 and L2
+// caches.
+constexpr int ROWS_AHEAD = 4;
 
 INLINE void add_to(real* to, Vec value, int count) { store(to, load(to, count) + value, count); }
 
-// `bias` holds learned positions here.
+// Embeds tokens and adds their positions. For this operation, `bias` is the offset of the learned
+// positions, if there are any.
 inline void embed(Node& out, const real* w) {
   const int width = out.width;
   const real scale = std::sqrt(real(width));
@@ -39,6 +44,7 @@ inline void embed_backward(Node& out, real* dw) {
   }
 }
 
+// A linear layer, followed by ReLU and dropout if `out.relu` is set.
 inline void linear(Node& out, Node& x, real* w) {
   const Matrix y = out.value, bias{out.bias >= 0 ? w + out.bias : nullptr, 0};
   const int rows = out.rows, width = out.width;
@@ -53,12 +59,12 @@ inline void linear(Node& out, Node& x, real* w) {
   }
 }
 
-// With `fresh`, the matrix's gradient is overwritten.
+// With `fresh`, the weight matrix's gradient is overwritten, and not added to.
 inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh, Buffer& scratch) {
   const Matrix y = out.value, dy = out.gradient, d_weight{dw + out.weight, x.width};
   const int rows = out.rows, width = out.width;
   const real gain = out.dropout.gain;
-  const bool relu = out.relu;  // only where there is a bias
+  const bool relu = out.relu;  // a layer with ReLU always has a bias, so one loop serves both
   real* d_bias = dw + out.bias;
   for (int t = 0; out.bias >= 0 && t < rows; t++) {
     along(width, EACH(c, n) {
@@ -77,7 +83,8 @@ inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh, B
                        x.width, width);
 }
 
-// Turns each pair of channels by its angle, or with direction -1 turns a gradient back.
+// Rotary positions: rotates each pair of channels by its position's angle. Direction -1 is the
+// backward pass.
 inline void rotate(const Node& out, Matrix from, Matrix to, real direction) {
   const int head_width = out.width / out.heads;
   for (int t = 0; t < out.rows; t++) {
@@ -93,6 +100,7 @@ inline void rotate(const Node& out, Matrix from, Matrix to, real direction) {
   }
 }
 
+// Returns the arguments of attention for one sequence of the batch.
 inline Attention attention(const Lanes& lanes, const Node& out, size_t sequence) {
   const Node &query = *out.inputs[0], &key = *out.inputs[1], &value = *out.inputs[2];
   const Stream::Span asks = out.at->spans[sequence], keys = key.at->spans[sequence];
@@ -126,6 +134,7 @@ inline void attend_backward(Node& out, Node& query, Node& key, Node& value, Buff
   }
 }
 
+// A residual connection: x plus the sublayer's output `branch`, after dropout on that output.
 inline void add(Node& out, Node& x, Node& branch) {
   for (int t = 0; t < out.rows; t++) {
     uint32_t key = out.token_key(t);
@@ -148,9 +157,10 @@ inline void add_backward(Node& out, Node& x, Node& branch) {
   }
 }
 
-// The layer norm of x, or with ADDS of x plus the dropped-out branch. Saves each token's
-// normalised vector, followed by the reciprocal of its deviation. Each pass covers all tokens, so
-// that one token's sums do not hold up the next.
+// The layer norm of x or, with ADDS, of the residual sum that `add` computes. For the backward pass
+// it saves each token's normalised vector, followed by the reciprocal of its standard deviation.
+// Each of the three loops covers all tokens, so that the CPU need not wait for one token's sum
+// before it starts on the next.
 template <bool ADDS>
 void norm(Node& out, Node& x, Node& branch, Buffer& saved, const real* w) {
   const int width = out.width, rows = out.rows, end = vectors_for(width) * LANES;
@@ -219,6 +229,7 @@ void norm_backward(Node& out, Node& x, Node& branch, const real* w, real* dw) {
   }
 }
 
+// Copies each sequence's last token or, with `backward`, passes its gradient back.
 inline void last(Node& out, Node& x, bool backward) {
   for (int s = 0; s < out.rows; s++) {
     int t = x.at->spans[s].start + x.at->spans[s].length - 1;
@@ -229,7 +240,8 @@ inline void last(Node& out, Node& x, bool backward) {
   }
 }
 
-// One token's smoothed cross-entropy. Its gradient, times `share`, goes to `d_logits`.
+// Returns one token's cross-entropy with label smoothing, and writes its gradient, multiplied by
+// `share`, to `d_logits`.
 inline double cross_entropy(const real* logits, real* d_logits, int size, int label,
                             real smoothing, real share) {
   if (label == UNLABELLED) {

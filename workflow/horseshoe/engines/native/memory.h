@@ -1,4 +1,4 @@
-// Buffers, and a pool that hands out the one that was used last, which is still in the cache.
+// Aligned buffers for activations, and a pool through which they are reused.
 #pragma once
 #include <sys/mman.h>
 
@@ -14,7 +14,7 @@ class Buffer {
  public:
   explicit operator bool() const { return bool(vectors); }
 
-  // Growing loses the contents.
+  // Returns room for `count` vectors. If the buffer has to grow, its contents are lost.
   Vec* reserve(size_t count) {
     if (count <= size) return vectors.get();
     size_t bytes = (count + count / 8) * sizeof(Vec);
@@ -30,8 +30,9 @@ class Buffer {
     return vectors.get();
   }
 
-  // Rows are an odd number of cache lines apart, so that a column spreads over all cache sets.
-  // A whole vector may be read from any column; what lies past `width` may be anything.
+  // Returns the buffer as a matrix. Its rows are an odd number of cache lines apart, so that a
+  // column is spread over all the CPU cache's sets. It is safe to read a whole vector from any
+  // column, but the values past `width` are arbitrary.
   Matrix shape(size_t rows, int width) {
     int64_t stride = ((width + LINE - 1) / LINE | 1) * LINE;
     return {(real*)reserve(rows * stride / LANES + 1), stride};
@@ -45,7 +46,8 @@ class Buffer {
   size_t size = 0;
 };
 
-// Buffers come in sorts, each of about one size.
+// Spare buffers, grouped into "sorts" of about equal size. `take` returns the one that was given
+// back last, which is the likeliest to be in the CPU cache still.
 class Pool {
  public:
   Buffer take(size_t sort) {

@@ -1,5 +1,9 @@
-// Matrix products for a few hundred rows, where a BLAS call spends its time on packing both sides.
-// Only the right factor is packed, into panels of a few vectors' width.
+// Matrix products for inputs of a few hundred rows.
+//
+// At that size, a BLAS call spends much of its time on packing both operands into its own layout.
+// Here only the right operand is packed, into "panels" that are a few vectors wide. The result is
+// computed one "tile" at a time: up to TILE_ROWS rows of one panel's columns, held in registers.
+// "Depth" is the dimension that is summed over, and FLIPPED means that an operand is transposed.
 #pragma once
 #include "memory.h"
 
@@ -7,26 +11,30 @@ constexpr int TILE_ROWS = 6;
 constexpr int TILE_VECTORS = REGISTERS == 32 ? 4 : 2;  // the tile's sums fill the registers
 constexpr int PANEL_COLUMNS = TILE_VECTORS * LANES;
 constexpr int PANEL_DEPTH = 256;
-constexpr int BAND_BYTES = 128 << 10;  // of panels, which stay in the second-level cache
+// a band is as many panels as stay in the L2 cache together
+constexpr int BAND_BYTES = 128 << 10;
 
-constexpr int RUN = 8;  // of the depth, between two prefetches
+constexpr int RUN = 8;  // steps along the depth between two prefetches
 
+// Writes out = sums + start, one number at a time, for a tile that ends within a vector.
 NOINLINE inline void add_edge(Matrix sums, Matrix start, Matrix out, int rows, int columns) {
   for (int r = 0; r < rows; r++) {
     for (int c = 0; c < columns; c++) out[r][c] = sums[r][c] + (start.data ? start[r][c] : 0);
   }
 }
 
-// out[rows, columns] = start + left[rows, depth] panel, where a FLIPPED left is [depth, rows].
+// The operands of out[rows, columns] = start + left[rows, depth] * panel. If FLIPPED, `left` is
+// stored as [depth, rows].
 struct Tile {
   Matrix left;
   const Vec* panel;
   Matrix start, out;
   int rows, columns, depth;
-  Matrix ahead;  // memory that is needed soon: the start of one row is fetched for each RUN
+  Matrix ahead;  // memory that is needed soon; each RUN prefetches the start of one of its rows
 };
 
-// Inlining this would leave too few registers for the loop's addresses.
+// Computes ROWS rows of a tile, starting at row `top`. It is not inlined, because that would leave
+// too few registers for the loop's addresses.
 template <bool FLIPPED, int ROWS, int VECTORS>
 NOINLINE void multiply_rows(const Tile& tile, int top) {
   const Matrix out = tile.out.from(top), start = tile.start.from_if_any(top, 0);
@@ -43,7 +51,8 @@ NOINLINE void multiply_rows(const Tile& tile, int top) {
     UNROLL for (int r = 0; r < ROWS; r++) {
       real factor = left[FLIPPED ? r : r * stride];
       UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * right[v];
-      asm volatile("" ::: "memory");  // factors that are loaded early would crowd the registers
+      // keeps the compiler from loading factors early, which would use up the registers
+      asm volatile("" ::: "memory");
     }
     left += FLIPPED ? stride : 1, panel += TILE_VECTORS;
   };
@@ -54,7 +63,8 @@ NOINLINE void multiply_rows(const Tile& tile, int top) {
 #pragma GCC unroll 1
   for (int k = tile.depth % RUN; k > 0; k--) advance();
 
-  // A start that ends within a vector must not be read past its end, nor `out` written.
+  // If the columns end within a vector, `start` must not be read and `out` must not be written past
+  // their end.
   if (tile.columns < VECTORS * LANES) {
     real edge[ROWS][VECTORS * LANES];
     UNROLL for (int r = 0; r < ROWS; r++) {
@@ -72,6 +82,7 @@ NOINLINE void multiply_rows(const Tile& tile, int top) {
   }
 }
 
+// Computes a tile. One with fewer than TILE_ROWS rows is split into parts of 4, 2 and 1.
 template <bool FLIPPED, int VECTORS>
 INLINE void multiply_narrow(const Tile& tile) {
   if (tile.rows == TILE_ROWS) return multiply_rows<FLIPPED, TILE_ROWS, VECTORS>(tile, 0);
@@ -86,7 +97,8 @@ INLINE void multiply(const Tile& tile) {
   else multiply_narrow<FLIPPED, TILE_VECTORS / 2>(tile);
 }
 
-// Copies right[depth, columns], or a FLIPPED right[columns, depth], into consecutive vectors.
+// Copies right[depth, columns] into a panel of consecutive vectors, padded with zeros. If FLIPPED,
+// `right` is stored as [columns, depth].
 template <bool FLIPPED>
 void pack_panel(Matrix right, int depth, int columns, Vec* panel) {
   Matrix packed{(real*)panel, PANEL_COLUMNS};
@@ -106,9 +118,9 @@ void pack_panel(Matrix right, int depth, int columns, Vec* panel) {
   }
 }
 
-// out[rows, columns] = start + x[rows, depth] weights, where the weights are [depth, columns] or,
-// if FLIPPED, [columns, depth]. `start` may be `out` itself, a bias (stride 0) or null.
-// The weights come from far memory, so each panel is fetched while the one before it is used.
+// Computes out[rows, columns] = start + x[rows, depth] * weights. The weights are [depth, columns]
+// or, if FLIPPED, [columns, depth]. `start` may be `out` itself, a bias (with stride 0), or null.
+// The weights come from main memory, so each panel is prefetched while the one before it is in use.
 template <bool FLIPPED>
 void apply_weights(Matrix x, Matrix weights, Matrix start, Matrix out, int rows, int columns,
                    int depth) {
@@ -121,7 +133,7 @@ void apply_weights(Matrix x, Matrix weights, Matrix start, Matrix out, int rows,
       Matrix next = c + wide < columns ? corner(k, c + wide) : corner(k + deep, 0);
       Tile tile{x.from(0, k), panel, start.from_if_any(0, c), out.from(0, c), 0, wide, deep, {}};
       for (int top = 0, n = 0; top < rows; top += TILE_ROWS, n++) {
-        // The n-th tile fetches one row of flipped weights, or a part of a column of cache lines.
+        // Tile n prefetches one row of FLIPPED weights, or else a part of a column of cache lines.
         if (n >= (FLIPPED ? PANEL_COLUMNS : RUN * PANEL_COLUMNS / LINE)) tile.ahead.stride = 0;
         else if (FLIPPED) tile.ahead = {next[n] + LINE - 1, RUN};
         else tile.ahead = next.from(n % RUN * (deep / RUN), n / RUN * LINE + LINE - 1);
@@ -134,8 +146,8 @@ void apply_weights(Matrix x, Matrix weights, Matrix start, Matrix out, int rows,
   }
 }
 
-// out[rows, columns] = start + the transpose of dy[tokens, rows], times x[tokens, columns].
-// The result is the large side here, so it is written a few whole rows at a time.
+// Computes out[rows, columns] = start + transpose(dy[tokens, rows]) * x[tokens, columns]. The
+// result is the largest of the three matrices, so it is written a few whole rows at a time.
 inline void weight_gradient(Matrix dy, Matrix x, Matrix start, Matrix out, int rows, int columns,
                             int tokens, Buffer& scratch) {
   const int slices = (tokens + PANEL_DEPTH - 1) / PANEL_DEPTH;

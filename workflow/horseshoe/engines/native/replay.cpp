@@ -1,4 +1,11 @@
-// Replays a tape for one seed: forwards for logits, or forwards, backwards and Adam for training.
+// The entry points of the C++ kernels. They replay, for one seed, the operations that tape.py
+// recorded: `predict` runs them forwards, and `train` runs forwards, backwards and Adam.
+//
+//   tape.h       the structs that Python passes in, and the node that holds an operation's output
+//   layers.h     each operation and its backward pass, built on attention.h, product.h, dropout.h
+//   adam.h       gradient clipping and the optimiser
+//   memory.h     buffers for activations
+//   vector.h     portable SIMD vectors
 #include <numeric>
 
 #include "adam.h"
@@ -7,10 +14,12 @@
 #include <xmmintrin.h>
 #endif
 
-// A larger batch goes through in parts of about this many tokens, which keeps it in the cache.
+// A larger batch is processed in parts of about this many tokens, so that its activations stay in
+// the CPU cache. The parts' gradients are summed.
 constexpr size_t PART_TOKENS = 384;
 
-// Numbers below 1e-38 make x86 processors crawl, and count as zero while this object lives.
+// Denormal numbers (below about 1e-38) are very slow on x86. They are treated as zero for as long
+// as this object exists.
 struct FlushTinyNumbers {
 #ifdef __SSE__
   unsigned before = _mm_getcsr();
@@ -21,11 +30,13 @@ struct FlushTinyNumbers {
 
 using Range = std::pair<int64_t, int64_t>;  // a start and a count
 
+// The flat gradient of one step, with the step's loss and the gradient's squared norm.
 struct Gradient {
   real* values;
   double loss = 0, squares = 0;
 };
 
+// Runs a tape's forward and backward passes, and owns the activations.
 class Replay {
  public:
   Replay(const Inputs& inputs, real* weights, bool training)
@@ -52,7 +63,7 @@ class Replay {
 
   Node& logits() { return nodes.back(); }
 
-  // Takes rows of the batch from `row` on, as many as make a part, and returns the next row.
+  // Loads the next part of the batch, starting at `row`. Returns the first row that it left out.
   int64_t gather(const int32_t* batch, int64_t row, int64_t rows) {
     for (Stream& stream : streams) stream.spans.clear(), stream.tokens.clear();
     for (; row < rows && streams[MAIN_STREAM].tokens.size() < PART_TOKENS; row++) {
@@ -64,6 +75,8 @@ class Replay {
     return row;
   }
 
+  // Runs the forward pass on the loaded part. `key` is the step's dropout key. A buffer returns to
+  // the pool as soon as nothing needs it.
   void forward(uint32_t key) {
     for (Node& node : nodes) {
       node.rows = node.at->tokens.size();
@@ -95,8 +108,9 @@ class Replay {
     }
   }
 
-  // Adds this part's gradient and loss, both times `share`. The inputs of ROTATE and ATTEND, and
-  // the branch of an addition, have no other reader, so their gradients are overwritten.
+  // Adds the loaded part's loss and gradient to `gradient`, both multiplied by `share`. The inputs
+  // of ROTATE and ATTEND, and the branch of an addition, are read by no other operation, so their
+  // gradients are overwritten and not accumulated.
   void backward(const int32_t* batch, real smoothing, real share, bool first_part, bool last_part,
                 Gradient& gradient) {
     real* dw = gradient.values;
@@ -118,7 +132,7 @@ class Replay {
         case EMBED: embed_backward(node, dw); break;
         case LINEAR:
           linear_backward(node, x, w, dw, first_part && owns_matrix(node), scratch);
-          if (last_part && owns_matrix(node)) {  // while it is still in the cache
+          if (last_part && owns_matrix(node)) {  // sum it while it is still in the CPU cache
             gradient.squares += sum_of_squares(dw + node.weight, node.width * x.width);
           }
           break;
@@ -134,7 +148,8 @@ class Replay {
     gradient.loss += loss * share;
   }
 
-  // The ranges of [0, size) that lie outside the matrices which one operation owns.
+  // Returns the ranges of the flat weights that lie outside every matrix of `owns_matrix`. Their
+  // gradients are accumulated, so they must be zeroed before each step.
   std::vector<Range> shared_ranges(int64_t size) const {
     std::vector<Range> owned{{size, 0}}, shared;
     for (const Node& node : nodes) {
@@ -150,14 +165,17 @@ class Replay {
   }
 
  private:
-  // The output's matrix is also the embedding. The others' gradients have one source, so they need
-  // no zeroing, and are complete as soon as it has run.
+  // Returns whether this operation is the only one that uses its weight matrix. That gradient needs
+  // no zeroing, and is complete once the operation's backward pass has run. It holds for every
+  // linear layer but the last, whose matrix is also the embedding.
   bool owns_matrix(const Node& node) const { return node.kind == LINEAR && &node != &nodes.back(); }
 
+  // Returns an input of the node, or the node itself as a placeholder if it has no such input.
   static Node& input(Node& node, size_t number) {
     return number < node.inputs.size() ? *node.inputs[number] : node;
   }
 
+  // Gives the node a buffer for its gradient, unless it has one.
   void prepare_gradient(Node& node) {
     Node& owner = *node.owner;
     if (!owner.gradients) {
@@ -187,11 +205,12 @@ static int64_t count_labels(const Padded& labels, const int32_t* batch, int64_t 
   return count;
 }
 
-// Both entry points return 1 when memory runs out.
+// Both entry points return 0, or 1 if memory runs out.
 extern "C" int train(const Training* call) try {
   const auto& [inputs, state, size, optimiser, batches, steps, rows, keys, factors, report] = *call;
   Replay replay(inputs, state, true);
-  static thread_local Buffer buffer;  // fresh pages would cost a large model a tenth of a step
+  // reused: new pages would add a tenth to a large model's step
+  static thread_local Buffer buffer;
   const std::vector<Range> shared = replay.shared_ranges(size);
   for (int64_t step = 0; step < steps; step++) {
     const int32_t* batch = batches + step * rows;

@@ -1,4 +1,4 @@
-// What tape.py hands over, field for field, and the buffers that the operations work in.
+// The structs that tape.py fills in, field for field, and the nodes that hold activations.
 #pragma once
 #include "dropout.h"
 #include "memory.h"
@@ -7,14 +7,16 @@ enum Kind { EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST };
 enum { MAIN_STREAM, SOURCE_STREAM, LAST_STREAM };
 constexpr int32_t UNLABELLED = -1;
 
+// One entry of the tape. Each kind of operation uses only some of the fields.
 struct Operation {
   int64_t kind, stream, width;
-  int64_t x, y, z;       // earlier operations, whose outputs this one reads, or -1
-  int64_t weight, bias;  // places in the flat weights, or -1
+  int64_t x, y, z;       // the indices of the operations whose outputs this one reads, or -1
+  int64_t weight, bias;  // offsets in the flat weights, or -1
   int64_t column, relu, causal, heads, uses_table, site, threshold;
   double rate;
 };
 
+// Rows of token ids, as in models/examples.py: `values` is [rows, longest].
 struct Padded {
   const int32_t *values, *lengths;
   int64_t longest;
@@ -23,7 +25,7 @@ struct Padded {
 struct Inputs {
   const Operation* tape;
   int64_t length;
-  const real* table;  // fixed positions, enough for the longest row
+  const real* table;  // the position table, long enough for the longest row
   Padded tokens, source, labels;
   const int32_t* prefixes;  // or null
 };
@@ -32,6 +34,7 @@ struct Optimiser {
   double beta1, beta2, epsilon, weight_decay, clip, smoothing;
 };
 
+// The arguments of `train`.
 struct Training {
   Inputs inputs;
   real* state;  // [3, size]: the weights and Adam's moments
@@ -40,18 +43,19 @@ struct Training {
   const int32_t* batches;  // [steps, rows]
   int64_t steps, rows;
   const uint32_t* keys;   // [steps]
-  const double* factors;  // [steps, 3]: the rate and Adam's two bias corrections
+  const double* factors;  // [steps, 3]: the learning rate and Adam's two bias corrections
   double* report;         // [steps, 2]: the loss, and the gradient's norm before clipping
 };
 
+// The arguments of `predict`.
 struct Prediction {
   Inputs inputs;
   real* weights;
   int64_t rows;
-  real* logits;  // [rows, the labels' longest, vocabulary], left alone past each row's end
+  real* logits;  // [rows, labels.longest, vocabulary]; not written past the end of a row
 };
 
-// Sequences laid end to end, without padding.
+// Sequences laid end to end, without padding. A Span says where one of them lies in `tokens`.
 struct Stream {
   struct Span {
     int start, length, first_position, row, prefix;
@@ -81,12 +85,13 @@ struct Node : Operation {
   Dropout dropout;
   Buffer values, gradients, saved;
   std::vector<Node*> inputs;
-  Node* owner;      // the node itself, or the one that it is some columns of
-  Node* last_reader;
-  bool read_backwards;  // whether a backward pass needs the value
-  int sort;             // of its buffers, in the pool
+  Node* owner;          // the node whose buffers this one uses: itself, except for COLUMNS
+  Node* last_reader;    // the last operation that reads the value in the forward pass
+  bool read_backwards;  // whether the backward pass needs the value
+  int sort;             // the group in the pool that its buffers come from
 
-  // What a product should add to: the gradient so far, or nothing.
+  // Returns the gradient that a backward pass should add to, or a null matrix if it is the first to
+  // write it.
   Matrix gradient_so_far() {
     return std::exchange(has_gradient, true) ? gradient : Matrix{nullptr, 0};
   }

@@ -1,4 +1,4 @@
-"""Records the Transformer as a list of operations, and hands it to the kernels."""
+"""Records the Transformer as a list of operations, and passes it to the C++ kernels."""
 
 import math
 from typing import Any
@@ -15,20 +15,28 @@ from horseshoe.engines.graph import (
     threshold,
 )
 from horseshoe.engines.native.build import Field, load_kernels
-from horseshoe.engines.steps import StepSettings
+from horseshoe.engines.settings import StepSettings
 from horseshoe.models.examples import Examples, Padded
 from horseshoe.models.settings import Architecture
 from horseshoe.models.weights import parameter_count
 
-# These, and the fields of each call, mirror tape.h.
+# These constants, and the order of the fields in each call, must match tape.h.
 EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST = range(9)
-_WHOLE = "kind stream width x y z weight bias column relu causal heads uses_table site threshold"
-_OPERATION = np.dtype([*((name, np.int64) for name in _WHOLE.split()), ("rate", np.float64)])
+_INTEGER_FIELDS = (
+    "kind stream width x y z weight bias column relu causal heads uses_table site threshold"
+)
+_OPERATION = np.dtype(
+    [*((name, np.int64) for name in _INTEGER_FIELDS.split()), ("rate", np.float64)]
+)
 _NO_DROPOUT = Dropout(0, 0.0)
 
 
 class Tape:
-    """An activation is the number of the operation that gives it."""
+    """An implementation of the `Operations` in `graph.py` that records instead of computing.
+
+    Each operation returns its own index in the tape, which stands for its output. `predict` and
+    `train` then have the kernels replay the tape.
+    """
 
     def __init__(
         self, architecture: Architecture, dtype: str, training: bool, last_only: bool
@@ -37,7 +45,7 @@ class Tape:
         self._dtype = dtype
         self._architecture = architecture
         self._settings = architecture.settings
-        self._places = fused_layout(architecture)
+        self._layout = fused_layout(architecture)
         self._size = parameter_count(architecture)
         self._recorded: list[dict[str, Any]] = []
         Transformer(self, architecture, training).logits(last_only)
@@ -46,7 +54,7 @@ class Tape:
         self._operations = np.array(rows, _OPERATION)
 
     def inputs(self, examples: Examples) -> list[Field]:
-        """The fields of `Inputs`."""
+        """Returns the fields of the C++ struct `Inputs`: the tape, and the examples."""
         table = table_for(self._architecture, check_examples(self._architecture, examples))
         return [
             *(self._operations, len(self._operations), table.astype(self._dtype)),
@@ -57,7 +65,7 @@ class Tape:
         ]
 
     def predict(self, weights: np.ndarray, examples: Examples) -> np.ndarray:
-        """Logits, [rows, labels, vocabulary]; zeros past the end of a row."""
+        """Returns the logits, [rows, labels, vocabulary], with zeros past the end of each row."""
         self._check(weights, (self._size,))
         shape = (*examples.labels.values.shape, self._architecture.vocabulary_size)
         logits = np.zeros(shape, self._dtype)
@@ -73,7 +81,7 @@ class Tape:
         keys: np.ndarray,  # [steps]
         factors: np.ndarray,  # [steps, 3]
     ) -> np.ndarray:
-        """Each step's loss and gradient norm, [steps, 2]."""
+        """Takes one seed's steps. Returns each step's loss and gradient norm: [steps, 2]."""
         self._check(state, (3, self._size))
         adam = [settings.beta1, settings.beta2, settings.epsilon, settings.weight_decay]
         optimiser = np.array([*adam, settings.clip or math.inf, settings.label_smoothing], float)
@@ -95,10 +103,10 @@ class Tape:
     def linear(
         self, x: int, weight: str, bias: str | None = None, relu: Dropout | None = None
     ) -> int:
-        span, (width, _) = self._places[weight]
-        places = {"weight": span.start, "bias": self._start(bias)}
+        span, (width, _) = self._layout[weight]
+        offsets = {"weight": span.start, "bias": self._start(bias)}
         return self._record(
-            LINEAR, relu or _NO_DROPOUT, x=x, width=width, relu=bool(relu), **places
+            LINEAR, relu or _NO_DROPOUT, x=x, width=width, relu=bool(relu), **offsets
         )
 
     def project(self, x: int, attention: str, parts: range) -> list[int]:
@@ -120,19 +128,22 @@ class Tape:
         return self._record(ADD, dropout, x=x, y=branch)
 
     def norm(self, x: int, name: str) -> int:
-        places = {"weight": self._start(f"{name}.gain"), "bias": self._start(f"{name}.bias")}
+        offsets = {"weight": self._start(f"{name}.gain"), "bias": self._start(f"{name}.bias")}
         if self._settings.norm == "pre":
-            return self._record(NORM, _NO_DROPOUT, x=x, **places)
-        self._recorded[x] |= {"kind": ADD_NORM, **places}  # nothing else reads this sum
+            return self._record(NORM, _NO_DROPOUT, x=x, **offsets)
+        # Under post-norm, only this norm reads the residual sum `x`, so the two are fused.
+        self._recorded[x] |= {"kind": ADD_NORM, **offsets}
         return x
 
     def last(self, x: int) -> int:
         return self._record(LAST, x=x, stream=Stream.LAST)
 
     def _start(self, name: str | None) -> int:
-        return -1 if name is None else self._places[name][0].start
+        """Returns a weight's offset in the flat vector, or -1 for None."""
+        return -1 if name is None else self._layout[name][0].start
 
     def _record(self, kind: int, dropout: Dropout = _NO_DROPOUT, **fields: Any) -> int:
+        """Appends an operation to the tape, and returns its index."""
         if "stream" not in fields:
             fields["stream"] = self._recorded[fields["x"]]["stream"]
         sizes = {"width": self._settings.width, "heads": self._settings.heads}
@@ -146,6 +157,7 @@ class Tape:
 
 
 def _padded(padded: Padded | None) -> list[Field]:
+    """Returns the fields of the C++ struct `Padded`."""
     if padded is None:
         return [0, 0, 0]
     return [_integers(padded.values), _integers(padded.lengths), padded.values.shape[1]]

@@ -1,4 +1,5 @@
-// Vectors as wide as this processor's registers, in GCC's and Clang's portable notation.
+// SIMD vectors as wide as this processor's registers, written with the portable vector extensions
+// of GCC and Clang. A "lane" is one element of a vector.
 #pragma once
 #include <algorithm>
 #include <cmath>
@@ -13,7 +14,7 @@
 #define NOINLINE __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 16")
 
-#if defined(__AVX512F__) || defined(PRETEND_AVX512)  // the second is for tests
+#if defined(__AVX512F__) || defined(PRETEND_AVX512)  // tests define the second
 constexpr int VECTOR_BYTES = 64, REGISTERS = 32;
 #elif defined(__AVX__)
 constexpr int VECTOR_BYTES = 32, REGISTERS = 16;
@@ -23,15 +24,16 @@ constexpr int VECTOR_BYTES = 16, REGISTERS = 32;
 constexpr int VECTOR_BYTES = 16, REGISTERS = 16;
 #endif
 
-using real = REAL;  // float or double, from the command line
+using real = REAL;  // float or double, as build.py defines it
+// an integer of the same size
 using whole = std::conditional_t<sizeof(real) == 4, int32_t, int64_t>;
 constexpr int LANES = VECTOR_BYTES / sizeof(real);
-constexpr int LINE_BYTES = 64, LINE = LINE_BYTES / sizeof(real);  // of the cache
+constexpr int LINE_BYTES = 64, LINE = LINE_BYTES / sizeof(real);  // the size of a cache line
 typedef real Vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef whole Ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t Hashes __attribute__((vector_size(4 * LANES)));
 
-// A view of rows that lie `stride` numbers apart.
+// A view of a matrix whose rows are `stride` numbers apart.
 struct Matrix {
   real* data;
   int64_t stride;
@@ -54,7 +56,7 @@ INLINE Vector lane_numbers() {
   return numbers;
 }
 
-// The first `count` lanes; the others are zero.
+// Loads `count` numbers into the first lanes, and sets the other lanes to zero.
 INLINE Vec load(const real* from, int count = LANES) {
   Vec value = {};
   std::memcpy(&value, from, count * sizeof(real));
@@ -62,14 +64,15 @@ INLINE Vec load(const real* from, int count = LANES) {
 }
 INLINE void store(real* to, Vec value, int count = LANES) {
   if (count == LANES) return (void)std::memcpy(to, &value, sizeof value);
-  // In pieces of constant size: a copy of unknown size is a slow call.
+  // Copy in pieces of constant size, because a memcpy of unknown size is a slow function call.
   const real* from = (const real*)&value;
   UNROLL for (int piece = LANES / 2; piece; piece /= 2) {
     if (count & piece) std::memcpy(to, from, piece * sizeof(real)), to += piece, from += piece;
   }
 }
 
-// Calls visit(start, count) along a row. Whole vectors get a constant count, which folds away.
+// Calls visit(start, count) for each vector of a row. For whole vectors `count` is a constant, so
+// the compiler removes the code that handles partial ones.
 template <class Visit>
 INLINE void along(int width, Visit visit) {
   int start = 0;
@@ -78,7 +81,7 @@ INLINE void along(int width, Visit visit) {
 }
 #define EACH(start, count) [&](int start, int count) __attribute__((always_inline))
 
-// Lane n of the result is lane Pick::lane(n) of `a` followed by `b`.
+// Returns the vector whose lane n is lane Pick::lane(n) of `a` and `b` concatenated.
 template <class Pick, size_t... LANE>
 INLINE Vec shuffle(Vec a, Vec b, std::index_sequence<LANE...>) {
 #ifdef __clang__
@@ -92,7 +95,8 @@ INLINE Vec shuffle(Vec a, Vec b) {
   return shuffle<Pick>(a, b, std::make_index_sequence<LANES>{});
 }
 
-// In each SPAN of lanes, interleaves the lower (HALF = 0) or upper halves, UNIT lanes at a time.
+// A shuffle that interleaves two vectors, UNIT lanes at a time. Within each SPAN of lanes it takes
+// their lower halves (HALF = 0) or their upper halves (HALF = 1).
 template <int HALF, int UNIT, int SPAN>
 struct Zip {
   static constexpr int lane(int n) {
@@ -105,7 +109,7 @@ struct Swap {
   static constexpr int lane(int n) { return n ^ DISTANCE; }
 };
 
-// The sum of the lanes, in every lane.
+// Returns the sum of all lanes, in every lane.
 template <int DISTANCE = LANES / 2>
 INLINE Vec sums(Vec value) {
   if constexpr (DISTANCE == 0) return value;
@@ -115,7 +119,8 @@ INLINE real sum(Vec value) { return sums(value)[0]; }
 
 INLINE Vec maximum(Vec a, Vec b) { return a > b ? a : b; }
 
-// Transposes the square of units that each SPAN of lanes makes in rows 0, UNIT, 2 UNIT and so on.
+// One stage of a transpose, in which UNIT adjacent lanes count as one element. In rows 0, UNIT, 2 *
+// UNIT and so on, each SPAN of lanes forms a square of such elements, which is transposed.
 template <int UNIT, int SPAN>
 INLINE void transpose_units(Vec* rows) {
   constexpr int COUNT = SPAN / UNIT;
@@ -130,7 +135,8 @@ INLINE void transpose_units(Vec* rows) {
   }
 }
 
-// In two stages, since shuffles are cheapest within 16 bytes.
+// Transposes a LANES x LANES block. It takes two stages, because shuffles are cheapest within 16
+// bytes.
 INLINE void transpose(Vec (&block)[LANES]) {
   constexpr int NEAR = 16 / sizeof(real);
   UNROLL for (int row = 0; row < LANES; row += NEAR) transpose_units<1, NEAR>(block + row);
@@ -143,7 +149,7 @@ NOINLINE inline void transpose_slowly(Matrix from, Matrix to, int rows, int colu
   }
 }
 
-// Up to LANES x LANES numbers, to `columns` whole vectors with zeros for the missing rows.
+// Transposes up to LANES x LANES numbers into `columns` whole vectors. Missing rows become zeros.
 INLINE void transpose(Matrix from, Matrix to, int rows, int columns) {
   if (columns < LANES) return transpose_slowly(from, to, rows, columns);
   Vec block[LANES];
@@ -152,7 +158,8 @@ INLINE void transpose(Matrix from, Matrix to, int rows, int columns) {
   UNROLL for (int c = 0; c < LANES; c++) store(to[c], block[c]);
 }
 
-// e^x for x <= 0. In float: 2^n times a Taylor polynomial, good to the last two bits.
+// Returns e^x for x <= 0. In float, this is 2^n times a Taylor polynomial, which is accurate up to
+// the last two bits.
 INLINE Vec exponential(Vec x) {
   if constexpr (sizeof(real) == 8) {
     for (int lane = 0; lane < LANES; lane++) x[lane] = std::exp(x[lane]);

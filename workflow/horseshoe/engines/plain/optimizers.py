@@ -1,4 +1,4 @@
-"""Any optimiser of `torch.optim` or of the user's: making it, and its state as plain arrays."""
+"""Builds an optimiser from `torch.optim` or a user's file, and converts its state to arrays."""
 
 import inspect
 import json
@@ -11,43 +11,54 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from horseshoe.engines.settings import ADAMS, OptimizerSettings
 from horseshoe.errors import HorseshoeError
 from horseshoe.models import user_code
-from horseshoe.training.settings import ADAMS, TrainingSettings
 
 PREFIX = "optimizer/"
-OUTLINE = f"{PREFIX}outline"  # JSON, in which each tensor is the name of an array
+# This array holds the `state_dict`s as JSON, in which the name of an array stands for each tensor.
+OUTLINE = f"{PREFIX}outline"
 
 
-def make_optimizers(module: nn.Module, settings: TrainingSettings) -> list[Optimizer]:
-    """One optimiser; but Muon takes only matrices, so Adam takes the rest beside it."""
-    name, rate = settings.optimizer, settings.learning_rate
+def make_optimizers(module: nn.Module, settings: OptimizerSettings) -> list[Optimizer]:
+    """Returns the optimisers for the module's parameters.
+
+    There is only one, except for Muon. It accepts only matrices, so an Adam trains the rest.
+    """
+    name, learning_rate = settings.optimizer, settings.learning_rate
     parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
     defaults: dict[str, Any] = {}
     if name in ADAMS:
         defaults |= {"betas": (settings.beta1, settings.beta2), "eps": settings.epsilon}
-    if name in ("AdamW", "Muon"):  # would decay unasked, on top of `training.weight_decay`
+    if name in ("AdamW", "Muon"):  # their own default decay would add to `training.weight_decay`
         defaults["weight_decay"] = 0.0
     options = defaults | settings.optimizer_options
-    with user_code.blame(name, "cannot be made from training.optimizer_options"):
+    with user_code.user_errors(name, "cannot be made from training.optimizer_options"):
         make = user_code.load(name) if user_code.is_reference(name) else getattr(torch.optim, name)
         if name == "Muon" and (others := [p for p in parameters if p.ndim != 2]):
             matrices = [parameter for parameter in parameters if parameter.ndim == 2]
-            optimizers = [make(matrices, lr=rate, **options), torch.optim.Adam(others, lr=rate)]
+            optimizers = [
+                make(matrices, lr=learning_rate, **options),
+                torch.optim.Adam(others, lr=learning_rate),
+            ]
         else:
-            optimizers = [make(parameters, lr=rate, **options)]
+            optimizers = [make(parameters, lr=learning_rate, **options)]
     if not isinstance(optimizers[0], Optimizer):
         raise HorseshoeError(f"{name} must give a torch.optim.Optimizer. Derive it from that.")
     for optimizer in optimizers:
-        for group in optimizer.param_groups:  # a user's groups may each have a rate of their own
-            group["rate_factor"] = group["lr"] / rate
+        # a group keeps its ratio to the scheduled learning rate
+        for group in optimizer.param_groups:
+            group["rate_factor"] = group["lr"] / learning_rate
     return optimizers
 
 
-def take_step(optimizer: Optimizer, rate: float, closure: Callable[[], Tensor]) -> None:
-    """The gradients are in place. `closure` computes them again, for the likes of L-BFGS."""
+def take_step(optimizer: Optimizer, learning_rate: float, closure: Callable[[], Tensor]) -> None:
+    """Updates the parameters from gradients that have already been computed.
+
+    `closure` computes the loss and the gradients again, for optimisers such as L-BFGS that need it.
+    """
     for group in optimizer.param_groups:
-        group["lr"] = rate * group["rate_factor"]
+        group["lr"] = learning_rate * group["rate_factor"]
         if isinstance(optimizer, torch.optim.SparseAdam):
             for parameter in group["params"]:
                 parameter.grad = None if parameter.grad is None else parameter.grad.to_sparse()
@@ -59,12 +70,13 @@ def take_step(optimizer: Optimizer, rate: float, closure: Callable[[], Tensor]) 
 
 @cache
 def _needs_closure(step: Callable[..., Any]) -> bool:
+    """Returns whether an optimiser's `step` method requires a closure."""
     closure = inspect.signature(step).parameters.get("closure")
     return closure is not None and closure.default is closure.empty
 
 
 def pack(optimizers: list[Optimizer]) -> dict[str, np.ndarray]:
-    """Their `state_dict`s, without pickling."""
+    """Returns the optimisers' `state_dict`s as named arrays, so that no pickle is needed."""
     arrays: dict[str, np.ndarray] = {}
 
     def outline(value: Any) -> Any:
@@ -88,6 +100,8 @@ def pack(optimizers: list[Optimizer]) -> dict[str, np.ndarray]:
 
 
 def unpack(optimizers: list[Optimizer], arrays: dict[str, np.ndarray], device: str) -> None:
+    """Restores the optimisers' state from the arrays that `pack` returned."""
+
     def rebuild(node: dict[str, Any]) -> Any:
         ((kind, content),) = node.items()
         if kind == "tensor":  # optimisers keep their counters on the CPU
@@ -97,7 +111,8 @@ def unpack(optimizers: list[Optimizer], arrays: dict[str, np.ndarray], device: s
     states = json.loads(arrays[OUTLINE].tobytes(), object_hook=rebuild)
     for optimizer, saved in zip(optimizers, states, strict=True):
         optimizer.load_state_dict(saved)
-        # That casts every tensor to its parameter's precision, which would change later bits.
+        # `load_state_dict` casts each tensor to its parameter's dtype, after which a resumed run
+        # would differ from an unbroken one. So put the saved tensors back as they were.
         parameters = (p for group in optimizer.param_groups for p in group["params"])
         for number, parameter in enumerate(parameters):
             if number in saved["state"]:

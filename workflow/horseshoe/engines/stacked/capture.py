@@ -1,4 +1,4 @@
-"""Compiles a step, and captures it as CUDA graphs."""
+"""Compiles a training step with `torch.compile`, and captures it as CUDA graphs."""
 
 import gc
 import hashlib
@@ -16,12 +16,15 @@ from horseshoe.engines.native.build import cache_folder
 from horseshoe.engines.stacked.packing import Batch
 from horseshoe.engines.stacked.stack import AdamState, Update
 
-Launch = Callable[[], None]  # takes one step
+Launch = Callable[[], None]  # a function that takes one training step
 
 
 def place_caches() -> None:
-    """Jobs share Inductor's cache, which bundles the finished kernels. Triton's own stays on this
-    machine: on a network file system, jobs that write to it together get stale handles."""
+    """Sets the cache folders of Inductor and Triton, unless the user has set them.
+
+    Jobs share Inductor's cache, which includes the finished kernels. Triton's cache stays on this
+    machine, because jobs that write to it together on a network file system get stale handles.
+    """
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache_folder() / "inductor"))
     os.environ.setdefault("TRITON_CACHE_DIR", _scratch().name)
 
@@ -32,13 +35,17 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 
 def compile_update(update: Update, device: torch.device, identity: str) -> Update:
-    """One graph for any number of tokens. `identity` is the same for jobs with the same graph."""
+    """Returns `update`, compiled as one graph that accepts any number of tokens.
+
+    Jobs that would compile the same graph must pass the same `identity`, so that only one does.
+    """
     torch.compiler.reset()  # an earlier group's graphs would count against the limit
     if device.type == "cuda":
         # Timing-based tuning could pick kernels that round differently after a restart.
         options: dict[str, Any] = {"deterministic": True}
         compiled = torch.compile(update, fullgraph=True, dynamic=False, options=options)
-    else:  # only traced: Inductor's C++ leaves the dropout hash's overflow undefined
+    else:
+        # Only trace. In Inductor's C++, the dropout hash's integer overflow would be undefined.
         compiled = torch.compile(update, fullgraph=True, dynamic=False, backend="aot_eager")
     lock = cache_folder() / f"graph-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.lock"
     started = False
@@ -50,24 +57,28 @@ def compile_update(update: Update, device: torch.device, identity: str) -> Updat
         if started:
             return compiled(state, batch, keys, factors)
         started = True
-        with FileLock(lock):  # one job compiles while its twins wait, and then read the cache
+        with FileLock(lock):  # one job compiles; the others wait, and then read the cache
             return compiled(state, batch, keys, factors)
 
     return compiled_update
 
 
 def capture(steps: list[Launch]) -> list[Launch]:
-    """Graphs of one stack's steps. It takes each step once, to warm it up.
+    """Captures each of a stack's step functions as a CUDA graph, and returns their replays.
 
-    The graphs get a stream of their own, so that stacks run side by side. cuBLAS keeps a
-    workspace for each stream and frees it with any graph of that stream, so these graphs must be
-    dropped together.
+    Each step is first run once to warm it up, so the caller must restore the stack's state.
+
+    The graphs get a stream of their own, so that several stacks can run concurrently. cuBLAS keeps
+    a workspace for each stream and frees it with any graph of that stream, so the caller must drop
+    these graphs together.
     """
-    gc.collect()  # a dead graph that is collected during a capture spoils the capture
+    # if an old graph were garbage-collected during a capture, the capture would fail
+    gc.collect()
     torch.cuda.synchronize()
     stream = torch.cuda.Stream()
     graphs: list[torch.cuda.CUDAGraph] = []
-    with torch.cuda.stream(stream):  # this restores the stream where a failed capture does not
+    # restores the current stream, which a failed capture does not
+    with torch.cuda.stream(stream):
         for step in steps:
             step()
         for step in steps:

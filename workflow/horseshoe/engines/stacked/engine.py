@@ -1,4 +1,4 @@
-"""The engine for GPUs, and for CPUs without a compiler: seeds on a leading axis, in PyTorch."""
+"""The `Engine` that trains stacks of seeds in PyTorch, compiled and captured where it can."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,19 +10,22 @@ import numpy as np
 import torch
 
 from horseshoe.engines.compile_time import compile_seconds
+from horseshoe.engines.engine import Block
 from horseshoe.engines.graph import check_examples, table_for
-from horseshoe.engines.model import Model
+from horseshoe.engines.predictor import FastPredictor
+from horseshoe.engines.settings import StepSettings
 from horseshoe.engines.stacked import capture, self_check
 from horseshoe.engines.stacked.packing import DeviceExamples
 from horseshoe.engines.stacked.shapes import Shapes, stack_size
 from horseshoe.engines.stacked.stack import QUEUE, SeedStack, Update, flatten, make_update
-from horseshoe.engines.steps import Block, StepSettings
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture
 from horseshoe.models.weights import parameter_count
 
 
 class Mode(NamedTuple):
+    """How a step is run: with or without `torch.compile`, and with or without CUDA graphs."""
+
     compiled: bool
     captured: bool
 
@@ -36,6 +39,8 @@ FASTEST_FIRST = [Mode(True, True), Mode(False, True), Mode(True, False)]
 
 
 class StackedEngine:
+    """Divides a group of seeds into equal stacks, and trains them side by side."""
+
     def __init__(
         self,
         architecture: Architecture,
@@ -49,7 +54,11 @@ class StackedEngine:
         modes: Sequence[Mode] | None = None,
         size: int | None = None,
     ) -> None:
-        """`modes` to try and the stacks' `size` are for checks and benchmarks; a job names none."""
+        """`steps` is the length of the whole run, which decides whether compiling pays off.
+
+        Checks and benchmarks may pass the `modes` to try and the `size` of a stack. A training job
+        leaves both to the engine.
+        """
         self._architecture = architecture
         self._precision = settings.precision
         self._device = torch.device(device)
@@ -67,7 +76,7 @@ class StackedEngine:
         ]
         self._load(states)
         self.mode = EAGER
-        self.failures: list[str] = []  # why faster modes were not taken
+        self.failures: list[str] = []  # why each faster mode was rejected
         self._launches = self._prepare(EAGER, self._update)
         if modes is None and self._device.type == "cuda":
             tokens = len(states) * batch_size * float(np.mean(lengths))
@@ -97,13 +106,16 @@ class StackedEngine:
         stack, place = divmod(member, self.size)
         return np.stack([flatten(tensors, place) for tensors in self._stacks[stack].state])
 
-    def model(self, member: int) -> Model:
+    def model(self, member: int) -> FastPredictor:
         stack, place = divmod(member, self.size)
         weights = flatten(self._stacks[stack].state.weights, place)
-        return Model(self._architecture, weights, str(self._device))
+        return FastPredictor(self._architecture, weights, str(self._device))
 
     def _run(self, blocks: list[Block], shapes: np.ndarray) -> torch.Tensor:
-        """A block for each stack, in the shapes numbered [steps, stacks]: [steps, seeds, 2]."""
+        """Runs one block on each stack. Returns the losses and gradient norms: [steps, seeds, 2].
+
+        `shapes` is [steps, stacks], and holds the index of the shape that each step uses.
+        """
         for stack, block in zip(self._stacks, blocks, strict=True):
             stack.enqueue(block)
         with self._training():
@@ -114,7 +126,10 @@ class StackedEngine:
 
     @contextmanager
     def _training(self) -> Iterator[None]:
-        """Stacks have streams of their own, so the device is idle on the way in and out."""
+        """Applies the training precision within a block, and waits for the device before and after.
+
+        The waits are needed because each stack runs on a stream of its own.
+        """
         self._synchronize()
         torch.backends.cuda.matmul.allow_tf32 = self._precision == "tf32"
         try:
@@ -124,7 +139,7 @@ class StackedEngine:
         self._synchronize()
 
     def _choose_mode(self, modes: Sequence[Mode], states: list[np.ndarray]) -> None:
-        """Takes the first mode whose trial steps match the eager ones. `states` are untouched."""
+        """Selects the first mode whose trial steps match the eager ones, then reloads `states`."""
         capture.place_caches()
         trial = self_check.trial_block(self.shapes)
         blocks = [trial] * len(self._stacks)
@@ -162,7 +177,10 @@ class StackedEngine:
         self._load(states)
 
     def _prepare(self, mode: Mode, update: Update) -> list[list[capture.Launch]]:
-        """For each stack, a step of each shape. The rare shape is not worth compiling."""
+        """Returns, for each stack, a function that takes a step in each shape.
+
+        The last shape is rarely used, so it is never compiled.
+        """
         *usual, rare = self.shapes.all
         launches = []
         for stack in self._stacks:
@@ -172,11 +190,13 @@ class StackedEngine:
         return launches
 
     def _load(self, states: list[np.ndarray]) -> None:
+        """Copies each seed's state to the device."""
         self._synchronize()
         for member, state in enumerate(states):
             self._stacks[member // self.size].load(member % self.size, state)
 
     def _by_stack(self, array: np.ndarray) -> list[np.ndarray]:
+        """Splits an array whose first axis is the seeds into one array for each stack."""
         return np.split(array, len(self._stacks))
 
     def _synchronize(self) -> None:

@@ -1,8 +1,8 @@
-"""The Transformer's operations in PyTorch, on packed tokens with seeds on a leading axis.
+"""The `Operations` of `graph.py` in PyTorch, on packed tokens with seeds on a leading axis.
 
-Shapes: S seeds, N tokens, B rows, T positions, D width, H heads. Only attention sees padded rows.
-Weights are looked up by products with one-hot vectors, because the gradient of an index adds up
-in no fixed order on a GPU.
+Shapes: S seeds, N packed tokens, B rows, T positions, D width, H heads. Only attention works on
+padded rows. Embeddings are looked up by multiplying with one-hot vectors, because the backward pass
+of indexing sums in no fixed order on a GPU, and so is not reproducible.
 """
 
 import math
@@ -17,20 +17,24 @@ from horseshoe.engines.stacked.packing import Batch, Packing
 from horseshoe.models.examples import UNLABELLED
 from horseshoe.models.settings import Architecture, ModelSettings
 
-GOLDEN = 0x9E3779B9 - 2**32  # as int32, whose products wrap as the kernels' uint32 do
+GOLDEN = 0x9E3779B9 - 2**32  # as an int32, whose products wrap around like the kernels' uint32
 GOLDEN_INVERSE = pow(GOLDEN, -1, 2**32)
 ROW_STRIDE = 4096  # keeps the dropout masks of a batch's rows apart
 
 
 class Packed(NamedTuple):
+    """The activations of packed tokens, with the layout of those tokens."""
+
     values: Tensor  # [S, N, D]
     packing: Packing
 
-    def holding(self, values: Tensor) -> "Packed":
+    def with_values(self, values: Tensor) -> "Packed":
         return Packed(values, self.packing)
 
 
 class PackedOperations:
+    """The operations of one forward pass over `batch`, with dropout."""
+
     def __init__(
         self,
         settings: ModelSettings,
@@ -62,19 +66,19 @@ class PackedOperations:
         y = self._product(x.values, self.weights[weight])
         if bias is not None:
             y = y + self.weights[bias][:, None]
-        return x.holding(y) if relu is None else self._drop(x.holding(y.relu()), relu)
+        return x.with_values(y) if relu is None else self._drop(x.with_values(y.relu()), relu)
 
     def project(self, x: Packed, attention: str, parts: range) -> list[Packed]:
         width = self.settings.width
         matrix = self.weights[attention][:, parts.start * width : parts.stop * width]
-        return [x.holding(part) for part in self._product(x.values, matrix).split(width, -1)]
+        return [x.with_values(part) for part in self._product(x.values, matrix).split(width, -1)]
 
     def rotate(self, x: Packed) -> Packed:
         waves = self.table[x.packing.positions].unflatten(-1, (1, -1, 2))  # [S, N, 1, pairs, 2]
         sin, cos = waves.unbind(-1)
         even, odd = x.values.unflatten(-1, (self.settings.heads, -1, 2)).unbind(-1)
-        turned = torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1)
-        return x.holding(turned.flatten(2))
+        rotated = torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1)
+        return x.with_values(rotated.flatten(2))
 
     def attend(
         self, query: Packed, key: Packed, value: Packed, causal: bool, alibi: bool, dropout: Dropout
@@ -82,31 +86,33 @@ class PackedOperations:
         heads = self.settings.heads
         q, k, v = (self._padded_heads(x) for x in (query, key, value))
         scores = q @ k.mT / math.sqrt(self.settings.head_width)  # [S, B, H, queries, keys]
-        asking = (query.packing.first[..., None] + _count(q.shape[3], q))[:, :, None, :, None]
-        asked = _count(k.shape[3], k)
+        query_positions = (query.packing.first[..., None] + _arange(q.shape[3], q))[
+            :, :, None, :, None
+        ]
+        key_positions = _arange(k.shape[3], k)
         if alibi:
-            scores = scores - self.table[:, None, None] * (asked - asking).abs()
-        hidden = asked >= key.packing.lengths[..., None, None, None]
+            scores = scores - self.table[:, None, None] * (key_positions - query_positions).abs()
+        masked = key_positions >= key.packing.lengths[..., None, None, None]
         if causal:
             prefixes = self.batch.prefixes[..., None, None, None]
-            hidden = hidden | ((asked > asking) & (asked >= prefixes))
-        weights = scores.masked_fill(hidden, -math.inf).softmax(-1)
+            masked = masked | ((key_positions > query_positions) & (key_positions >= prefixes))
+        weights = scores.masked_fill(masked, -math.inf).softmax(-1)
         if dropout.rate:
-            # A query's channels go key by key, and head by head within a key.
-            channels = asked * heads + _count(heads, q)[:, None, None]
-            rows = _count(q.shape[1], q)[:, None, None, None]
+            # Number the channels as key * heads + head, as `models/transformer.py` does.
+            channels = key_positions * heads + _arange(heads, q)[:, None, None]
+            rows = _arange(q.shape[1], q)[:, None, None, None]
             site = self.keys[:, dropout.site, None, None, None, None]
-            weights = dropped(weights, site, rows, asking, channels, dropout.rate)
+            weights = dropped(weights, site, rows, query_positions, channels, dropout.rate)
         mixed = (weights @ v).transpose(2, 3).flatten(3).flatten(1, 2)  # [S, B x T, D]
-        return query.holding(_take(mixed, query.packing.in_padded))
+        return query.with_values(_take(mixed, query.packing.in_padded))
 
     def add(self, x: Packed, branch: Packed, dropout: Dropout) -> Packed:
-        return x.holding(x.values + self._drop(branch, dropout).values)
+        return x.with_values(x.values + self._drop(branch, dropout).values)
 
     def norm(self, x: Packed, name: str) -> Packed:
         gain, bias = (self.weights[f"{name}.{part}"][:, None] for part in ("gain", "bias"))
         normal = functional.layer_norm(x.values, [self.settings.width], eps=NORM_EPSILON)
-        return x.holding(normal * gain + bias)
+        return x.with_values(normal * gain + bias)
 
     def last(self, x: Packed) -> Packed:
         return Packed(_take(x.values, x.packing.lengths.cumsum(1) - 1), self.batch.last)
@@ -117,24 +123,28 @@ class PackedOperations:
         return torch.bmm(x, matrix.mT)
 
     def _padded_heads(self, x: Packed) -> Tensor:
-        """[S, B, H, T, head width]"""
-        places = x.packing.in_packed
-        rows = _take(x.values, places.flatten(1))
-        return rows.view(*places.shape, self.settings.heads, -1).transpose(2, 3)
+        """Unpacks tokens into padded rows, and splits the heads: [S, B, H, T, head width]."""
+        indices = x.packing.in_packed
+        rows = _take(x.values, indices.flatten(1))
+        return rows.view(*indices.shape, self.settings.heads, -1).transpose(2, 3)
 
     def _drop(self, x: Packed, dropout: Dropout) -> Packed:
         if not dropout.rate:
             return x
         site = self.keys[:, dropout.site, None, None]
         rows, positions = x.packing.rows[..., None], x.packing.positions[..., None]
-        channels = _count(x.values.shape[2], x.values)
-        return x.holding(dropped(x.values, site, rows, positions, channels, dropout.rate))
+        channels = _arange(x.values.shape[2], x.values)
+        return x.with_values(dropped(x.values, site, rows, positions, channels, dropout.rate))
 
 
 def dropped(
     x: Tensor, site: Tensor, rows: Tensor, positions: Tensor, channels: Tensor, rate: float
 ) -> Tensor:
-    """The mask is a hash of the site's key, row, position and channel, so no layout moves it."""
+    """Applies the dropout of `models/layers.py`.
+
+    The mask is a hash of the site's key, the row, the position and the channel, so it does not
+    depend on how the tokens are packed. These four broadcast to the shape of `x`.
+    """
     token = _mix(site + rows * ROW_STRIDE + positions)
     # This is token + channels * GOLDEN. Written that way, the compiler would fold GOLDEN into
     # its index arithmetic, and Triton refuses the resulting constants as too large for int32.
@@ -143,40 +153,41 @@ def dropped(
 
 
 def site_keys(architecture: Architecture, keys: Tensor) -> Tensor:
-    """A key for each dropout site: [...] to [..., sites].
+    """Derives a key for each dropout site from each step's key: [...] becomes [..., sites].
 
-    Call it outside a compiled step, where each nested hash multiplies the time to compile.
+    Call it outside a compiled step, where each nested hash would multiply the compile time.
     """
-    return _mix(_mix(keys)[..., None] + _count(last_site(architecture) + 1, keys))
+    return _mix(_mix(keys)[..., None] + _arange(last_site(architecture) + 1, keys))
 
 
 def mean_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    """Each seed's cross-entropy, averaged over its labels, or 0 if it has none: [S]."""
+    """Returns each seed's cross-entropy, averaged over its labels, or 0 if it has none: [S]."""
     size, counted = logits.shape[-1], labels != UNLABELLED
     wanted = _one_hot(labels, size).to(logits.dtype) * (1 - smoothing) + smoothing / size
     losses = -(logits.log_softmax(-1) * wanted).sum(-1)  # [S, N]
     return (losses * counted).sum(1) / counted.sum(1).clamp(min=1)
 
 
-def _count(size: int, like: Tensor) -> Tensor:
+def _arange(size: int, like: Tensor) -> Tensor:
     return torch.arange(size, dtype=torch.int32, device=like.device)
 
 
-def _take(x: Tensor, places: Tensor) -> Tensor:
-    """From [S, any, D], the vectors at [S, count]."""
-    return x.gather(1, places[..., None].expand(-1, -1, x.shape[2]))
+def _take(x: Tensor, indices: Tensor) -> Tensor:
+    """Gathers the vectors of `x`, [S, any, D], at the indices [S, count]."""
+    return x.gather(1, indices[..., None].expand(-1, -1, x.shape[2]))
 
 
-def _look_up(vectors: Tensor, numbers: Tensor) -> Tensor:
-    return torch.bmm(_one_hot(numbers, vectors.shape[1]).to(vectors.dtype), vectors)
+def _look_up(vectors: Tensor, ids: Tensor) -> Tensor:
+    """Returns each seed's embeddings of these ids."""
+    return torch.bmm(_one_hot(ids, vectors.shape[1]).to(vectors.dtype), vectors)
 
 
-def _one_hot(numbers: Tensor, size: int) -> Tensor:
-    return numbers[..., None] == _count(size, numbers)
+def _one_hot(ids: Tensor, size: int) -> Tensor:
+    return ids[..., None] == _arange(size, ids)
 
 
 def _shift(x: Tensor, bits: int) -> Tensor:
-    """A logical right shift; int32's own copies the sign."""
+    """Shifts right and fills with zeros. On an int32, `>>` alone would copy the sign bit."""
     return (x >> bits) & (2 ** (32 - bits) - 1)
 
 

@@ -1,4 +1,8 @@
-"""A step of each shape, taken by a compiled or captured path and compared with the eager one."""
+"""Checks that a compiled or captured step computes what the eager step does.
+
+A compiler bug would otherwise give wrong results in silence. So before training, the engine takes
+one trial step in each shape, both eagerly and in the faster mode, and compares the results.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,35 +11,40 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from horseshoe.engines.engine import Block
 from horseshoe.engines.stacked.shapes import Shapes
 from horseshoe.engines.stacked.stack import SeedStack
-from horseshoe.engines.steps import Block
 
-# Adam turns the rounding of a gradient near zero into a whole step. Trials raise its second moment
-# by this much and take a small rate, so that two right paths stay close.
-SQUARE_FLOOR, RATE = 1e-4, 1e-4
-# The error allowed in a tensor, as a share of how far the trial moved it. Rounding flips a few
-# ReLUs, which moves gradients by the root of what it moves the loss; the loss gets the square.
+# Adam would magnify a rounding error in a near-zero gradient into a full-sized update. Trials add
+# this much to its second moment and use a small learning rate, so that two correct implementations
+# stay close.
+SQUARE_FLOOR, LEARNING_RATE = 1e-4, 1e-4
+# The error allowed in a tensor, relative to how far the trial moved it. Rounding flips a few ReLUs,
+# which changes the gradients by about the square root of what it changes the loss. The loss is
+# therefore held to the square of these tolerances.
 TOLERANCES = {"float64": 1e-5, "float32": 2e-2, "tf32": 0.1, "bf16": 0.25}
 
 
 def trial_block(shapes: Shapes) -> Block:
-    """Step n has a batch that fills shape n as far as any of the sample does."""
+    """Returns one step for each shape. Step n has one of the largest sampled batches that fit shape
+    n.
+    """
     chosen = shapes.choose(shapes.sample)
     steps = [np.where(chosen <= number, chosen, -1).argmax() for number in range(len(shapes.all))]
     batches = shapes.sample[:, steps]
     keys = np.random.default_rng(0).integers(2**31, size=batches.shape[:2], dtype=np.int32)
-    return Block(batches, keys, np.tile([RATE, 1.5, 0.75], (len(steps), 1)))
+    return Block(batches, keys, np.tile([LEARNING_RATE, 1.5, 0.75], (len(steps), 1)))
 
 
 def raise_squares(stacks: list[SeedStack]) -> None:
+    """Adds `SQUARE_FLOOR` to Adam's second moments."""
     for stack in stacks:
         for square in stack.state.squares.values():
             square.add_(SQUARE_FLOOR)
 
 
 def tensors_of(stacks: list[SeedStack]) -> list[tuple[str, Tensor]]:
-    """Each is [seeds of a stack, numbers]."""
+    """Returns every weight and moment with its name, flattened to [seeds in a stack, elements]."""
     return [
         (f"{part} of {name}", tensor.flatten(1))
         for stack in stacks
@@ -45,14 +54,17 @@ def tensors_of(stacks: list[SeedStack]) -> list[tuple[str, Tensor]]:
 
 
 class Expected(NamedTuple):
-    """What the eager step made of the trial."""
+    """The results of the trial in eager mode."""
 
     report: Tensor  # [steps, seeds, 2]
-    tensors: list[Tensor]  # as `tensors_of`
-    moves: list[Tensor]  # how far each seed's part of each tensor moved
+    tensors: list[Tensor]  # the state after the trial, in the order of `tensors_of`
+    moves: list[Tensor]  # for each tensor and seed, the norm of the change during the trial
 
     def mismatch(self, stacks: list[SeedStack], report: Tensor, precision: str) -> str | None:
-        """Seeds that have diverged are left out."""
+        """Returns how another mode's results differ from these, or None if they agree.
+
+        Seeds that have diverged are not compared.
+        """
         tolerance = TOLERANCES[precision]
         allowed = self.report.abs() * self.report.new_tensor([tolerance**2, tolerance])
         rounding = len(report) * torch.finfo(report.dtype).eps
@@ -68,6 +80,7 @@ class Expected(NamedTuple):
 
 
 def expect(stacks: list[SeedStack], take_trial: Callable[[], Tensor]) -> Expected:
+    """Runs the trial, and records its results for comparison."""
     copies = [tensor.clone() for _, tensor in tensors_of(stacks)]
     report, moves = take_trial(), []
     for copy, (_, tensor) in zip(copies, tensors_of(stacks), strict=True):
@@ -77,4 +90,5 @@ def expect(stacks: list[SeedStack], take_trial: Callable[[], Tensor]) -> Expecte
 
 
 def _exceeds(error: Tensor, allowed: Tensor) -> bool:
-    return bool((~(error <= allowed) & allowed.isfinite()).any())  # a NaN error exceeds
+    # a NaN error counts as too large
+    return bool((~(error <= allowed) & allowed.isfinite()).any())

@@ -1,6 +1,6 @@
-"""Seeds that share each matrix product, and their optimiser step.
+"""A stack of seeds that share each matrix product, and their optimiser step.
 
-A step reads everything from the device, its own number included, and returns nothing. So it can
+A step reads all its inputs from the device, even the step's index, and returns nothing. So it can
 be captured as a CUDA graph, and replayed without waiting for the host.
 """
 
@@ -12,32 +12,37 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from horseshoe.engines.engine import CLIP_EPSILON, Block
 from horseshoe.engines.graph import Transformer, fused_layout
+from horseshoe.engines.settings import StepSettings
 from horseshoe.engines.stacked.operations import PackedOperations, mean_loss, site_keys
 from horseshoe.engines.stacked.packing import Batch, DeviceExamples
 from horseshoe.engines.stacked.shapes import Shape
-from horseshoe.engines.steps import CLIP_EPSILON, Block, StepSettings
 from horseshoe.models.settings import Architecture
 
-QUEUE = 2_000  # steps sent to the device at a time
+QUEUE = 2_000  # the most steps whose inputs are sent to the device at a time
 
 
 class AdamState(NamedTuple):
-    """Each weight is a tensor of its own, [S, ...], which lets the compiler update it in place."""
+    """The weights and Adam's two moments, by the names of `fused_layout`.
+
+    Each is a separate tensor, [seeds, ...], which lets the compiler update it in place.
+    """
 
     weights: dict[str, Tensor]
     means: dict[str, Tensor]
     squares: dict[str, Tensor]
 
 
-# From the state, a batch, its site keys and its factors, to each seed's loss and gradient norm.
+# Takes the state, a batch, its `site_keys` and its row of `Block.factors`. Updates the state in
+# place, and returns each seed's loss and gradient norm.
 Update = Callable[[AdamState, Batch, Tensor, Tensor], Tensor]
 
 
 def make_update(
     architecture: Architecture, settings: StepSettings, table: Tensor, last_only: bool
 ) -> Update:
-    """The part of a step that is compiled: forward, backward, clipping and Adam."""
+    """Returns the part of a step that can be compiled: forward, backward, clipping and Adam."""
     bfloat16, smoothing = settings.precision == "bf16", settings.label_smoothing
     beta1, beta2, epsilon = settings.beta1, settings.beta2, settings.epsilon
     clip, weight_decay = settings.clip or math.inf, settings.weight_decay
@@ -53,33 +58,35 @@ def make_update(
         squares = [gradient.square().flatten(1).sum(1) for gradient in gradients.values()]
         norms = torch.stack(squares).sum(0).sqrt()  # [S]
         clipping = (clip / (norms + CLIP_EPSILON)).clamp(max=1)
-        rate, first_correction, second_correction = factors.unbind()
+        learning_rate, first_correction, second_correction = factors.unbind()
         for name, weight in state.weights.items():
             gradient = gradients[name] * clipping.view(-1, *[1] * (weight.dim() - 1))
             mean = state.means[name].lerp_(gradient, 1 - beta1)
             square = state.squares[name].lerp_(gradient.square(), 1 - beta2)
             if weight_decay:
-                weight.mul_(1 - rate * weight_decay)
-            spread = square.sqrt() * second_correction + epsilon
-            weight.sub_(rate * first_correction * mean / spread)
+                weight.mul_(1 - learning_rate * weight_decay)
+            denominator = square.sqrt() * second_correction + epsilon
+            weight.sub_(learning_rate * first_correction * mean / denominator)
         return torch.stack([losses, norms], 1)
 
     return update
 
 
 class SeedStack:
+    """One stack's state on the device, and a queue with the inputs of its coming steps."""
+
     def __init__(
         self,
         architecture: Architecture,
         examples: DeviceExamples,
         seeds: int,
         batch_size: int,
-        like: Tensor,  # has the state's device and type
+        like: Tensor,  # any tensor with the device and dtype that the state should have
     ) -> None:
         self._architecture = architecture
         self._examples = examples
-        self._places = fused_layout(architecture)
-        shapes = {name: (seeds, *shape) for name, (_, shape) in self._places.items()}
+        self._layout = fused_layout(architecture)
+        shapes = {name: (seeds, *shape) for name, (_, shape) in self._layout.items()}
         self.state = AdamState(
             *({name: like.new_empty(shapes[name]) for name in shapes} for _ in AdamState._fields)
         )
@@ -90,12 +97,13 @@ class SeedStack:
         self.report = like.new_zeros(QUEUE, seeds, 2)
 
     def load(self, member: int, state: np.ndarray) -> None:
+        """Copies one seed's state, [3, parameters], to the device."""
         for tensors, flat in zip(self.state, state, strict=True):
-            for name, (span, shape) in self._places.items():
+            for name, (span, shape) in self._layout.items():
                 tensors[name][member].copy_(torch.from_numpy(flat[span].reshape(shape)))
 
     def enqueue(self, block: Block) -> None:
-        """The next step is the first of this block, which has at most `QUEUE`."""
+        """Replaces the queue with this block's steps, of which there may be at most `QUEUE`."""
         steps = len(block.factors)
         keys = torch.tensor(block.keys.T, dtype=torch.int32, device=self._keys.device)
         self._batches[:steps].copy_(torch.tensor(block.batches.swapaxes(0, 1)))
@@ -104,6 +112,7 @@ class SeedStack:
         self._cursor.zero_()
 
     def step(self, update: Update, shape: Shape) -> None:
+        """Takes the next step in the queue, and writes its loss and gradient norm to `report`."""
         queues = (self._batches, self._keys, self._factors)
         chosen, keys, factors = (queue.index_select(0, self._cursor)[0] for queue in queues)
         report = update(self.state, self._examples.pack(chosen, shape), keys, factors)
@@ -112,4 +121,5 @@ class SeedStack:
 
 
 def flatten(tensors: dict[str, Tensor], member: int) -> np.ndarray:
+    """Returns one seed's part of the tensors as a flat NumPy vector."""
     return torch.cat([tensor[member].flatten() for tensor in tensors.values()]).cpu().numpy()

@@ -1,23 +1,29 @@
-"""Probes look inside a finished run's weights. Each writes one small table beside them.
+"""Probes measure the internals of a finished run's model. Each writes one small table.
 
-To add one, write a module with a function `probe`, and register it here. This module imports
+    run.py            runs a built-in probe or a user's function, and stores the table
+    probed.py         `ProbedRun`, which a probe is given, and `Reading`, which it returns
+    attention.py      attention to the token that each rule depends on, found by `cues.py`
+    heads.py          head ablation, and a search for subnetworks
+    interpolation.py  the loss along the line between two runs' weights
+
+To add one, write a module with a function `probe`, and register it in `PROBES`. This module imports
 nothing heavy, so that the planner can read it.
 """
 
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.models import user_code
 
-PROBES = {  # each one's module, within the package
+PROBES = {  # the path of each probe's module within the package
     "attention": "evaluation.probes.attention",
     "heads": "evaluation.probes.heads",
     "interpolation": "evaluation.probes.interpolation",
 }
-PAIRED = {"interpolation"}  # these need a second run
-DIVERGED = "a run diverged"  # why a probe is declined, as its table says it
+PAIRED = {"interpolation"}  # the probes that compare two runs
+DIVERGED = "a run diverged"  # the note in the table of a run that cannot be probed
 
 
 def probe_code(name: str) -> list[str]:
-    """Hashes of the files of a user's probe. A built-in one has none."""
+    """Returns the hashes of the files of a user's probe, or an empty list for a built-in one."""
     if user_code.is_reference(name):
         return list(user_code.digests(name).values())
     if name not in PROBES:

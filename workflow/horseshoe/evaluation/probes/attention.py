@@ -1,7 +1,8 @@
 """`attention`: how much each head attends from the scored position to each rule's cue.
 
-Li et al. (2025) ask whether attention on validation rows predicts the rule. On OOD rows it only
-describes an answer that is already known, so the sets are kept apart.
+A rule's cue is the token from which it derives its answer, such as the subject that a verb agrees
+with. Li et al. (2025) ask whether attention on validation rows predicts which rule a model follows.
+On OOD rows it only describes an answer that is already known, so the sets are reported separately.
 """
 
 from functools import partial
@@ -10,22 +11,25 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from horseshoe.evaluation.loading import plain_model
+from horseshoe.evaluation.loading import load_module_predictor
 from horseshoe.evaluation.probes.cues import NO_CUE, Cue, CueFinder
 from horseshoe.evaluation.probes.probed import RIGHT_RULE, DeclinedError, ProbedRun, Reading
-from horseshoe.models.modules import PlainModel
-from horseshoe.models.predictor import in_parts
+from horseshoe.models.modules import ModulePredictor
 from horseshoe.models.transformer import Attention, stored_name
-from horseshoe.training.scores import Measure
+from horseshoe.training.scores import Grader
 
-NOWHERE = -1
+NOWHERE = -1  # the index of a cue that is not in the sequence
 
 
 def probe(run: ProbedRun) -> list[Reading]:
+    """Returns each head's attention to each rule's cue, the strongest head's, and the margin.
+
+    The margin is the strongest head's attention for the correct rule, minus that for a rival.
+    """
     run.require_heads()
     if run.description["score"] not in ("first-word", "minimal-pair"):
         raise DeclinedError("the dataset is not scored on one word of its targets")
-    model, finder, readings = plain_model(run.stored, run.path), CueFinder(run), []
+    model, finder, readings = load_module_predictor(run.stored, run.path), CueFinder(run), []
     for eval_set, sample in run.samples.items():
         patterns, strongest = _patterns(model, sample), {}
         for rule, cues in finder.cues(sample.rows).items():
@@ -50,8 +54,11 @@ def probe(run: ProbedRun) -> list[Reading]:
     return readings
 
 
-def _patterns(model: PlainModel, sample: Measure) -> dict[str, np.ndarray]:
-    """For each attention, that of the last token, which gives the answer: [rows, heads, keys]."""
+def _patterns(model: ModulePredictor, sample: Grader) -> dict[str, np.ndarray]:
+    """Returns each attention layer's weights at the last token, which gives the answer.
+
+    Each array is [rows, heads, keys].
+    """
     examples, latest, patterns = sample.examples, {}, {}
 
     def keep(layer: str, _module: Any, _inputs: Any, pattern: Tensor) -> None:
@@ -60,10 +67,10 @@ def _patterns(model: PlainModel, sample: Measure) -> dict[str, np.ndarray]:
     handles = [
         module.pattern.register_forward_hook(partial(keep, stored_name(name)))
         for name, module in model.module.named_modules()
-        # Beside a decoder, an encoder has no scored position.
+        # The encoder of an encoder-decoder has no scored position, so it is skipped.
         if isinstance(module, Attention) and not (examples.source and name.startswith("encoder"))
     ]
-    for rows, _ in in_parts(model, examples):
+    for rows, _ in model.batched_logits(examples):
         last = examples.tokens.lengths[rows] - 1
         for layer, pattern in latest.items():
             read = examples.source if examples.source and "cross" in layer else examples.tokens
@@ -76,23 +83,27 @@ def _patterns(model: PlainModel, sample: Measure) -> dict[str, np.ndarray]:
 
 
 def _attention_to(
-    cues: list[Cue], patterns: dict[str, np.ndarray], sample: Measure
+    cues: list[Cue], patterns: dict[str, np.ndarray], sample: Grader
 ) -> dict[str, list[float]]:
-    """Each head's mean over the rows that have a cue. Where a head sees the cue both in the source
-    and in the target, the two are added. A layer that never sees it is left out."""
+    """Returns, by layer, each head's attention to the cue, averaged over the rows that have one.
+
+    If a head can see the cue both in the source and in the target, the two weights are added. A
+    layer that can never see it is left out.
+    """
     examples = sample.examples
     in_source, in_target = np.full((2, len(cues)), NOWHERE)
     lone = (sample.rows.source == "").to_numpy()
     for row, cue in enumerate(cues):
         if cue.source is not None:
             in_source[row] = cue.source
-        if cue.target is not None and lone[row]:  # the tokenizer gives its first words as a source
+        # the tokenizer made its first tokens the source
+        if cue.target is not None and lone[row]:
             in_source[row] = len(sample.tokenizer.source("")) + cue.target
         elif cue.target is not None:
             in_target[row] = cue.target
 
     def marks(places: np.ndarray, first: int | np.ndarray, keys: int) -> np.ndarray:
-        """[rows, keys], for places that count from the key `first`."""
+        """Returns a mask, [rows, keys], of positions that are counted from the key `first`."""
         return (np.arange(keys) == (places + first)[:, None]) & (places != NOWHERE)[:, None]
 
     keys = examples.tokens.values.shape[1]

@@ -1,4 +1,8 @@
-"""A rule's cue is the word that it uses to give its answer: the one it moves, or agrees with."""
+"""Finds each rule's *cue* in a row: the token that the rule moves, or agrees with.
+
+In "the yak near my newts smiles", the hierarchical rule's cue for "smiles" is "yak", and the linear
+rule's is "newts".
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,7 +17,10 @@ from horseshoe.grammar.rules import Link, Sentence
 
 
 class Cue(NamedTuple):
-    """Its place in the source, and that of its copy in the target before the scored word."""
+    """A cue's index in the source, and in the part of the target before the scored token.
+
+    Either is None if the cue does not appear there.
+    """
 
     source: int | None = None
     target: int | None = None
@@ -24,7 +31,11 @@ Lineage = tuple[Tree, ...]  # the nodes from a derivation's root down to a word
 
 
 class CueFinder:
-    """Reads cues off each rule's own derivation. Without a task there is no grammar to ask."""
+    """Finds cues in the parse trees of each rule's grammar.
+
+    A dataset that does not come from a task has no grammars. There, the cue is the answer itself,
+    if the input contains it exactly once.
+    """
 
     def __init__(self, run: ProbedRun) -> None:
         self.run, recipe = run, run.description["recipe"]
@@ -38,7 +49,7 @@ class CueFinder:
             self.is_monolingual = all(rule.source == rule.target for rule in task.grammar.rules)
 
     def cues(self, rows: pd.DataFrame) -> dict[str, list[Cue]]:
-        """For each rule, a cue for each row."""
+        """Returns, for each rule, the cue of each row."""
         cues: dict[str, list[Cue]] = {}
         answers = self.run.answers(rows)
         for number, (source, target, scored) in enumerate(
@@ -57,22 +68,32 @@ class CueFinder:
         return cues
 
     def _unseen_source(self, sentence: Sentence) -> Sentence:
-        """What the grammars translate into a lone sentence. The model never sees it."""
+        """Returns a source that the grammar translates into this sentence, for a row without one.
+
+        It is needed only for parsing. The model never sees it.
+        """
         if not self.parsers or self.is_monolingual:
             return sentence
         return next(iter(self.sources_of(sentence)), ())
 
 
 def _sole_occurrence(source: Sentence, written: Sentence, answer: str) -> Cue:
-    """The answer itself, if the source has it once; without a source, if the sentence does."""
+    """Returns the position of `answer` if the source contains it exactly once, or else `NO_CUE`.
+
+    For a row without a source, the target's earlier tokens are searched instead.
+    """
     if (source or written).count(answer) != 1:
         return NO_CUE
     return Cue(source=source.index(answer)) if source else Cue(target=written.index(answer))
 
 
 def _derived(parser: Parser, source: Sentence, scored: int, answer: str, shown: bool) -> Cue:
-    """A word that the rule only copies from a `shown` source is its own cue. One whose form it
-    chooses has its controller as its cue or, failing that, its own source word."""
+    """Returns the cue according to the first parse of `source` that yields `answer`.
+
+    `shown` says whether the model sees the source. If the rule only copies the answer from it, the
+    copied token is the cue. If the rule chooses the answer's form, the cue is the earlier token
+    that it agrees with or, if there is none, the source token that it translates.
+    """
     for tree in parser.trees(source):
         target = list(_target(parser, source, (tree,)))
         if scored >= len(target) or answer not in target[scored][0]:
@@ -91,7 +112,7 @@ def _derived(parser: Parser, source: Sentence, scored: int, answer: str, shown: 
 def _target(
     parser: Parser, source: Sentence, lineage: Lineage
 ) -> Iterator[tuple[set[str], Lineage]]:
-    """For each place of the target, the words that can stand there, and their lineage."""
+    """Yields, for each target position, the tokens that can stand there and their lineage."""
     node = lineage[-1]
     if node.rule is None:
         for words in zip(*parser.lexicon[node.symbol, source[node.start]], strict=False):
@@ -105,8 +126,11 @@ def _target(
 
 
 def _agree(first: Lineage, second: Lineage) -> bool:
-    """Whether every symbol between two words, but for the one where their lineages part, carries
-    the same feature value, as Noun_sg, Subject_sg, Predicate_sg and Verb_sg do."""
+    """Returns whether two tokens agree, judging by the symbols on the path between them.
+
+    All of those symbols, except the lowest common ancestor, must share a feature suffix, as
+    Noun_sg, Subject_sg, Predicate_sg and Verb_sg do.
+    """
     shared = sum(a is b for a, b in zip(first, second, strict=False))
     between = [first[-1], second[-1], *first[shared:], *second[shared:]]
     return bool(set.intersection(*(set(node.symbol.split("_")[1:]) for node in between)))

@@ -13,21 +13,22 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from horseshoe.evaluation.loading import plain_model
+from horseshoe.evaluation.loading import load_module_predictor
 from horseshoe.evaluation.probes.probed import RIGHT_RULE, ProbedRun, Reading
 from horseshoe.models.examples import UNLABELLED, Examples
 from horseshoe.models.predictor import CPU_VALUES, Predictor
 from horseshoe.models.transformer import Attention, stored_name
 
-FIT_ROWS = 100
-STEPS, BATCH_SIZE, RATE = 100, 32, 0.3
+FIT_ROWS = 100  # the most rows on which the gates are trained
+STEPS, BATCH_SIZE, LEARNING_RATE = 100, 32, 0.3
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
-TRY_EVERY = 10  # steps between the subnetworks that are tried
+TRY_EVERY = 10  # the open gates are recorded as a candidate subnetwork after this many steps
 OPEN = 2.0  # the logit at which each gate starts
 TEMPERATURE, STRETCH = 2 / 3, 0.1  # of the hard concrete distribution
 
 
 def probe(run: ProbedRun) -> list[Reading]:
+    """Returns the accuracy with all heads and without each one, and each rule's subnetwork."""
     run.require_heads()
     layers = [name.removesuffix(".out") for name in run.stored.weights if name.endswith(".out")]
     whole = np.ones((len(layers), run.stored.architecture.settings.heads), bool)
@@ -51,7 +52,10 @@ def probe(run: ProbedRun) -> list[Reading]:
 
 
 def subnetwork(run: ProbedRun, kept: dict[str, np.ndarray]) -> Predictor:
-    """A head is removed by zeroing its columns of the output matrix, so any engine can run it."""
+    """Returns the model with only the heads that are true in `kept`, a mask for each layer.
+
+    A head is removed by zeroing its columns of the output matrix, so any predictor can run it.
+    """
     width, weights = run.stored.architecture.settings.head_width, dict(run.stored.weights)
     for layer, heads in kept.items():
         weights[f"{layer}.out"] = weights[f"{layer}.out"] * np.repeat(heads, width)
@@ -59,8 +63,11 @@ def subnetwork(run: ProbedRun, kept: dict[str, np.ndarray]) -> Predictor:
 
 
 def _by_rule(run: ProbedRun, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """For each rule, the rows with its answer as the right one. A rival keeps only those on which
-    it differs, so that being right cannot pass for following it."""
+    """Returns, for each rule, rows in which that rule's answer is the target.
+
+    A rival rule gets only the rows on which it differs from the correct rule. Otherwise a model
+    that is simply correct would seem to follow it.
+    """
     rows = rows[: 2 * run.most_rows].drop_duplicates(["source", "target"])
     answers, known = run.answers(rows), set(run.stored.vocabulary)
     right = answers.pop(RIGHT_RULE)
@@ -78,12 +85,16 @@ def _by_rule(run: ProbedRun, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _search(run: ProbedRun, rule: str, eval_set: str, rows: pd.DataFrame) -> list[Reading]:
-    """Of the subnetworks on the way, the first that does best on the fitted rows is tested."""
+    """Searches for a subnetwork that follows `rule`, and returns its results.
+
+    The gates are trained on the first rows. The earliest candidate with the best accuracy on those
+    rows is then tested on the remaining ones.
+    """
     fitted = min(FIT_ROWS, len(rows) // 2)
     if not fitted:
         note = f"it has no subnetwork for '{rule}', which has under two rows of its own"
         return [Reading("declined", rule=rule, note=note)]
-    fit, test = run.measure(rows[:fitted]), run.measure(rows[fitted:][: run.most_rows])
+    fit, test = run.grader(rows[:fitted]), run.grader(rows[fitted:][: run.most_rows])
     tried = _fit_gates(run, fit.examples)
     kept = max(tried, key=lambda each: fit.grade(subnetwork(run, each)).correct.sum())
     model, reading = subnetwork(run, kept), partial(Reading, eval_set=eval_set, rule=rule)
@@ -105,11 +116,14 @@ def _search(run: ProbedRun, rule: str, eval_set: str, rows: pd.DataFrame) -> lis
 
 
 def _fit_gates(run: ProbedRun, examples: Examples) -> list[dict[str, np.ndarray]]:
-    """The heads whose gates are open, every few steps. The first entry is the whole model."""
-    model, heads = plain_model(run.stored, run.path), run.stored.architecture.settings.heads
+    """Trains a gate for each head, and returns candidate masks. The first keeps every head."""
+    model, heads = (
+        load_module_predictor(run.stored, run.path),
+        run.stored.architecture.settings.heads,
+    )
     modules = model.module.requires_grad_(False).named_modules()
     attentions = {stored_name(name): each for name, each in modules if isinstance(each, Attention)}
-    gates: dict[str, Tensor] = {}  # [rows, heads]: each row draws its own
+    gates: dict[str, Tensor] = {}  # [rows, heads]: each row samples its own gates
 
     def gate(layer: str, _module: Any, _inputs: Any, output: Tensor) -> Tensor:
         return output * gates[layer][:, :, None, None].to(output)
@@ -130,10 +144,10 @@ def _fit_gates(run: ProbedRun, examples: Examples) -> list[dict[str, np.ndarray]
         outputs, labels = model.forward(batch), model.tensor(batch.labels.values)
         loss = torch.nn.functional.cross_entropy(outputs.mT, labels, ignore_index=UNLABELLED)
         (gradient,) = torch.autograd.grad(loss, logits)
-        # Adam, written out: importing torch.optim's takes nearly as long as these steps do.
+        # Adam is written out, because setting up `torch.optim` takes nearly as long as these steps.
         mean, square = gradient.lerp(mean, BETA1), gradient.square().lerp(square, BETA2)
         scale = (square / (1 - BETA2**step)).sqrt() + EPSILON
-        logits.data -= RATE * mean / (1 - BETA1**step) / scale
+        logits.data -= LEARNING_RATE * mean / (1 - BETA1**step) / scale
         if step % TRY_EVERY == 0:
             tried.append(dict(zip(attentions, (logits[:, 0] > 0).numpy(), strict=True)))
     return tried

@@ -6,14 +6,16 @@ import numpy as np
 
 from horseshoe.evaluation.probes.probed import DeclinedError, ProbedRun, Reading
 from horseshoe.models.examples import UNLABELLED
-from horseshoe.models.predictor import score
 
 POINTS = 11
 
 
 def probe(run: ProbedRun, partner: ProbedRun) -> list[Reading]:
-    """The loss is the training objective's, on validation rows. The barrier is the most by which
-    it rises above the straight line between its ends (Frankle et al. 2020)."""
+    """Returns the loss and accuracy at evenly spaced points on the line, and the loss barrier.
+
+    The loss is the training objective's, on validation rows. The barrier is the most by which it
+    rises above the straight line between its two ends (Frankle et al. 2020).
+    """
     start, end = run.stored, partner.stored
     if (start.vocabulary, start.architecture) != (end.vocabulary, end.architecture):
         raise DeclinedError("two runs differ in their words or longest row, so in their weights")
@@ -27,7 +29,7 @@ def probe(run: ProbedRun, partner: ProbedRun) -> list[Reading]:
         }
         model = run.model_with(weights)
         reading = partial(Reading, position=position)
-        losses.append(score(model, examples).loss.sum() / labels)
+        losses.append(model.score(examples).loss.sum() / labels)
         readings.append(reading("loss", losses[-1], "validation", rows=len(examples)))
         for eval_set, sample in run.samples.items():
             correct = sample.grade(model).correct
@@ -37,7 +39,7 @@ def probe(run: ProbedRun, partner: ProbedRun) -> list[Reading]:
 
 
 def _between(start: np.ndarray, end: np.ndarray, position: float) -> np.ndarray:
-    """A buffer that holds counts or flags takes the nearer end's."""
+    """Interpolates linearly. An integer or boolean buffer takes the value of the nearer end."""
     if start.dtype.kind != "f":
         return start if position < 0.5 else end
     return (1 - position) * start + position * end

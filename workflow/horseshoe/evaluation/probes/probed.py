@@ -1,4 +1,4 @@
-"""What a probe is given, and what it gives back."""
+"""What a probe is given (`ProbedRun`), and what it returns (a list of `Reading`)."""
 
 import math
 from dataclasses import replace
@@ -10,35 +10,35 @@ import numpy as np
 import pandas as pd
 
 from horseshoe.data.store import read_description, read_split
-from horseshoe.evaluation.loading import trained_model
+from horseshoe.evaluation.loading import load_predictor
 from horseshoe.evaluation.probes import DIVERGED
 from horseshoe.models.objectives.tokenizer import Tokenizer
 from horseshoe.models.predictor import Predictor
 from horseshoe.training import runs
-from horseshoe.training.scores import MEASURES, Measure
+from horseshoe.training.scores import GRADERS, Grader
 from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import read_weights, weights_path
 
-RIGHT_RULE = "hierarchical"  # the rule that gives the targets, as a run's `outcome` names it
-ROWS = 500  # of each set; sets are stored shuffled
-SEARCHED_ROWS = 100  # where each row costs a beam search
+RIGHT_RULE = "hierarchical"  # the name of the correct rule, as in a run's `outcome`
+ROWS = 500  # how many rows of each set are used; sets are stored shuffled
+SEARCHED_ROWS = 100  # the same, when each row needs a beam search
 
 
 class DeclinedError(Exception):
-    """The model or dataset cannot give this probe. The message says why."""
+    """The probe does not apply to this model or dataset. The message says why."""
 
 
 class Reading(NamedTuple):
-    """A row of a probe's table. One without `layer` and `position` describes the whole run."""
+    """One row of a probe's table. Without a `layer` or `position`, it describes the whole run."""
 
-    measure: str
+    measure: str  # the name of the quantity, such as accuracy
     value: float = math.nan
     eval_set: str = ""
     rule: str = ""
     layer: str = ""  # an attention's name in the weights file, such as decoder.0.attention
     head: int | None = None
     position: float | None = None  # on the line from this run's weights (0) to its partner's (1)
-    rows: int | None = None  # how many were measured
+    rows: int | None = None  # how many rows the value was computed from
     note: str = ""
 
 
@@ -58,7 +58,7 @@ class ProbedRun:
 
     @cached_property
     def splits(self) -> dict[str, pd.DataFrame]:
-        """The scored rows of validation, and then of each OOD set or else of the test set."""
+        """The scored rows of the validation set, and of each OOD set or else of the test set."""
         names = ["validation", *(self.description["ood"] or ["test"])]
         splits = {n: read_split(self.dataset, n) for n in names if n in self.description["splits"]}
         scored = {name: rows[rows.scored >= 0] for name, rows in splits.items()}
@@ -66,23 +66,28 @@ class ProbedRun:
 
     @property
     def most_rows(self) -> int:
+        """The most rows of a set that a probe should use."""
         return SEARCHED_ROWS if self.description["score"] == "valid" else ROWS
 
     @cached_property
-    def samples(self) -> dict[str, Measure]:
-        """The first rows of each of those sets."""
-        return {name: self.measure(rows[: self.most_rows]) for name, rows in self.splits.items()}
+    def samples(self) -> dict[str, Grader]:
+        """A grader for the first rows of each of `splits`."""
+        return {name: self.grader(rows[: self.most_rows]) for name, rows in self.splits.items()}
 
     def model_with(self, weights: dict[str, np.ndarray]) -> Predictor:
-        """The model that the run trained, with these weights."""
-        return trained_model(replace(self.stored, weights=weights), self.path, self.record, "cpu")
+        """Returns the run's model with these weights in place of its own."""
+        return load_predictor(replace(self.stored, weights=weights), self.path, self.record, "cpu")
 
-    def measure(self, rows: pd.DataFrame) -> Measure:
+    def grader(self, rows: pd.DataFrame) -> Grader:
+        """Returns a grader for these rows."""
         beams = self.settings.evaluation.beams
-        return MEASURES[self.description["score"]](rows, self.tokenizer, self.description, beams)
+        return GRADERS[self.description["score"]](rows, self.tokenizer, self.description, beams)
 
     def answers(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
-        """Each rule's word at the scored place, or under `exact` its target; empty if none."""
+        """Returns each rule's answer to each row, or an empty string where it has none.
+
+        An answer is the token at the scored position, or the whole target under `score: exact`.
+        """
         right = rows.target.to_numpy(object)
         if self.description["score"] in ("first-word", "minimal-pair"):
             places = zip(right, rows.scored, strict=True)
@@ -93,6 +98,7 @@ class ProbedRun:
         }
 
     def require_heads(self) -> None:
+        """Declines the probe unless the model is the built-in Transformer."""
         settings = self.stored.architecture.settings
         if settings.type != "transformer":
             raise DeclinedError(f"it needs the built-in Transformer's heads, not {settings.type}")

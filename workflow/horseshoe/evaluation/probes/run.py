@@ -1,21 +1,27 @@
-"""Runs one probe on one finished run, and stores its table."""
+"""Runs one probe, built-in or the user's own, on one finished run, and stores its table."""
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from horseshoe.data.parquet import write_parquet
+from horseshoe.errors import HorseshoeError
 from horseshoe.evaluation.probes import PAIRED, PROBES
-from horseshoe.evaluation.probes.own import run_own
 from horseshoe.evaluation.probes.probed import DeclinedError, ProbedRun, Reading
+from horseshoe.models import user_code
 
 FORMAT = 1
 TYPES = {"value": float, "head": "Int64", "position": float, "rows": "Int64"}
 
 
 def write_probe(name: str, folder: Path, dataset: Path, partner: Path | None, path: Path) -> None:
-    """A probe that is declined leaves one row, whose `note` says why."""
+    """Runs the probe `name` on the run in `folder`, and writes its table to `path`.
+
+    `partner` is the second run of a probe that compares two. If the probe does not apply, the table
+    has a single row, whose `note` says why.
+    """
     try:
         readings = _readings(name, folder, dataset, partner)
     except DeclinedError as reason:
@@ -31,9 +37,45 @@ def write_probe(name: str, folder: Path, dataset: Path, partner: Path | None, pa
 
 def _readings(name: str, folder: Path, dataset: Path, partner: Path | None) -> list[Reading]:
     if name not in PROBES:
-        return run_own(name, ProbedRun(folder, dataset))
+        return _run_users_probe(name, ProbedRun(folder, dataset))
     if name in PAIRED and partner is None:
         return []
     folders = [folder, partner] if name in PAIRED and partner else [folder]
     probe = import_module(f"horseshoe.{PROBES[name]}").probe
     return probe(*(ProbedRun(each, dataset) for each in folders))
+
+
+def _run_users_probe(reference: str, run: ProbedRun) -> list[Reading]:
+    """Calls a user's function as `name(model, splits)`, and converts its result to readings.
+
+    The function declines a model by raising NotImplementedError.
+    """
+    from horseshoe.evaluation.trained import load_model
+    from horseshoe.models.modules import seeded  # these two import torch
+
+    function, model = user_code.load(reference), load_model(run.path)
+    with seeded(0), user_code.user_errors(reference, "fails as name(model, splits)"):
+        try:
+            result = function(model, run.splits)
+        except NotImplementedError as reason:
+            result = reason
+    if isinstance(result, NotImplementedError):
+        raise DeclinedError(str(result) or "it raised NotImplementedError")
+    try:
+        return [
+            Reading(
+                str(measure), float(value.item() if hasattr(value, "item") else value), str(name)
+            )
+            for measure, values in _items(result, reference.rpartition(":")[2])
+            for name, value in _items(values, "")
+        ]
+    except (TypeError, ValueError, RuntimeError):
+        raise HorseshoeError(
+            f"{reference} gave {result!r:.80}. Return a number, {{measure: number}} or "
+            "{measure: {set: number}}."
+        ) from None
+
+
+def _items(values: Any, default_name: str) -> list[tuple[Any, Any]]:
+    """Returns the items of a dict or a Series. Any other value becomes one item with that name."""
+    return list(values.items()) if hasattr(values, "items") else [(default_name, values)]

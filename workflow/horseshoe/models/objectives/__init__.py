@@ -1,7 +1,8 @@
-"""An objective turns rows into tokens and labels, and says where an answer is read off.
+"""Training objectives. Each turns a dataset's rows into inputs and labels, and says at which
+position the model gives its answer.
 
-To add one, write a file with a subclass of `Objective`, and register it here. This module
-imports nothing heavy, so that the planner can read it.
+To add one, write a file with a subclass of `Objective`, and register it in `OBJECTIVES`. This
+module imports nothing heavy, so that the planner can read it.
 """
 
 from importlib import import_module
@@ -12,10 +13,12 @@ if TYPE_CHECKING:
 
 
 class Registration(NamedTuple):
-    module: str  # within the package
-    name: str  # of its class
+    """Where an objective is defined, and what must be known about it without importing it."""
+
+    module: str  # the module's path within the package
+    name: str  # the name of the class
     source: Literal["causal", "both-ways", "encoder"] = "causal"  # how the model reads the source
-    writes: bool = True  # a whole target, and not only the answer
+    generates: bool = True  # whether the model generates a whole target, or only answers one token
 
 
 OBJECTIVES = {
@@ -23,10 +26,11 @@ OBJECTIVES = {
     "target-only": Registration("models.objectives.target_only", "TargetOnly"),
     "prefix": Registration("models.objectives.prefix", "Prefix", source="both-ways"),
     "seq2seq": Registration("models.objectives.seq2seq", "Seq2Seq", source="encoder"),
-    "classify": Registration("models.objectives.classify", "Classify", writes=False),
+    "classify": Registration("models.objectives.classify", "Classify", generates=False),
 }
 
 
 def objective_type(name: str) -> "type[Objective]":
+    """Imports and returns the class of the objective with this name."""
     entry = OBJECTIVES[name]
     return getattr(import_module(f"horseshoe.{entry.module}"), entry.name)

@@ -1,4 +1,4 @@
-"""`classify`: read the source of a scored row, and give the answer at its last token."""
+"""`classify`: the model reads the source, and predicts the scored token at its last position."""
 
 from typing import ClassVar
 
@@ -7,13 +7,14 @@ from horseshoe.models.objectives.objective import Encoded, Objective, Sentences
 
 
 class Classify(Objective):
-    special: ClassVar = ["<CLS>"]
-    joins: ClassVar = False
+    special_tokens: ClassVar = ["<CLS>"]
+    single_sequence: ClassVar = False
 
     def examples(self, rows: Encoded) -> Examples:
+        """Only scored rows are used, since the others have no answer to learn."""
         scored = [row for row in zip(*rows, strict=True) if row[-1] >= 0]
         return Examples.last_token([[self.start, *s, target[at]] for s, target, at in scored])
 
-    def lay_out(self, sources: Sentences, targets: Sentences) -> Examples:
-        """No word of the target is ever read."""
+    def next_token_examples(self, sources: Sentences, targets: Sentences) -> Examples:
+        """Ignores the targets, since a classifier never reads them."""
         return Examples.next_token([[self.start, *source, self.end] for source in sources])

@@ -6,4 +6,4 @@ from horseshoe.models.objectives.objective import Encoded, Objective
 
 class LanguageModel(Objective):
     def examples(self, rows: Encoded) -> Examples:
-        return self.lay_out(rows.sources, rows.targets)
+        return self.next_token_examples(rows.sources, rows.targets)

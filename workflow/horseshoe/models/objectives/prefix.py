@@ -1,4 +1,4 @@
-"""`prefix`: attend both ways over the source, with the loss on the target alone."""
+"""`prefix`: attention over the source is bidirectional, and the loss covers only the target."""
 
 from dataclasses import replace
 
@@ -10,6 +10,6 @@ from horseshoe.models.objectives.target_only import TargetOnly
 
 
 class Prefix(TargetOnly):
-    def lay_out(self, sources: Sentences, targets: Sentences) -> Examples:
+    def next_token_examples(self, sources: Sentences, targets: Sentences) -> Examples:
         with_start = np.array([1 + len(source) for source in sources], np.int32)
-        return replace(super().lay_out(sources, targets), prefixes=with_start)
+        return replace(super().next_token_examples(sources, targets), prefixes=with_start)

@@ -1,4 +1,4 @@
-"""`target-only`: read as a language model does, with the loss on the target alone."""
+"""`target-only`: the inputs of a language model, with a loss that covers only the target."""
 
 from horseshoe.models.examples import Examples
 from horseshoe.models.objectives.objective import Encoded, Objective
@@ -6,4 +6,4 @@ from horseshoe.models.objectives.objective import Encoded, Objective
 
 class TargetOnly(Objective):
     def examples(self, rows: Encoded) -> Examples:
-        return self.on_targets(rows.sources, rows.targets)
+        return self.target_examples(rows.sources, rows.targets)

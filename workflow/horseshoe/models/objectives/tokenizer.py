@@ -1,4 +1,4 @@
-"""A dataset's rows as token numbers, for any objective."""
+"""Builds the vocabulary for a dataset and an objective, and turns rows into token ids."""
 
 import zlib
 from typing import TYPE_CHECKING, Any, Self
@@ -10,22 +10,24 @@ from horseshoe.models.objectives.objective import Encoded
 if TYPE_CHECKING:
     import pandas as pd
 
-VERDICTS = ["[n]", "[Y]"]  # they open the vocabulary, so that a verdict's number is its truth
+# The two answers for a labelled pair. They come first in the vocabulary, so their ids are 0 (false)
+# and 1 (true).
+VERDICTS = ["[n]", "[Y]"]
 SEPARATOR, ASK = "<SEP>", "<LABEL>"
-CHARACTERS = "<CHARACTERS>"  # ends the vocabulary of a model whose tokens are characters
+CHARACTERS = "<CHARACTERS>"  # the last token in the vocabulary of a character-level model
 
 
 class Tokenizer:
     """Brings every dataset to one form: a source that is given, and a target that is predicted.
 
-    A labelled pair is the source `source <SEP> target <LABEL>`, and its target is the verdict.
-    A lone sentence is cut in two before its scored word.
+    A labelled pair becomes the source `source <SEP> target <LABEL>`, and its target is `[Y]` or
+    `[n]`. A row without a source is split in two before its scored token.
     """
 
     def __init__(self, objective: str, tokens: list[str], separated: bool) -> None:
         self.vocabulary = Vocabulary(tokens)
         self.objective = objective_type(objective)(self.vocabulary)
-        self.separated = separated  # a separator follows each source
+        self.separated = separated  # whether <SEP> is appended to each source
         self.labelled = tokens[: len(VERDICTS)] == VERDICTS
         self.characters = tokens[-1] == CHARACTERS
 
@@ -33,22 +35,29 @@ class Tokenizer:
     def for_dataset(
         cls, objective: str, description: dict[str, Any], train: "pd.DataFrame"
     ) -> Self:
+        """Returns a tokenizer whose vocabulary is the dataset's tokens and the special tokens.
+
+        `description` is the dataset's metadata, and `train` is its training split.
+        """
         chosen, words = objective_type(objective), description["vocabulary"]
         if description["recipe"].get("tokens") == "characters":
             words = [*words, CHARACTERS]
         if description["score"] == "label":
-            return cls(objective, [*VERDICTS, *chosen.special, SEPARATOR, ASK, *words], False)
-        if chosen.joins and not _sources_show_their_end(description, train):
-            return cls(objective, [*chosen.special, SEPARATOR, *words], True)
-        return cls(objective, [*chosen.special, *words], False)
+            return cls(
+                objective, [*VERDICTS, *chosen.special_tokens, SEPARATOR, ASK, *words], False
+            )
+        if chosen.single_sequence and not _sources_show_their_end(description, train):
+            return cls(objective, [*chosen.special_tokens, SEPARATOR, *words], True)
+        return cls(objective, [*chosen.special_tokens, *words], False)
 
     def source(self, source: str, target: str = "") -> list[int]:
-        """What the model is given of a row."""
+        """Returns the ids that the model is given for a row. Only a labelled pair uses `target`."""
         if self.labelled:
             return self.vocabulary.encode(f"{source} {SEPARATOR} {target} {ASK}")
         return self.vocabulary.encode(f"{source} {SEPARATOR}" if self.separated else source)
 
     def encode(self, rows: "pd.DataFrame") -> Encoded:
+        """Returns the sources, targets and scored positions of a split's rows."""
         texts = list(zip(rows.source.tolist(), rows.target.tolist(), strict=True))
         sources, scored = [self.source(*pair) for pair in texts], rows.scored.tolist()
         if self.labelled:
@@ -57,7 +66,8 @@ class Tokenizer:
         none_scored = max(scored, default=0) < 0
         for row, (source, sentence) in enumerate(texts):
             if not source and sentence:
-                # Without a scored word, the cut falls at a place that the text alone fixes.
+                # Split the sentence before its scored token. If it has none, a hash of the text
+                # chooses the position, so that it is the same in every run.
                 words, at = targets[row], scored[row]
                 cut = at if at >= 0 else zlib.crc32(sentence.encode()) % len(words)
                 sources[row], targets[row] = sources[row] + words[:cut], words[cut:]
@@ -66,7 +76,11 @@ class Tokenizer:
 
 
 def _sources_show_their_end(description: dict[str, Any], train: "pd.DataFrame") -> bool:
-    """A task's marker does so, and so do last words that stand nowhere else in a source."""
+    """Returns whether a model can tell where a source ends without a separator.
+
+    It can if the dataset comes from a task, whose sources end in a marker. It also can if the last
+    tokens of the training sources never occur anywhere else in a source.
+    """
     if description["score"] == "valid" or description["recipe"].get("tokens") == "characters":
         return False
     if description["recipe"].get("task"):
