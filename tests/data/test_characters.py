@@ -64,7 +64,7 @@ def test_a_model_learns_to_inflect_and_takes_unsplit_text(run_stages):
     assert '"rival":"aab up"' in Path("out/ood.jsonl").read_text()
 
 
-def test_whole_words_need_the_key_even_in_a_trial_of_a_few_rows(make):
+def test_unsplit_words_get_the_characters_hint_even_in_a_tiny_dataset(make):
     write("train", "source,target", ["florp,florped", "snib,snibbed", "wug,wugged"])
     write("validation", "source,target", ["grel,grelled", "tromp,tromped"])
     write("ood", "source,target", ["plim,plimmed"])

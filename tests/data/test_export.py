@@ -42,7 +42,7 @@ def test_parallel_text_and_labels(dataset, tmp_path):
     assert json.loads(first)["label"] is True
 
 
-def test_faults(dataset, tmp_path):
+def test_invalid_input_is_explained(dataset, tmp_path):
     with pytest.raises(HorseshoeError, match="Did you mean 'jsonl'"):
         export_dataset(dataset, "json", tmp_path)
     with pytest.raises(HorseshoeError, match="not a finished dataset"):

@@ -39,7 +39,7 @@ def from_files(make, write):
     return from_files
 
 
-def test_further_columns_give_rivals_and_labels(from_files):
+def test_extra_columns_become_rivals_and_labels(from_files):
     ood = "source\ttarget\trival_first\tRival:last\tdepth\n"
     ood += "a b c\tb a c\ta\tc a b\t1\nb a c\tc b a\tb\t\t2\n"
     _, metadata, train, _, ood = from_files(PLAIN | {"ood": ood})
@@ -50,7 +50,7 @@ def test_further_columns_give_rivals_and_labels(from_files):
     assert list(train) == list(ood)
 
 
-def test_rivals_that_a_set_says_nothing_about_are_reported(from_files):
+def test_rivals_with_identical_or_missing_answers_are_reported(from_files):
     ood = "source,target,rival_x,rival_y\na b c,c a b,a,a\n"
     metadata = from_files(PLAIN | {"ood": ood, "long": "c a b\tb c a\n"})[1]
     alike, *silent = metadata["warnings"]
@@ -289,7 +289,7 @@ def test_a_test_file_gets_the_rows_that_its_dataset_would_have(make, write):
     assert (*rows.scored, *rows.rival) == (8, "read") and "rejects 1 rows" in warnings[0]
 
 
-def test_several_ood_files_stand_in_for_a_tasks_own(make, write):
+def test_several_ood_files_replace_the_sampled_ood_set(make, write):
     texts = {
         noun: f"the {noun} who does eat doesn't eat . quest\tdoesn't the {noun} who does eat eat ?"
         for noun in ("yak", "newt")
@@ -300,7 +300,7 @@ def test_several_ood_files_stand_in_for_a_tasks_own(make, write):
     assert not [text for text in read_description(folder)["warnings"] if "also in" in text]
 
 
-def test_a_test_files_own_foils_say_what_is_scored(make, write):
+def test_foils_in_a_test_file_decide_the_scored_position(make, write):
     pairs = [
         ("the yak near the zebras smiles", "the yak near the zebras smile"),
         ("the yak who smiles smiles", "the yak who smile smiles"),
@@ -320,7 +320,7 @@ def test_a_rival_cannot_have_the_name_of_another_outcome(from_files):
         from_files(PLAIN | {"ood": "source,target,rival_hierarchical\na b c,c a b,a\n"})
 
 
-def test_a_test_file_loses_the_rows_that_training_has_or_cannot_read(from_files, write):
+def test_rows_that_leak_or_have_untrained_tokens_are_left_out(from_files, write):
     folder = from_files(PLAIN | {"ood": "d b c\tc d b\n"})[0]  # d is in the vocabulary, untrained
     text = "c b a\ta c b\na b\tb a\nx a\ta x\nd a\ta d\nb b a\ta b b\n"
     rows, (unread, leaked) = read_test(folder, write("test.tsv", text))

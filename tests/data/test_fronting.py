@@ -36,5 +36,5 @@ def test_an_output_is_named_by_what_it_fronts_and_deletes(output, expected):
         ("he can go", ""),
     ],
 )
-def test_other_rows_cannot_tell_the_auxiliaries_apart(source, target):
+def test_rows_without_two_distinct_auxiliaries_are_not_classified(source, target):
     assert fronting(source, target, AUXILIARIES) is None

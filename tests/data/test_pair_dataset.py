@@ -55,7 +55,9 @@ def pairs_of(rows):
         (UNEQUAL, "random", (1, 8)),
     ],
 )
-def test_splits_keep_every_promise(make, write, grammar, negatives, lengths):
+def test_splits_are_full_distinct_balanced_and_correctly_labelled(
+    make, write, grammar, negatives, lengths
+):
     grammar = write("own.scfg", grammar) if "->" in grammar else grammar
     near = 0 if negatives == "none" else 40
     splits, metadata = make(
@@ -115,7 +117,7 @@ def test_too_large_a_request_gets_every_pair_and_a_warning(make):
     assert f"train has {len(splits['train'])} of the 400 rows" in metadata["warnings"][0]
 
 
-def test_a_grammar_with_many_derivations_of_few_pairs_runs_dry(make, write):
+def test_sampling_stops_when_many_derivations_give_few_pairs(make, write):
     lengths = {"train_lengths": (30, 31), "test_lengths": (32, 32)}
     grammar = write("own.scfg", "S -> S S | a // x")
     with pytest.raises(HorseshoeError, match="The split validation has 0 of the 100 rows"):
@@ -146,12 +148,12 @@ def test_random_negatives_have_the_positives_token_frequencies(make):
         assert negative.to_dict() == pytest.approx(positive.to_dict(), abs=0.02)
 
 
-def test_the_seed_decides(make):
+def test_the_same_seed_gives_the_same_result_and_another_does_not(make):
     one, same, other = (make(negatives="G6", seed=seed)[0]["train"] for seed in (1, 1, 2))
     assert one.equals(same) and not one.equals(other)
 
 
-def test_a_file_stands_in_for_a_split(make, write):
+def test_a_file_replaces_a_split(make, write):
     path = write("test.tsv", "a b\tf e\na b\tf e\na new\te e\nb a\th h\n")
     splits, metadata = make(negatives="random", files={"test": path})
     labels = splits["test"].set_index("source").label.to_dict()

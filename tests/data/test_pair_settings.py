@@ -17,7 +17,7 @@ from horseshoe.settings import validate
         ({"files": {"dev": "pairs.tsv"}}, "files.dev"),
     ],
 )
-def test_faults_are_put_in_words(values, message):
+def test_invalid_settings_get_a_clear_error(values, message):
     with pytest.raises(HorseshoeError, match=message):
         validate(PairSettings, values, "config.yaml")
 
@@ -26,5 +26,5 @@ def test_faults_are_put_in_words(values, message):
     ("negatives", "expected"),
     [("none", ["G"]), ("random", ["G"]), ("near-miss", ["G"]), ("G6", ["G", "G6"])],
 )
-def test_it_names_the_grammars_that_it_reads(negatives, expected):
+def test_grammars_lists_the_grammar_and_any_anti_grammar(negatives, expected):
     assert PairSettings(negatives=negatives).grammars() == expected

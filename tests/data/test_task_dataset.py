@@ -115,7 +115,7 @@ def test_template_sets_are_exact_nested_and_start_in_the_ood_set(make, share):
         make(shares=shares, diversity=171)
 
 
-def test_a_request_beyond_the_grammar_says_so_and_gives_all_there_is(make, tiny_task):
+def test_asking_for_too_many_rows_gives_all_of_them_and_a_warning(make, tiny_task):
     folder, train, validation, ood = make(task=tiny_task(), train_rows=30, validation_rows=10)
     # 6 plain sentences and 6 that repeat their verb are ambiguous; 6 more are not.
     assert (len(train), len(validation), len(ood)) == (9, 3, 6)
@@ -139,7 +139,7 @@ def test_a_recursive_task_needs_a_length_and_keeps_to_it(make, tiny_task):
     assert train.source.str.split().str.len().max() == 8
 
 
-def test_published_files_stand_in_for_splits(published, make):
+def test_published_files_replace_splits(published, make):
     stem = published / "mccoy2020" / "question"
     files = {"train": f"{stem}.test", "validation": f"{stem}.dev"}
     _, train, validation, ood = make(files=files, drop=["decl/right-branching"])
@@ -197,7 +197,7 @@ def test_impossible_recipes_are_refused_before_sampling(recipe, message):
         ("constructions: [", r"task.yaml:\d+: not valid YAML"),
     ],
 )
-def test_faulty_descriptions_are_named(tiny_task, extra, message):
+def test_errors_in_a_description_are_explained(tiny_task, extra, message):
     with pytest.raises(HorseshoeError, match=message):
         load_task(tiny_task(extra=extra))
 
@@ -261,7 +261,7 @@ def two_rivals(tmp_path):
     return write
 
 
-def test_each_rival_has_its_answers_and_training_suits_them_all(make, two_rivals):
+def test_each_rival_has_a_column_and_training_rows_fit_every_rival(make, two_rivals):
     folder, train, _, ood = make(task=two_rivals(), train_rows=500)
     metadata = read_description(folder)
     assert (
@@ -280,7 +280,7 @@ def test_check_names_the_rivals_that_the_ood_set_cannot_tell_apart(two_rivals):
     assert re.findall("cannot tell (.*):", report) == ["'last' from the right rule"]
 
 
-def test_doses_are_exact_nested_and_leave_the_other_rows_alone(make, tmp_path):
+def test_disambiguating_rows_are_exact_nested_and_leave_the_other_rows_alone(make, tmp_path):
     _, plain, validation, ood = make(train_rows=500)
     before = set()
     for dose in (7, 100, 1200):
@@ -298,7 +298,7 @@ def test_doses_are_exact_nested_and_leave_the_other_rows_alone(make, tmp_path):
     assert list(rows.source) == [ood.source[0]] and "1 of 2 rows are left out" in warnings[0]
 
 
-def test_a_dose_beyond_the_grammar_is_refused(make, tiny_task):
+def test_asking_for_too_many_disambiguating_rows_is_an_error(make, tiny_task):
     sizes = {"train_rows": 8, "validation_rows": 2, "ood_rows": 2}
     assert len(make(task=tiny_task(), disambiguating=4, **sizes)[1]) == 12
     with pytest.raises(HorseshoeError, match="gives only 4 outside"):

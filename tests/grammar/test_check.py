@@ -26,6 +26,8 @@ def check(tmp_path):
         ("S -> S S [3] | a", 1 / 3),
         ("S -> S S [501] | a [499]", 499 / 501),
         ("S -> A A\nA -> A A [2] | a", 1 / 4),
+        ("S -> A\nA -> B\nB -> S S [3] | C\nC -> D\nD -> C c | d", 1 / 3),
+        ("S -> A B\nA -> B\nB -> B B [2] | b", 1 / 4),
         ("S -> S a [1e9] | a", 1),
         ("S -> S a [1e30] | a", None),
         ("S -> A | a\nA -> a A", 1 / 2),
@@ -68,12 +70,12 @@ def test_bare_words_that_look_like_symbols(check, side, hint):
     assert hint in faults[0]
 
 
-def test_quoted_words_names_and_markers_are_not_doubted(check):
+def test_quoted_words_names_and_markers_are_not_taken_for_typos(check):
     assert check('S -> Noun "Nuon" PAST // Noun\nNoun -> noun | John')[1] == []
 
 
 @pytest.mark.parametrize(
-    ("text", "message", "settled"),
+    ("text", "message", "fixed"),
     [
         ("S -> aSb | c", "`aSb` holds the symbol S", 'S -> "aSb" | c'),
         ("S -> Sabc | b", "`Sabc` holds", 'S -> "Sabc" | b'),
@@ -102,13 +104,13 @@ def test_quoted_words_names_and_markers_are_not_doubted(check):
         ("[X] ||| a ||| b ||| -1\n[X] ||| c ||| d ||| -2", "scores", "[X] ||| a ||| b"),
     ],
 )
-def test_a_grammar_that_may_not_be_meant_is_refused_until_settled(
-    tmp_path, check, text, message, settled
+def test_a_likely_typo_is_refused_until_it_is_fixed_or_confirmed(
+    tmp_path, check, text, message, fixed
 ):
     assert check(text)[1]
     with pytest.raises(HorseshoeError, match=rf"(?s)g:\d: .*{message}"):
         load_grammar("g", tmp_path)
-    assert check(settled)[1] == []
+    assert check(fixed)[1] == []
     load_grammar("g", tmp_path)
 
 

@@ -39,7 +39,7 @@ def test_symbols_keep_their_partners_when_two_variables_are_equal():
     assert parser.translate(("yak", "saw", "yaks")) == [("yaks", "by", "yak")]
 
 
-def test_a_dollar_is_a_letter_in_quotes_and_in_grammars_without_features():
+def test_a_dollar_sign_is_literal_in_quotes_and_in_grammars_without_features():
     assert read("S -> $n US$").words == ["$n", "US$"]
     assert read(NUMBER + 'S -> "$n" $ $5').words == ["$", "$5", "$n"]
 
@@ -63,6 +63,6 @@ def test_a_value_without_rules_is_a_fault(tmp_path):
     ],
     ids=lambda text: text[:40],
 )
-def test_faults(text, message):
+def test_invalid_input_is_explained(text, message):
     with pytest.raises(HorseshoeError, match=message):
         read(text)

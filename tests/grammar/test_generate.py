@@ -37,7 +37,7 @@ def test_grammars_have_their_size_and_no_useless_symbol(size):
         assert read_rules(notation(grammar), "printed").grammar == grammar
 
 
-def test_the_seed_decides():
+def test_the_same_seed_gives_the_same_result_and_another_does_not():
     assert random_grammar(Size(), 1) == random_grammar(Size(), 1) != random_grammar(Size(), 2)
 
 

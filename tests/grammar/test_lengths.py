@@ -76,7 +76,7 @@ def test_draws_have_the_length_and_parse(name, length):
     assert all(accepts(load_grammar(name), pairs))
 
 
-def test_the_seed_decides():
+def test_the_same_seed_gives_the_same_result_and_another_does_not():
     one, same, other = (
         list(islice(sample_at_length(load_grammar("G"), 9, seed), 5)) for seed in (1, 1, 2)
     )

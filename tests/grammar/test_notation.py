@@ -71,7 +71,7 @@ def test_every_notation_gives_the_same_grammar(text, plain):
         ("S -> 'New York' '#' '|'", "New York # |"),
     ],
 )
-def test_odd_words(text, words):
+def test_punctuation_and_quotes_can_be_words(text, words):
     assert read(text).rules[0].source == tuple(words.split())
 
 
@@ -117,7 +117,7 @@ def test_bnf_needs_no_spaces_around_a_symbol(side, spaced):
         "S! -> r1(NP,VP)\n[string] *(?1,?2)",
     ],
 )
-def test_other_notations_are_told_which_are_read(text):
+def test_an_unsupported_notation_gets_the_list_of_supported_ones(text):
     with pytest.raises(HorseshoeError, match=r"g:\d: .*horseshoe's, plain BNF, NLTK's.*Hiero's"):
         read(text)
 
@@ -204,7 +204,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("text", REFUSED, ids=lambda text: text[:30])
-def test_faults_are_refused_with_their_place(text):
+def test_errors_name_their_file_and_line(text):
     with pytest.raises(HorseshoeError, match=REFUSED[text]):
         read(text)
 
@@ -263,7 +263,7 @@ def mutate(text, generator):
     return text
 
 
-def test_a_damaged_grammar_is_refused_in_words_or_parses_its_own_samples():
+def test_a_mutated_grammar_gets_a_clear_error_or_parses_its_own_samples():
     generator = random.Random(0)
     usable = 0
     for _ in range(2000):

@@ -137,7 +137,8 @@ def test_the_two_kernels_agree(length):
     pairs = positives + [swapped(pair, generator) for pair in positives]
     together = accepts(grammar, pairs)
     assert all(together[: len(positives)]) and not all(together)
-    apart = [v for at in range(0, len(pairs), 7) for v in accepts(grammar, pairs[at : at + 7])]
+    recogniser = BinaryRecogniser(grammar)
+    apart = [v for at in range(0, len(pairs), 7) for v in recogniser.accepts(pairs[at : at + 7])]
     assert apart == together
 
 
@@ -147,7 +148,8 @@ def test_the_two_parsers_agree_beyond_enumeration():
     generator = random.Random(0)
     pairs = [swapped(pair, generator) for pair in positives]
     verdicts = accepts(grammar, pairs)
-    assert verdicts == [Parser(grammar).accepts(*pair) for pair in pairs]
+    parser = Parser(grammar)
+    assert verdicts == [parser.accepts(*pair) for pair in pairs]
     assert any(verdicts) and not all(verdicts)
 
 
@@ -192,7 +194,7 @@ def test_the_general_parser_lists_every_translation():
     assert {source: set(parser.translate(source)) for source in targets} == targets
 
 
-def test_odd_pairs_are_rejected_in_place():
+def test_empty_unequal_and_unknown_pairs_are_rejected_without_affecting_others():
     good = (("a", "b"), ("f", "e"))
     odd = [((), ()), (("a", "b"), ("f",)), (("a", "new"), ("f", "e")), (good[1], good[0])]
     assert accepts(load_grammar("G"), [*odd, good]) == [False] * 4 + [True]
@@ -210,16 +212,17 @@ def test_an_overlong_sentence_is_an_error(name):
     ("rule", "expected"),
     [("A A", True), ("a // x", True), ("A", False), ("A A A", False), ("a // x y", False)],
 )
-def test_the_form_chooses_the_path(rule, expected):
+def test_is_binary_requires_two_symbols_or_one_word_on_each_side(rule, expected):
     assert is_binary(read_rules(f"S -> A A | {rule}\nA -> b // y", "form").grammar) == expected
 
 
-def test_the_general_path_does_not_import_numba():
+def test_checking_and_parsing_a_task_grammar_import_neither_numba_nor_scipy():
     script = (
         "import sys\n"
-        "from horseshoe.grammar import load, parser\n"
+        "from horseshoe.grammar import check, load, parser\n"
         "parser.accepts(load.load_grammar('question'), [(('a',), ('b',))])\n"
-        "print('numba' in sys.modules)"
+        "check.check_grammar('question')\n"
+        "print('numba' in sys.modules or 'scipy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 

@@ -29,7 +29,7 @@ def test_sampling_that_never_ends_is_refused():
         draw(f"S -> S {'a ' * 99} [1e30] | a", 1)
 
 
-def test_effort_bounds_the_pairs():
+def test_sampling_stops_once_the_effort_is_spent():
     assert len(list(sample_freely(read_rules("S -> a", "g").grammar, 0, effort=9))) == 10
 
 

@@ -1,6 +1,7 @@
-"""Checks on a dataset's rows before anything trains on them.
+"""Checks on a dataset's rows, which run before anything is trained on them.
 
-The `refuse_` functions stop at rows whose score would mislead. The others return warnings.
+The `refuse_*` functions raise if scores on the rows would mislead. The `*_warnings` functions
+return messages about lesser problems, which are stored with the dataset and shown in the notes.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -14,42 +15,44 @@ from horseshoe.data.rows import right_answers
 from horseshoe.errors import HorseshoeError
 
 ITEMS_SHOWN = 10
-FEW_ROWS = 10  # a set with fewer scored rows is a trial, and may be lopsided by chance
-# An outcome needs 95% of the answers, so a larger share of unfit rows would decide it.
-MOST_UNFIT = 0.05
+FEW_ROWS = 10  # a set with fewer scored rows than this may have only one answer by chance
+# A run counts as following a rule at 95% accuracy. If more than 5% of the rows are bad, those rows
+# and not the model decide the outcome.
+MAX_BAD_FRACTION = 0.05
 CHARACTERS_HINT = "If each character is a token, set `data.tokens: characters`."
 
 
-def inputs(rows: pd.DataFrame) -> pd.Series:
-    """The source, or the target where a row is one sentence."""
+def _model_inputs(rows: pd.DataFrame) -> pd.Series:
+    """Return each row's source, or its target if the row is a single sentence."""
     return rows.source.where(rows.source != "", rows.target)
 
 
-def words_in(rows: pd.DataFrame) -> set[str]:
-    """The words of the sources and targets."""
+def tokens_in(rows: pd.DataFrame) -> set[str]:
+    """Return the set of tokens in the sources and targets."""
     texts = (text for side in (rows.source, rows.target) for text in side.tolist())
     return {word for text in texts for word in text.split()}
 
 
 def listing(items: Iterable[object]) -> str:
+    """Join items with commas for a message, and shorten a long list with "and N more"."""
     texts = [str(item) for item in items]
     more = f" and {len(texts) - ITEMS_SHOWN:,} more" if len(texts) > ITEMS_SHOWN else ""
     return ", ".join(texts[:ITEMS_SHOWN]) + more
 
 
-def nearest(word: str, known: Collection[str]) -> str:
-    """A sentence that names the nearest known word, whatever its letter case."""
+def nearest_word_hint(word: str, known: Collection[str]) -> str:
+    """Return a sentence that names the known word closest to `word`, ignoring case."""
     found = extractOne(word, sorted(known), scorer=OSA.distance, processor=str.casefold)
     return f"The nearest known word is '{found[0]}'." if found else "No word is known."
 
 
-def shared_rows(splits: Mapping[str, pd.DataFrame], files: Mapping[str, str]) -> list[str]:
-    """Warnings of rows that a file shares with another held-out set."""
+def overlap_warnings(splits: Mapping[str, pd.DataFrame], files: Mapping[str, str]) -> list[str]:
+    """Return a warning for each two held-out sets that share rows, if either is a user's file."""
     warnings = []
     for one, other in combinations((name for name in splits if name != "train"), 2):
         if one in files or other in files:
-            known = set(inputs(splits[one]).tolist())
-            if shared := [text for text in inputs(splits[other]).tolist() if text in known]:
+            known = set(_model_inputs(splits[one]).tolist())
+            if shared := [text for text in _model_inputs(splits[other]).tolist() if text in known]:
                 warnings.append(
                     f"{files.get(other, other)}: {len(shared):,} rows are also in {one}, such as "
                     f"'{shared[0]}'."
@@ -57,20 +60,23 @@ def shared_rows(splits: Mapping[str, pd.DataFrame], files: Mapping[str, str]) ->
     return warnings
 
 
-def untrained_words(rows: pd.DataFrame, trained: set[str], name: str) -> list[str]:
-    lacking = sorted((words_in(rows) | set(rows.get("foil", []))) - trained - {""})
-    if not lacking:
+def untrained_token_warnings(rows: pd.DataFrame, trained: set[str], name: str) -> list[str]:
+    """Return a warning if the rows or their foils have tokens that are not in `trained`."""
+    untrained = sorted((tokens_in(rows) | set(rows.get("foil", []))) - trained - {""})
+    if not untrained:
         return []
-    return [f"{name}: has words that training lacks, so no model learns them: {listing(lacking)}."]
+    return [
+        f"{name}: has words that training lacks, so no model learns them: {listing(untrained)}."
+    ]
 
 
-def refuse_constant_answer(rows: pd.DataFrame, score: str, name: str, least: int) -> None:
-    """Refuses a split with at least `least` scored rows, all of which have one answer."""
+def refuse_constant_answer(rows: pd.DataFrame, score: str, name: str, min_rows: int) -> None:
+    """Raise if the split has at least `min_rows` scored rows, and all have the same answer."""
     if score == "label":
         answers = rows.label.map({True: "accepted", False: "rejected"})
     else:
         answers = right_answers(rows[rows.scored >= 0], score)
-    if len(answers) < least or answers.nunique() != 1:
+    if len(answers) < min_rows or answers.nunique() != 1:
         return
     hint = "Add rows with other answers."
     if score != "label" and rows.source.nunique() == 2 < len(rows):
@@ -90,18 +96,24 @@ def refuse_constant_answer(rows: pd.DataFrame, score: str, name: str, least: int
 def refuse_untrained_answers(
     rows: pd.DataFrame, score: str, tokens: str, trained: set[str], name: str
 ) -> None:
-    """Refuses a held-out set in which too many answers or foils have words that training lacks."""
+    """Raise if too many answers or foils of a held-out set have tokens that training lacks.
+
+    A small set is normally let through. The exception is when every answer is new, which suggests
+    that the data should have been split into characters.
+    """
     scored = rows[rows.scored >= 0]
     answers = right_answers(scored, score) + " " + scored.get("foil", "")
-    unfit = [text for text in answers.tolist() if not trained.issuperset(text.split())]
-    may_be_unsplit = tokens == "words" and len(unfit) == len(scored)
-    if not may_be_unsplit and (len(scored) < FEW_ROWS or len(unfit) <= MOST_UNFIT * len(scored)):
+    unlearnable = [text for text in answers.tolist() if not trained.issuperset(text.split())]
+    may_be_unsplit = tokens == "words" and len(unlearnable) == len(scored)
+    if not may_be_unsplit and (
+        len(scored) < FEW_ROWS or len(unlearnable) <= MAX_BAD_FRACTION * len(scored)
+    ):
         return
-    word = next(word for word in unfit[0].split() if word not in trained)
+    word = next(word for word in unlearnable[0].split() if word not in trained)
     raise HorseshoeError(
-        f"{name}: in {len(unfit):,} of {len(scored):,} scored rows the answer"
+        f"{name}: in {len(unlearnable):,} of {len(scored):,} scored rows the answer"
         f"{' or its foil' * ('foil' in rows)} has a word that training lacks, such as '{word}', so "
-        f"no model can learn it. {nearest(word, trained)} "
+        f"no model can learn it. {nearest_word_hint(word, trained)} "
         + (f"{CHARACTERS_HINT} Otherwise add" if tokens == "words" else "Add")
         + " such words to training, or remove those rows."
     )
@@ -114,30 +126,37 @@ def refuse_unknown_answers(
     path: object,
     lines: Sequence[int],
 ) -> None:
-    """Refuses a word outside `known` in these columns, each of which comes with what it holds."""
-    for column, held in columns.items():
+    """Raise if one of `columns` has a token that is not in `known`.
+
+    `columns` maps each column to its description in the message, and `lines` has each row's line
+    number in the file `path`.
+    """
+    for column, description in columns.items():
         for line, text in zip(lines, rows[column].tolist(), strict=True):
             if word := next((word for word in text.split() if word not in known), None):
                 raise HorseshoeError(
-                    f"{path}:{line}: {held} has the word '{word}', which no model of this dataset "
-                    f"can answer with. {nearest(word, known)} Correct it, or leave the cell empty."
+                    f"{path}:{line}: {description} has the word '{word}', which no model of this "
+                    f"dataset can answer with. {nearest_word_hint(word, known)} Correct it, or "
+                    "leave the cell empty."
                 )
 
 
-def rival_cells(rivals: Mapping[str, str]) -> dict[str, str]:
-    """The rivals' columns, as `refuse_unknown_answers` takes them."""
+def describe_rival_columns(rivals: Mapping[str, str]) -> dict[str, str]:
+    """Return {column: description} for the rivals, as `refuse_unknown_answers` needs it."""
     return {column: f"the answer of the rival '{name}'" for name, column in rivals.items()}
 
 
-def audit_rivals(rows: pd.DataFrame, name: str, rivals: dict[str, str], score: str) -> list[str]:
-    """Warnings of rivals without answers in the set `name`, and of rules that agree on it."""
+def rival_warnings(rows: pd.DataFrame, name: str, rivals: dict[str, str], score: str) -> list[str]:
+    """Return warnings about rivals that have no answers in a set, or that it cannot tell apart."""
     rows = rows[rows.scored >= 0]
-    silent = [rival for rival, column in rivals.items() if (rows[column] == "").all()]
+    without_answers = [rival for rival, column in rivals.items() if (rows[column] == "").all()]
     answers = {"the right rule": right_answers(rows, score)}
-    answers |= {f"'{rival}'": rows[rivals[rival]] for rival in rivals if rival not in silent}
+    answers |= {
+        f"'{rival}'": rows[rivals[rival]] for rival in rivals if rival not in without_answers
+    }
     warnings = [
         f"The set {name} has no answers of the rival '{rival}', so its share there is unknown."
-        for rival in silent
+        for rival in without_answers
     ]
     return warnings + [
         f"The set {name} cannot tell {other} from {one}: they give the same answer on all its "

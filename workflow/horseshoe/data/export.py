@@ -1,4 +1,4 @@
-"""A stored dataset as text files that other tools read."""
+"""Exporting a stored dataset as text files for other tools, as `horseshoe export` does."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +11,11 @@ from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import write_text
 from horseshoe.readers.pairs import QUOTED_CELL
 
-Files = dict[str, list[str]]  # lines, by the file's extension
+LinesByExtension = dict[str, list[str]]
 
 
 def export_dataset(folder: Path, file_format: str, out: Path) -> list[Path]:
-    """Write each split of the dataset in `folder` under `out`, and return the files."""
+    """Write each split of the dataset in `folder` under `out`, and return the files' paths."""
     if file_format not in FORMATS:
         raise HorseshoeError(f"unknown format '{file_format}'. {suggest(file_format, FORMATS)}")
     if not (folder / DESCRIPTION).is_file():
@@ -31,7 +31,7 @@ def export_dataset(folder: Path, file_format: str, out: Path) -> list[Path]:
             for column in rows.columns.intersection(
                 ["source", "target", *metadata["rivals"].values()]
             ):
-                # A rival's answer may be one space, which a reader would take for an empty cell.
+                # Keep the token of an answer that is one space, or it would read as an empty cell.
                 rows[column] = [t if t == SPACE else join_characters(t) for t in rows[column]]
         for extension, lines in FORMATS[file_format](rows).items():
             written.append(out / f"{split}.{extension}")
@@ -39,33 +39,33 @@ def export_dataset(folder: Path, file_format: str, out: Path) -> list[Path]:
     return written
 
 
-def _tab_separated(rows: pd.DataFrame) -> Files:
+def _tab_separated(rows: pd.DataFrame) -> LinesByExtension:
     pairs = zip(rows["source"], rows["target"], strict=True)
-    lines = [f"{_cell(source)}\t{_cell(target)}" for source, target in pairs]
-    return {"tsv": lines} | _labels(rows)
+    lines = [f"{_tsv_cell(source)}\t{_tsv_cell(target)}" for source, target in pairs]
+    return {"tsv": lines} | _label_file(rows)
 
 
-def _cell(text: str) -> str:
-    """Quoted only where a reader would otherwise miss the sentence or strip its own quotes."""
+def _tsv_cell(text: str) -> str:
+    """Return `text`, quoted only if it is empty or a reader would strip its own quotes."""
     needs_quotes = not text or QUOTED_CELL.fullmatch(text)
     return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
 
-def _json_lines(rows: pd.DataFrame) -> Files:
+def _json_lines(rows: pd.DataFrame) -> LinesByExtension:
     text = rows.to_json(orient="records", lines=True, force_ascii=False, double_precision=15)
     return {"jsonl": [line for line in text.split("\n") if line]}
 
 
-def _parallel_text(rows: pd.DataFrame) -> Files:
-    return {"src": list(rows["source"]), "tgt": list(rows["target"])} | _labels(rows)
+def _parallel_text(rows: pd.DataFrame) -> LinesByExtension:
+    return {"src": list(rows["source"]), "tgt": list(rows["target"])} | _label_file(rows)
 
 
-def _labels(rows: pd.DataFrame) -> Files:
-    """An acceptor's labels, line for line, spelt as `horseshoe parse` prints its verdicts."""
+def _label_file(rows: pd.DataFrame) -> LinesByExtension:
+    """Return an acceptor's labels as `Y` or `n` on each line, as `horseshoe parse` prints them."""
     return {"labels": ["Y" if label else "n" for label in rows["label"]]} if "label" in rows else {}
 
 
-FORMATS: dict[str, Callable[[pd.DataFrame], Files]] = {
+FORMATS: dict[str, Callable[[pd.DataFrame], LinesByExtension]] = {
     "tsv": _tab_separated,
     "jsonl": _json_lines,
     "src-tgt": _parallel_text,

@@ -1,4 +1,7 @@
-"""Held-out rows that a model is trained on. They are left out, since memory alone answers them."""
+"""Removing *leaks*: held-out rows that also occur in the training data.
+
+A model could answer such a row from memory, so it would inflate the held-out accuracy.
+"""
 
 from collections.abc import Mapping
 
@@ -10,11 +13,14 @@ PARENT = "the training data of the fork's parent"
 
 
 def in_training(rows: pd.DataFrame, train: pd.DataFrame, score: str) -> pd.Series:
-    """Which scored rows training has.
+    """Return a boolean mask of the scored rows that also occur in `train`.
 
-    Where the model answers from the source alone, the same source makes the same row. Where it also
-    reads the target (a lone sentence, a scored word after the first, an acceptor's pair), the
-    target must be the same too. A lone sentence equals a pair that spells it.
+    What counts as the same row depends on what the model sees before it answers:
+
+    - If it answers from the source alone, the same source is enough.
+    - If it also reads some of the target (a single sentence, a scored token after the first, or an
+      acceptor's pair), both sides must be the same.
+    - A single sentence also matches a pair whose source and target together spell that sentence.
     """
     pairs = set(zip(train.source.tolist(), train.target.tolist(), strict=True))
     sources = {source for source, _ in pairs}
@@ -28,9 +34,9 @@ def in_training(rows: pd.DataFrame, train: pd.DataFrame, score: str) -> pd.Serie
             return True
         return scored >= 0 and ((source, target) in pairs or ("", f"{source} {target}") in pairs)
 
-    # A grammar's pairs are all scored, and have no such column.
-    places = rows.scored.tolist() if "scored" in rows else [0] * len(rows)
-    found = map(is_trained, rows.source.tolist(), rows.target.tolist(), places)
+    # Datasets of pairs have no `scored` column, since every row is scored.
+    positions = rows.scored.tolist() if "scored" in rows else [0] * len(rows)
+    found = map(is_trained, rows.source.tolist(), rows.target.tolist(), positions)
     return pd.Series(list(found), rows.index, bool)
 
 
@@ -40,9 +46,12 @@ def without_leaks(
     score: str,
     name: str,
     warnings: list[str],
-    place: str = "training",
+    train_name: str = "training",
 ) -> pd.DataFrame:
-    """The rows that `train` lacks. Refuses the set if none of them is scored."""
+    """Return the rows that are not in `train`, and add to `warnings` if any were removed.
+
+    Raises if no scored row is left. Messages call the two sets `name` and `train_name`.
+    """
     leaked = in_training(rows, train, score)
     if not leaked.any():
         return rows
@@ -50,12 +59,12 @@ def without_leaks(
     example = first.source or first.target
     if kept.empty or ("scored" in kept and (kept.scored < 0).all()):
         raise HorseshoeError(
-            f"{name}: all {leaked.sum():,} scored rows are also in {place}, such as '{example}', "
-            f"so none is held out. Remove them from {place}, or give other rows."
+            f"{name}: all {leaked.sum():,} scored rows are also in {train_name}, such as "
+            f"'{example}', so none is held out. Remove them from {train_name}, or give other rows."
         )
     warnings.append(
         f"{name}: {leaked.sum():,} of {len(rows):,} rows are left out, since they are also in "
-        f"{place}, such as '{example}'."
+        f"{train_name}, such as '{example}'."
     )
     return kept
 
@@ -66,11 +75,14 @@ def leave_out_leaks(
     score: str,
     files: Mapping[str, str],
     warnings: list[str],
-    place: str = "training",
+    train_name: str = "training",
 ) -> int:
-    """Replaces each held-out split by its rows that `train` lacks. Returns how many rows went."""
+    """Remove the rows of `train` from each held-out split, and return how many were removed.
+
+    This modifies `splits` and `warnings` in place.
+    """
     before = sum(map(len, splits.values()))
     for name in [name for name in splits if name != "train"]:
-        called = files.get(name, f"The set {name}")
-        splits[name] = without_leaks(splits[name], train, score, called, warnings, place)
+        set_name = files.get(name, f"The set {name}")
+        splits[name] = without_leaks(splits[name], train, score, set_name, warnings, train_name)
     return before - sum(map(len, splits.values()))

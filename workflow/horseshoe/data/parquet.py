@@ -1,4 +1,4 @@
-"""Parquet files that notice damage: every page is written with a checksum, which reading checks."""
+"""Reading and writing Parquet with page checksums, so that a damaged file is never misread."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def write_parquet(path: Path, rows: "pd.DataFrame", stamp: dict[str, Any] | None = None) -> None:
-    """Writes atomically. `stamp` goes into the file's metadata as JSON, under `horseshoe`."""
+    """Write `rows` atomically. `stamp` is stored as JSON under the metadata key `horseshoe`."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -26,7 +26,10 @@ def write_parquet(path: Path, rows: "pd.DataFrame", stamp: dict[str, Any] | None
 
 
 def read_parquet(path: Path, hint: str, columns: list[str] | None = None) -> "pd.DataFrame":
-    """The file's rows, with those of `columns` that it has. `hint` ends the message on damage."""
+    """Return the file as a frame, with all its columns or those of `columns` that it has.
+
+    If the file is missing or damaged, this raises `HorseshoeError` with `hint` as the advice.
+    """
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -35,7 +38,7 @@ def read_parquet(path: Path, hint: str, columns: list[str] | None = None) -> "pd
             table = file.read(columns)
     except (OSError, ValueError, pa.ArrowException):
         raise HorseshoeError(f"{path}: missing or damaged. {hint}") from None
-    # Where a column has gaps, pandas would give whole numbers as floats, and flags as objects.
+    # With missing values, pandas would turn integers into floats and booleans into objects.
     named = zip(table.column_names, table.columns, strict=True)
     types = {
         name: "Int64" if pa.types.is_integer(each.type) else "boolean"

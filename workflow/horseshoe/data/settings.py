@@ -1,4 +1,4 @@
-"""The recipe of a dataset that comes from a task, from files, or from both."""
+"""The `data` section of the config: the recipe of a dataset from a task, from files or both."""
 
 from difflib import get_close_matches
 from pathlib import PurePath
@@ -10,7 +10,7 @@ from horseshoe.settings import Settings
 
 SPLITS = ("train", "validation", "ood")
 
-SetName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]  # it names a file
+SetName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]  # used as a file name
 Score = Literal["first-word", "exact", "minimal-pair"]
 
 
@@ -19,50 +19,51 @@ class DataSettings(Settings):
     """A task's description file, or a built-in name: `question`, `tense`, `passive`,
     `german-question`, `agreement` or `dyck`. If null, the dataset is `files` alone."""
     train_rows: PositiveInt = 100_000
-    """Training rows, before any are dropped or added."""
+    """The number of training rows, before `drop` removes any or `disambiguating` adds any."""
     validation_rows: PositiveInt = 1_000
-    """Held-out rows on which all the rules agree."""
+    """The number of validation rows. Like training rows, they fit the right rule and its rivals."""
     ood_rows: PositiveInt = 10_000
-    """Held-out rows on which a rival differs at the scored word."""
+    """The number of out-of-distribution (OOD) rows, on which a rival rule gives a wrong answer."""
     shares: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field(default_factory=dict)
-    """Percentages that change the original mix. `decl/right-branching: 10` makes 10% of the `decl`
-    rows right-branching; all else keeps its proportions."""
+    """Percentages that change the task's training mix. `decl/right-branching: 10` makes 10% of the
+    `decl` rows right-branching, and everything else keeps its proportions."""
     drop: list[str] = Field(default_factory=list)
-    """Training rows to remove without refilling, such as `decl/center-embedded`."""
+    """Kinds of training row to remove, such as `decl/center-embedded`. They are not replaced."""
     diversity: PositiveInt | None = None
-    """How many templates the task's first construction keeps in training; all if null."""
+    """The number of templates (trees without their words) that the task's first construction has in
+    training. If null, it has all of them."""
     disambiguating: NonNegativeInt = 0
-    """Rows added to training that show the right rule where a rival differs. They are drawn like
-    the OOD set and never occur in it, and a smaller number gives a subset of a larger one."""
+    """The number of extra training rows on which a rival is wrong. They are drawn like the OOD set
+    but never occur in it, and a smaller number gives a subset of a larger one."""
     seed: NonNegativeInt | None = 0
     """The dataset's seed. If null, each run draws its own dataset from its own seed."""
     files: dict[SetName, str] = Field(default_factory=dict)
-    """Files that stand in for `train`, `validation` or `ood`. Any other name adds an OOD set."""
+    """Files that replace `train`, `validation` or `ood`. Any other name adds an OOD set."""
     score: Score = "first-word"
-    """What makes an answer right, where there is no task: the target's `first-word`, an `exact`
-    match of the whole target, or a `minimal-pair` against the column `foil`."""
+    """How answers are scored when there is no task: by the target's `first-word`, by an `exact`
+    match of the whole target, or as a `minimal-pair` against the column `foil`."""
     tokens: Literal["words", "characters"] = "words"
-    """What the model reads and writes, where there is no task: the `words` between spaces, or
+    """How text is split into tokens when there is no task: into the `words` between spaces, or into
     single `characters`."""
     tests: dict[SetName, str] = Field(default_factory=dict)
-    """Further test files by name, scored on final and kept weights. They retrain nothing."""
+    """Extra test files by name, scored on final and kept weights. Adding one retrains nothing."""
 
     @property
     def unused(self) -> set[str]:
-        """The keys that have no bearing on this dataset's rows, beyond choosing its task."""
+        """The keys that do not affect this dataset's rows, and so are left out of its hash."""
         given = SPLITS if self.task is None else [name for name in SPLITS if name in self.files]
         pooled = ["ood_rows"] if self.pooled else []
         return {"tests", *pooled, *(f"{name}_rows" for name in given)}
 
     @property
     def pooled(self) -> list[str]:
-        """The files that together stand in for a task's `ood`, as `ood: [a.tsv, b.tsv]` asks."""
+        """The names of the files that are concatenated to form `ood`, if it is several files."""
         return [] if "ood" in self.files else sorted(n for n in self.files if n.startswith("ood-"))
 
     @field_validator("files", mode="before")
     @classmethod
-    def _several_ood_files(cls, files: Any) -> Any:
-        """`ood: [a.tsv, b.tsv]` and `ood: {a: ..., b: ...}` both give `ood-a` and `ood-b`."""
+    def _name_ood_files(cls, files: Any) -> Any:
+        """Expand `ood: [a.tsv, b.tsv]` or `ood: {a: ..., b: ...}` into `ood-a` and `ood-b`."""
         ood = files.get("ood") if isinstance(files, dict) else None
         if isinstance(ood, list):
             named = {PurePath(str(path)).stem: path for path in ood}
@@ -75,7 +76,7 @@ class DataSettings(Settings):
         return others | {f"ood-{name}": path for name, path in ood.items()}
 
     @model_validator(mode="after")
-    def _sets_are_named_apart(self) -> Self:
+    def _check_set_names(self) -> Self:
         for name in self.files.keys() - set(SPLITS):
             missing = [split for split in ("train", "validation") if split not in self.files]
             meant = get_close_matches(name.lower(), missing)
@@ -88,7 +89,7 @@ class DataSettings(Settings):
         return self
 
     @model_validator(mode="after")
-    def _nothing_is_ignored(self) -> Self:
+    def _check_no_key_is_ignored(self) -> Self:
         if "train" in self.files and (self.shares or self.diversity):
             raise ValueError(
                 "shares and diversity shape generated rows, so they cannot go with files.train. "
@@ -120,7 +121,7 @@ class DataSettings(Settings):
 
 
 class BranchData(DataSettings):
-    """The recipe of a fork's branch. Its models have also been trained on the parent's data."""
+    """The recipe of a fork's branch, whose models were first trained on the data of `parent`."""
 
     parent: DataSettings
 

@@ -1,10 +1,16 @@
-"""The exact O(n^4) recogniser for binary grammars with one-to-one terminals.
+"""An exact O(n^4) recogniser for binary grammars.
 
-In such a grammar a symbol spans as many target words as source words. A chart entry therefore
-needs only a width, a source start and a target start, and one split point serves both sides.
-Each entry is a bit. Short pairs put 64 pairs in a machine word, and long pairs put 64 target
-starts there, which keeps the chart in the cache. Either way the inner loop runs over adjacent
-words, which the compiler turns into vector instructions.
+In a binary grammar, every rule has either two symbols, or one word on each side. A symbol therefore
+spans as many target words as source words. So an entry of the CKY chart needs only a width, a
+source start and a target start, and one split point serves both sides.
+
+Each entry is one bit, and 64 entries are packed into a uint64. There are two kernels:
+
+- `_across_pairs` packs the same entry of 64 different pairs. It suits many short pairs.
+- `_across_starts` packs 64 target starts of one pair, which keeps a long pair's chart in cache.
+
+Both process several *lanes* (independent groups of pairs) at once. Lanes are adjacent in memory, so
+the compiler turns the innermost loop into vector instructions.
 """
 
 from collections import defaultdict
@@ -17,13 +23,13 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.compiled import compiled
 from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Link, Pair, Sentence
 
-SHORT = 80  # the longest pairs for which bits across pairs are quicker
-FEW = 32  # fewer pairs than this leave most of those bits idle
-CHART_WORDS = 1 << 19  # lanes are added while the chart stays within 4 MB of cache
+SHORT = 80  # `_across_pairs` is the faster kernel up to this sentence length
+FEW = 32  # with fewer pairs than this, most of that kernel's bits would be unused
+CHART_WORDS = 1 << 19  # lanes are added until the chart has this many uint64s (4 MB)
 
 
 class BinaryRecogniser:
-    """For grammars that pass `recognise.is_binary`."""
+    """Decides which pairs a grammar derives. The grammar must pass `parser.is_binary`."""
 
     def __init__(self, grammar: Grammar) -> None:
         self.name = grammar.name
@@ -44,7 +50,7 @@ class BinaryRecogniser:
         self.lexical = np.array(sorted(lexical), np.int64).reshape(-1, 3)
 
     def accepts(self, pairs: Sequence[Pair]) -> list[bool]:
-        """One verdict for each pair."""
+        """Return whether the grammar derives each pair. The pairs may have any mix of lengths."""
         rows_by_length = defaultdict(list)
         for row, (source, target) in enumerate(pairs):
             length = len(source)
@@ -60,22 +66,23 @@ class BinaryRecogniser:
         return verdicts.tolist()
 
     def encode(self, sentences: Sequence[Sentence]) -> np.ndarray:
-        """Sentences of one length as word codes: [sentences, length]."""
+        """Return sentences of equal length as token ids, with shape [sentences, length]."""
         codes = map(self._codes.__getitem__, chain.from_iterable(sentences))
         size = len(sentences) * len(sentences[0])
         return np.fromiter(codes, np.int32, size).reshape(len(sentences), -1)
 
     def accepts_encoded(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Verdicts for two arrays of the same shape from `encode`."""
+        """Return a boolean for each pair, given two arrays of the same shape from `encode`."""
         count, length = sources.shape
-        spans = np.arange(length, 0, -1)  # how many starts each width has
+        spans = np.arange(length, 0, -1)  # the number of start positions, for each span width
         if length <= SHORT and count >= FEW:
-            kernel, words, most_lanes = _across_pairs, spans * spans, -(-count // 64)
+            kernel, words, max_lanes = _across_pairs, spans * spans, -(-count // 64)
         else:
-            # The spare word stays zero, for shifts to read past the last start.
-            kernel, words, most_lanes = _across_starts, spans * (-(-spans // 64) + 1), count
-        lanes = min(most_lanes, max(1, CHART_WORDS // (self.symbols * int(words.sum()))), 16)
-        # A block holds one symbol at one width; these two are indexed by width.
+            # One extra uint64 stays zero, so that shifts can read past the last start.
+            kernel, words, max_lanes = _across_starts, spans * (-(-spans // 64) + 1), count
+        lanes = min(max_lanes, max(1, CHART_WORDS // (self.symbols * int(words.sum()))), 16)
+        # The chart has one block for each span width and symbol. `blocks[width]` is the size of
+        # such a block, and `offsets[width]` is where the first of them begins.
         blocks = np.concatenate([[0], words * lanes])
         offsets = (np.cumsum(blocks) - blocks) * self.symbols
         try:
@@ -101,59 +108,71 @@ def _across_pairs(
     blocks: np.ndarray,
     lanes: int,
 ) -> np.ndarray:
-    """A block is [source start, target start, lane], and a lane's bits are 64 pairs."""
+    """Run CKY with one bit for each pair, and return whether each pair is accepted.
+
+    A block of the chart has shape [source start, target start, lane]. Each lane holds 64 pairs.
+    """
     count, length = sources.shape
     verdicts = np.zeros(count, np.bool_)
-    in_source = np.empty((vocabulary, length, lanes), np.uint64)  # the pairs with this word here
+    # A bit is set for each pair that has this token at this position.
+    in_source = np.empty((vocabulary, length, lanes), np.uint64)
     in_target = np.empty((vocabulary, length, lanes), np.uint64)
-    for first in range(0, count, 64 * lanes):
-        batch = min(64 * lanes, count - first)
+    for batch_start in range(0, count, 64 * lanes):
+        batch = min(64 * lanes, count - batch_start)
         chart[:] = 0
         in_source[:] = 0
         in_target[:] = 0
         for pair in range(batch):
             bit = np.uint64(1) << np.uint64(pair & 63)
-            for place in range(length):
-                in_source[sources[first + pair, place], place, pair >> 6] |= bit
-                in_target[targets[first + pair, place], place, pair >> 6] |= bit
+            for position in range(length):
+                in_source[sources[batch_start + pair, position], position, pair >> 6] |= bit
+                in_target[targets[batch_start + pair, position], position, pair >> 6] |= bit
         for left, source_word, target_word in lexical:
             out = left * blocks[1]
             for start in range(length):
-                for place in range(length):
+                for position in range(length):
                     for lane in range(lanes):
                         chart[out + lane] |= (
                             in_source[source_word, start, lane]
-                            & in_target[target_word, place, lane]
+                            & in_target[target_word, position, lane]
                         )
                     out += lanes
 
         for width in range(2, length + 1):
             starts = length - width + 1
-            for head in range(1, width):  # the first child's width
-                tail = width - head
-                head_row, tail_row = (starts + tail) * lanes, (starts + head) * lanes
+            for first_width in range(1, width):
+                second_width = width - first_width
+                first_stride, second_stride = (
+                    (starts + second_width) * lanes,
+                    (starts + first_width) * lanes,
+                )
                 for rule in range(len(binary)):
                     out = offsets[width] + binary[rule, 0] * blocks[width]
-                    one = offsets[head] + binary[rule, 1] * blocks[head]
-                    two = offsets[tail] + binary[rule, 2] * blocks[tail] + head * tail_row
+                    first_child = offsets[first_width] + binary[rule, 1] * blocks[first_width]
+                    second_child = (
+                        offsets[second_width]
+                        + binary[rule, 2] * blocks[second_width]
+                        + first_width * second_stride
+                    )
                     # Whichever child is second in the target starts after the other.
                     if binary[rule, 3]:
-                        one += tail * lanes
+                        first_child += second_width * lanes
                     else:
-                        two += head * lanes
+                        second_child += first_width * lanes
                     for _ in range(starts):
                         # Unsigned indices cannot wrap around, which lets the loop be vectorised.
-                        for at in range(starts * lanes):
-                            chart[np.uint64(out + at)] |= (
-                                chart[np.uint64(one + at)] & chart[np.uint64(two + at)]
+                        for index in range(starts * lanes):
+                            chart[np.uint64(out + index)] |= (
+                                chart[np.uint64(first_child + index)]
+                                & chart[np.uint64(second_child + index)]
                             )
                         out += starts * lanes
-                        one += head_row
-                        two += tail_row
+                        first_child += first_stride
+                        second_child += second_stride
 
         for pair in range(batch):
             word = chart[offsets[length] + (pair >> 6)]
-            verdicts[first + pair] = (word >> np.uint64(pair & 63)) & np.uint64(1)
+            verdicts[batch_start + pair] = (word >> np.uint64(pair & 63)) & np.uint64(1)
     return verdicts
 
 
@@ -169,53 +188,69 @@ def _across_starts(
     blocks: np.ndarray,
     lanes: int,
 ) -> np.ndarray:
-    """A block is [word, source start, lane]; a lane is one pair, and bits are target starts."""
+    """Run CKY with one bit for each target start, and return whether each pair is accepted.
+
+    A block of the chart has shape [target start // 64, source start, lane]. Each lane is one pair.
+    """
     count, length = sources.shape
     verdicts = np.zeros(count, np.bool_)
-    in_target = np.empty((vocabulary, (length + 63) >> 6), np.uint64)  # where each word stands
-    for first in range(0, count, lanes):
-        batch = min(lanes, count - first)
+    # For each token, a bit mask of its positions in the target.
+    in_target = np.empty((vocabulary, (length + 63) >> 6), np.uint64)
+    for batch_start in range(0, count, lanes):
+        batch = min(lanes, count - batch_start)
         chart[:] = 0
         for lane in range(batch):
             in_target[:] = 0
-            for place in range(length):
-                bit = np.uint64(1) << np.uint64(place & 63)
-                in_target[targets[first + lane, place], place >> 6] |= bit
+            for position in range(length):
+                bit = np.uint64(1) << np.uint64(position & 63)
+                in_target[targets[batch_start + lane, position], position >> 6] |= bit
             for left, source_word, target_word in lexical:
                 for start in range(length):
-                    if sources[first + lane, start] == source_word:
+                    if sources[batch_start + lane, start] == source_word:
                         for word in range(in_target.shape[1]):
                             out = left * blocks[1] + (word * length + start) * lanes + lane
                             chart[out] |= in_target[target_word, word]
 
         for width in range(2, length + 1):
             starts = length - width + 1
-            for head in range(1, width):  # the first child's width
-                tail = width - head
-                head_row, tail_row = (starts + tail) * lanes, (starts + head) * lanes
+            for first_width in range(1, width):
+                second_width = width - first_width
+                first_stride, second_stride = (
+                    (starts + second_width) * lanes,
+                    (starts + first_width) * lanes,
+                )
                 for rule in range(len(binary)):
                     out = offsets[width] + binary[rule, 0] * blocks[width]
-                    one = offsets[head] + binary[rule, 1] * blocks[head]
-                    two = offsets[tail] + binary[rule, 2] * blocks[tail] + head * lanes
+                    first_child = offsets[first_width] + binary[rule, 1] * blocks[first_width]
+                    second_child = (
+                        offsets[second_width]
+                        + binary[rule, 2] * blocks[second_width]
+                        + first_width * lanes
+                    )
                     # The child that is later in the target is shifted back by the other's width.
                     if binary[rule, 3]:
-                        early, early_row, late, late_row, shift = two, tail_row, one, head_row, tail
+                        early, early_stride, shift = second_child, second_stride, second_width
+                        late, late_stride = first_child, first_stride
                     else:
-                        early, early_row, late, late_row, shift = one, head_row, two, tail_row, head
-                    late += (shift >> 6) * late_row
+                        early, early_stride, shift = first_child, first_stride, first_width
+                        late, late_stride = second_child, second_stride
+                    late += (shift >> 6) * late_stride
                     down = np.uint64(shift & 63)
-                    up = np.uint64(63) - down  # and one more below, since 64 is no valid shift
+                    # Shifting by 64 is undefined, so the left shift is done as 1 and then `up`.
+                    up = np.uint64(63) - down
                     for _ in range((starts + 63) >> 6):
-                        for at in range(starts * lanes):
-                            low = chart[np.uint64(late + at)] >> down
-                            high = chart[np.uint64(late + late_row + at)] << np.uint64(1) << up
-                            chart[np.uint64(out + at)] |= chart[np.uint64(early + at)] & (
+                        for index in range(starts * lanes):
+                            low = chart[np.uint64(late + index)] >> down
+                            high = (
+                                chart[np.uint64(late + late_stride + index)] << np.uint64(1) << up
+                            )
+                            chart[np.uint64(out + index)] |= chart[np.uint64(early + index)] & (
                                 low | high
                             )
                         out += starts * lanes
-                        early += early_row
-                        late += late_row
+                        early += early_stride
+                        late += late_stride
 
         for lane in range(batch):
-            verdicts[first + lane] = chart[offsets[length] + lane] & np.uint64(1)
+            verdicts[batch_start + lane] = chart[offsets[length] + lane] & np.uint64(1)
     return verdicts

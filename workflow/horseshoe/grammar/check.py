@@ -1,16 +1,18 @@
-"""A grammar described for its author: its size, its faults, its lengths and some of its pairs."""
+"""The report that `horseshoe check GRAMMAR` prints.
+
+It gives the grammar's size, its errors and likely typos, the probability that a derivation ends,
+the range of sentence lengths, and some sample pairs.
+"""
 
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
-from itertools import islice
+from itertools import chain, islice
 from math import prod
 from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.load import grammar_text
@@ -22,62 +24,69 @@ from horseshoe.grammar.validation import fatal_errors, find_likely_mistakes, rea
 SAMPLES = 1_000
 SAMPLES_SHOWN = 5
 WORDS_SHOWN = 40  # longer pairs are shown only if there are no others
-MAX_EFFORT = 1_000_000  # rules applied in sampling; fewer samples are taken where they are costly
+MAX_EFFORT = 1_000_000  # sampling stops early once it has applied this many rules
 
 
-MAX_RECURSIVE_SYMBOLS = 1_000  # that all derive one another; each step solves a dense system
+MAX_RECURSIVE_SYMBOLS = 1_000  # in one recursive group; each Newton step is cubic in this
 MAX_NEWTON_STEPS = 60
-# Where derivations only just end, rounding leaves an error near the root of machine precision.
+# Probabilities above this are rounded to 1. In a critical grammar such as `S -> S S | a`, Newton's
+# method only gets within about the square root of machine precision.
 CERTAIN = 1 - 1e-6
 
-Terms = dict[tuple[int, ...], float]  # a symbol's rules: their probability, by their children
+# The rules of one symbol, as {the numbers of a rule's children: the rule's probability}.
+Terms = dict[tuple[int, ...], float]
 
 
 class Report(NamedTuple):
+    """The lines that describe a grammar, and a message for each problem that was found."""
+
     description: list[str]
     faults: list[str]
 
 
 def check_grammar(name: str | Path, folder: Path = Path()) -> Report:
-    """Describe a grammar, also one that `load_grammar` refuses for its symbols or cycles."""
-    reading = read_rules(*grammar_text(name, folder))
-    grammar = reading.grammar
+    """Return the report on a grammar, even one that `load_grammar` would reject as invalid.
+
+    This raises only if the file cannot be found, or cannot be read as rules at all.
+    """
+    grammar_file = read_rules(*grammar_text(name, folder))
+    grammar = grammar_file.grammar
     fatal = fatal_errors(grammar)
-    doubts = find_likely_mistakes(reading)
-    faults = fatal + doubts.faults + reading.unknown_weights + doubts.unreachable
+    mistakes = find_likely_mistakes(grammar_file)
+    faults = fatal + mistakes.errors + grammar_file.unknown_weights + mistakes.unreachable
     description = [
-        f"{grammar.name}, read in {reading.notation}",
+        f"{grammar.name}, read in {grammar_file.notation}",
         f"Rules: {len(grammar.rules):,}. Symbols: {len(grammar.by_left):,}. "
         f"Words: {len(grammar.words):,}. Start symbol: {grammar.start}.",
     ]
-    description += [f"Warning: {warning}" for warning in reading.warnings + doubts.tags]
-    description.append(_ending(grammar))
+    description += [f"Warning: {warning}" for warning in grammar_file.warnings + mistakes.warnings]
+    description.append(_describe_ending(grammar))
     if not fatal:
-        description.append(_length_range(grammar))
+        description.append(_describe_lengths(grammar))
         try:
-            description += _samples(grammar)
+            description += _describe_samples(grammar)
         except HorseshoeError as error:
             faults.append(str(error))
     return Report(description, faults)
 
 
-def _ending(grammar: Grammar) -> str:
-    chance = ending_probability(grammar)
-    if chance is None:
+def _describe_ending(grammar: Grammar) -> str:
+    probability = ending_probability(grammar)
+    if probability is None:
         return "Whether derivations end is unknown: the recursion is too large or uneven."
-    if chance == 1:
+    if probability == 1:
         return "Derivations end with probability 1."
     if grammar.start not in grammar.shortest:
         return "Derivations never end."
-    shown = f"{chance:.6f}".rstrip("0") if chance > 0.99 else f"{chance:.2g}"
+    shown = f"{probability:.6f}".rstrip("0") if probability > 0.99 else f"{probability:.2g}"
     return (
         f"Derivations end with probability {shown}. Free sampling draws the others again, which "
         "favours short sentences; sample at exact lengths to get long ones."
     )
 
 
-def _length_range(grammar: Grammar) -> str:
-    shortest, longest = grammar.shortest[grammar.start], _longest(grammar)
+def _describe_lengths(grammar: Grammar) -> str:
+    shortest, longest = grammar.shortest[grammar.start], _longest_source(grammar)
     if longest is None:
         return f"Source lengths: {shortest} or more, without bound."
     if longest > MAX_LENGTH:
@@ -85,8 +94,8 @@ def _length_range(grammar: Grammar) -> str:
     return f"Source lengths: from {shortest} to {longest}."
 
 
-def _longest(grammar: Grammar) -> int | None:
-    """The most words in a source; None under recursion, which always adds some."""
+def _longest_source(grammar: Grammar) -> int | None:
+    """Return the length of the longest source, or None if recursion makes it unbounded."""
     rules = [rule for rule in grammar.rules if grammar.shortest.keys() >= set(rule.children)]
     useful = Grammar(grammar.start, tuple(rules))
     uses = {
@@ -106,7 +115,8 @@ def _longest(grammar: Grammar) -> int | None:
     return longest[grammar.start]
 
 
-def _samples(grammar: Grammar) -> list[str]:
+def _describe_samples(grammar: Grammar) -> list[str]:
+    """Return lines with the length statistics of sampled pairs, and a few of the pairs."""
     pairs = list(islice(sample_freely(grammar, seed=0, effort=MAX_EFFORT), SAMPLES))
     lines = []
     for side, sentences in zip(("Sources", "Targets"), zip(*pairs, strict=True), strict=True):
@@ -122,10 +132,12 @@ def _samples(grammar: Grammar) -> list[str]:
 
 
 def ending_probability(grammar: Grammar) -> float | None:
-    """None if too many symbols are mutually recursive, or weights too uneven, to work it out.
+    """Return the probability that a derivation ends, when rules are chosen by their weights.
 
-    A symbol's chance is the sum, over its rules, of the rule's probability times the product of
-    its children's chances. The answer is the least solution of these equations.
+    For each symbol, this is the sum over its rules of the rule's probability times the product of
+    its children's ending probabilities. The answer is the least solution of these equations.
+
+    Returns None if too many symbols are mutually recursive, or the weights are too extreme.
     """
     if grammar.start not in grammar.shortest:
         return 0.0
@@ -136,52 +148,77 @@ def ending_probability(grammar: Grammar) -> float | None:
         if rule.left in numbers and all(child in numbers for child in rule.children):
             children = tuple(sorted(numbers[child] for child in rule.children))
             equations[numbers[rule.left]][children] += grammar.probability(rule)
-    chances = [0.0] * len(symbols)
+    probabilities = [0.0] * len(symbols)
     for group in _recursive_groups(equations):
         if len(group) > MAX_RECURSIVE_SYMBOLS:
             return None
-        _solve(group, equations, chances)
-    return chances[numbers[grammar.start]] or None  # zero can only be rounding by now
+        _solve(group, equations, probabilities)
+    # The start symbol is productive, so a result of zero is a rounding error.
+    return probabilities[numbers[grammar.start]] or None
 
 
 def _recursive_groups(equations: list[Terms]) -> list[list[int]]:
-    """Sets of mutually recursive symbols, each after those that it depends on."""
-    edges = {(left, c) for left, terms in enumerate(equations) for term in terms for c in term}
-    ends = np.array(sorted(edges), dtype=np.int32).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(edges)), tuple(ends)), shape=(len(equations),) * 2)
-    labels = connected_components(graph, connection="strong")[1].tolist()
-    groups = defaultdict(list)
-    for symbol, label in enumerate(labels):
-        groups[label].append(symbol)
-    order: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(groups, ()))
-    for left, child in edges:
-        if labels[left] != labels[child]:
-            order.add(labels[left], labels[child])
-    return [groups[label] for label in order.static_order()]
+    """Return the groups of mutually recursive symbols, each after the groups that it depends on.
+
+    These are the strongly connected components, found by Kosaraju's algorithm. SciPy has it too,
+    but importing SciPy takes longer than the whole of the rest of the check.
+    """
+    parents: list[set[int]] = [set() for _ in equations]
+    for symbol, terms in enumerate(equations):
+        for child in chain.from_iterable(terms):
+            parents[child].add(symbol)
+
+    # A depth-first search from children to parents, which lists the symbols as it leaves them.
+    finished, visited = [], set()
+    stack = [(symbol, False) for symbol in range(len(equations))]
+    while stack:
+        symbol, is_leaving = stack.pop()
+        if is_leaving:
+            finished.append(symbol)
+        elif symbol not in visited:
+            visited.add(symbol)
+            stack += [(symbol, True), *((parent, False) for parent in parents[symbol])]
+
+    # In the reverse of that order, a symbol's group is its descendants that have no group yet.
+    groups, ungrouped = [], set(finished)
+    for root in reversed(finished):
+        if root in ungrouped:
+            ungrouped.remove(root)
+            group = [root]
+            for symbol in group:  # the loop appends to this list
+                children = ungrouped.intersection(chain.from_iterable(equations[symbol]))
+                ungrouped -= children
+                group += children
+            groups.append(sorted(group))
+    return groups
 
 
-def _solve(group: list[int], equations: list[Terms], chances: list[float]) -> None:
-    """Newton's method, which rises from zero to the least solution where iteration would crawl."""
-    places = {symbol: place for place, symbol in enumerate(group)}
+def _solve(group: list[int], equations: list[Terms], probabilities: list[float]) -> None:
+    """Fill in `probabilities` for one group of mutually recursive symbols.
+
+    Newton's method, started at zero, converges to the least solution. Plain fixed-point iteration
+    would too, but very slowly for a grammar whose derivations only just end.
+    """
+    index_of = {symbol: index for index, symbol in enumerate(group)}
     for _ in range(MAX_NEWTON_STEPS):
-        residual = -np.array([chances[symbol] for symbol in group])
-        slopes = np.eye(len(group))
-        for symbol, place in places.items():
+        residual = -np.array([probabilities[symbol] for symbol in group])
+        jacobian = np.eye(len(group))
+        for symbol, index in index_of.items():
             for children, probability in equations[symbol].items():
-                factors = [chances[child] for child in children]
-                residual[place] += probability * prod(factors)
-                for at, child in enumerate(children):
-                    if child in places:
-                        others = prod(factors[:at]) * prod(factors[at + 1 :])
-                        slopes[place, places[child]] -= probability * others
+                factors = [probabilities[child] for child in children]
+                residual[index] += probability * prod(factors)
+                for position, child in enumerate(children):
+                    if child in index_of:
+                        others = prod(factors[:position]) * prod(factors[position + 1 :])
+                        jacobian[index, index_of[child]] -= probability * others
         if residual.max() < 1e-15:
             break
         try:
-            step = np.linalg.solve(slopes, residual)
+            step = np.linalg.solve(jacobian, residual)
         except np.linalg.LinAlgError:
             break
-        for symbol, place in places.items():
-            chances[symbol] = min(1.0, chances[symbol] + max(0.0, float(step[place])))
+        for symbol, index in index_of.items():
+            probabilities[symbol] = min(1.0, probabilities[symbol] + max(0.0, float(step[index])))
     for symbol in group:
-        if chances[symbol] > CERTAIN:
-            chances[symbol] = 1.0
+        if probabilities[symbol] > CERTAIN:
+            probabilities[symbol] = 1.0

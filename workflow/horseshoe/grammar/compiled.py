@@ -1,4 +1,4 @@
-"""Compiling inner loops with numba."""
+"""The decorator that compiles inner loops with numba. Importing this module is slow."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import numba
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` as machine code, which is kept on disk for the next process where possible."""
+    """Return `function` compiled to machine code, which is cached on disk where possible."""
     try:
         return numba.njit(cache=True)(function)
     except RuntimeError:

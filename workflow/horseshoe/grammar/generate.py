@@ -1,4 +1,7 @@
-"""Random binary grammars with one-to-one terminals, like G14."""
+"""Random binary grammars like the built-in `G14`, for `horseshoe generate`.
+
+Every rule has either two symbols (a binary rule), or one word on each side (a terminal rule).
+"""
 
 import random
 from collections.abc import Callable
@@ -11,7 +14,7 @@ MAX_RULES = 100_000  # of each kind
 
 
 class Size(NamedTuple):
-    """The defaults are the size of G14."""
+    """The size of a random grammar. The defaults are the size of `G14`."""
 
     symbols: int = 6
     binary_rules: int = 14
@@ -21,11 +24,11 @@ class Size(NamedTuple):
 
 
 def random_grammar(size: Size, seed: int) -> Grammar:
-    """A grammar of exactly this size, in which every symbol is reachable and productive.
+    """Return a grammar of exactly this size, in which every symbol is reachable and productive.
 
-    As in G14, the start symbol `S` has no terminal rule and may occur on a right side.
+    As in `G14`, the start symbol `S` has no terminal rule and may occur on a right side.
     """
-    _check(size)
+    _check_size(size)
     generator = random.Random(seed)
     symbols = ["S", *(f"N{n}" for n in range(1, size.symbols))]
     others = symbols[1:]
@@ -33,30 +36,36 @@ def random_grammar(size: Size, seed: int) -> Grammar:
     targets = [f"t{n}" for n in range(1, size.target_words + 1)]
     pick = generator.choice
 
-    def binary(left: str, first: str, second: str) -> Rule:
+    def binary_rule(left: str, first: str, second: str) -> Rule:
         if generator.random() < 0.5:
             first, second = second, first
         links = (Link(first, 0), Link(second, 1))
         return Rule(left, links, pick([links, links[::-1]]))
 
-    def filled(needed: list[Rule], count: int, draw: Callable[[], Rule]) -> list[Rule]:
+    def fill_up(needed: list[Rule], count: int, draw: Callable[[], Rule]) -> list[Rule]:
+        """Return `needed` and further distinct rules from `draw`, `count` in all."""
         rules = dict.fromkeys(needed)
         while len(rules) < count:
             rules[draw()] = None
         rank = {symbol: n for n, symbol in enumerate(symbols)}
         return sorted(rules, key=lambda rule: rank[rule.left])
 
-    # Reachable: each symbol is the child of an earlier one. Productive: every symbol but S has a
-    # terminal rule, and S's first rule has only such children.
-    spanning = [binary(pick(symbols[:n]), symbols[n], pick(others)) for n in range(1, len(symbols))]
+    # The `spanning` rules make each symbol a child of an earlier one, so all are reachable. The
+    # `covering` rules use every word, and give every symbol but S a terminal rule. The first rule
+    # of S has only those symbols as children, so all symbols are productive.
+    spanning = [
+        binary_rule(pick(symbols[:n]), symbols[n], pick(others)) for n in range(1, len(symbols))
+    ]
     columns = [generator.sample(column, len(column)) for column in (others, sources, targets)]
     covering = []
     for n in range(max(map(len, columns))):
         left, source, target = (c[n] if n < len(c) else pick(c) for c in columns)
         covering.append(Rule(left, (source,), (target,)))
-    rules = filled(
-        spanning, size.binary_rules, lambda: binary(pick(symbols), pick(symbols), pick(symbols))
-    ) + filled(
+    rules = fill_up(
+        spanning,
+        size.binary_rules,
+        lambda: binary_rule(pick(symbols), pick(symbols), pick(symbols)),
+    ) + fill_up(
         covering,
         size.terminal_rules,
         lambda: Rule(pick(others), (pick(sources),), (pick(targets),)),
@@ -64,7 +73,8 @@ def random_grammar(size: Size, seed: int) -> Grammar:
     return Grammar("S", tuple(rules), f"random grammar {seed}")
 
 
-def _check(size: Size) -> None:
+def _check_size(size: Size) -> None:
+    """Raise if no grammar of this size exists, or if it would be too large."""
     if size.symbols < 2 or min(size.source_words, size.target_words) < 1:
         raise HorseshoeError("a random grammar needs at least 2 symbols and one word a side.")
     others = size.symbols - 1

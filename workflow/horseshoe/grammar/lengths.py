@@ -1,4 +1,13 @@
-"""Sampling at an exact source length: a grammar's own distribution, given that length."""
+"""Sampling pairs whose source has an exact length.
+
+The pairs follow the grammar's own distribution, conditioned on that length. No draw is rejected for
+having the wrong length. Instead, `inside_weights` first computes the probability that each symbol
+derives a source of each length. `draw_pairs` then expands a derivation from the top down, and uses
+those probabilities to choose each rule and to divide the length among its children.
+
+`LengthSampler` is the interface, and the rest of the file is its numba kernels. All weights are
+logarithms, since the probability of a 500-word sentence underflows a float.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -15,17 +24,17 @@ from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Link, Pair, Sentence
 BATCH = 1_024  # pairs drawn in one call of the compiled code
 
 
-MAX_NODES = 20 * MAX_LENGTH  # in one derivation
-MAX_FAILURES = 1_000  # derivations in a row that outgrow a limit
+MAX_NODES = 20 * MAX_LENGTH  # the most nodes in one derivation
+MAX_FAILURES = 1_000  # sampling gives up after this many oversized derivations in a row
 
 
 def sample_at_length(grammar: Grammar, length: int, seed: int) -> Iterator[Pair]:
-    """Endless pairs whose source has `length` words."""
+    """Return an endless iterator of pairs whose source has `length` words."""
     return LengthSampler(grammar, length).stream(length, np.random.default_rng(seed))
 
 
 class LengthSampler:
-    """Draws and lists the pairs of any grammar, at source lengths up to `longest`."""
+    """Samples or enumerates the pairs of any grammar, for source lengths up to `longest`."""
 
     def __init__(self, grammar: Grammar, longest: int = MAX_LENGTH) -> None:
         if not 0 <= longest <= MAX_LENGTH:
@@ -34,10 +43,13 @@ class LengthSampler:
         self.longest = longest
         self._words = np.array(grammar.words, object)
         self._tables, self._weights = tabulate(grammar)
-        self._inside, self._onward = inside_weights(self._tables, self._weights, longest)
+        self._inside, self._suffix = inside_weights(self._tables, self._weights, longest)
 
     def lengths(self, shortest: int, longest: int) -> list[int]:
-        """The lengths in this range that the grammar gives. It is an error if there are none."""
+        """Return the source lengths from `shortest` to `longest` that the grammar can produce.
+
+        If there are none, this raises an error that names the nearest possible lengths.
+        """
         if longest > self.longest:
             raise ValueError(f"this sampler was prepared for up to {self.longest} words")
         found = [n for n in range(shortest, longest + 1) if self._inside[0, n] > -np.inf]
@@ -55,12 +67,12 @@ class LengthSampler:
         raise HorseshoeError(f"{self.grammar.name}: no source has length {wanted}. {hint}")
 
     def sample(self, length: int, count: int, generator: np.random.Generator) -> list[Pair]:
-        """`count` independent draws. A target over `MAX_LENGTH` words is drawn again."""
+        """Return `count` independent draws. A pair whose target is too long is drawn again."""
         self.lengths(length, length)
         pairs: list[Pair] = []
         while size := min(BATCH, count - len(pairs)):
             codes, ends = draw_pairs(
-                self._tables, self._weights, self._inside, self._onward, length, size, generator
+                self._tables, self._weights, self._inside, self._suffix, length, size, generator
             )
             if len(ends) <= 2 * size:
                 raise HorseshoeError(
@@ -73,55 +85,58 @@ class LengthSampler:
         return pairs
 
     def stream(self, length: int, generator: np.random.Generator) -> Iterator[Pair]:
-        """Endless draws, as in `sample`."""
+        """Yield draws like those of `sample`, without end."""
         while True:
             yield from self.sample(length, 128, generator)
 
     def log_derivations(self, length: int) -> float:
-        """The logarithm of the number of derivations, which bounds the cost of `distribution`."""
+        """Return the log of the number of derivations of this length, or -inf if there are none.
+
+        That number bounds the cost of `distribution`.
+        """
         return float(self._log_counts[length])
 
     def distribution(self, length: int) -> dict[Pair, float]:
-        """Every pair of this length, with the logarithm of its chance in `sample`."""
+        """Return every pair of this source length, with its log probability under `sample`."""
         self.lengths(length, length)
         first_rule, source_words, first_slot, child, first_item, items = (
             column.tolist() for column in self._tables
         )
-        known: dict[tuple[int, int], dict[Pair, float]] = {}
+        cache: dict[tuple[int, int], dict[Pair, float]] = {}
 
-        def spell(group: int, children: tuple[Pair, ...]) -> Sentence:
+        def build_side(group: int, children: tuple[Pair, ...]) -> Sentence:
             words: Sentence = ()
             for item in items[first_item[group] : first_item[group + 1]]:
                 words += children[-1 - item][group % 2] if item < 0 else (self._words[item],)
             return words
 
         def fill(slot: int, rest: int) -> Iterator[tuple[tuple[Pair, ...], float]]:
-            """The ways for the children from `slot` on to yield `rest` words."""
+            """Yield each way for the children from `slot` on to derive `rest` source words."""
             if child[slot] < 0:
                 yield (), 0.0
                 return
-            shares = self._inside[child[slot], : rest + 1] + self._onward[slot + 1, rest::-1]
-            for share in np.flatnonzero(shares > -np.inf).tolist():
-                for others, weight in fill(slot + 1, rest - share):
-                    for pair, own_weight in pairs_of(child[slot], share).items():
+            part_weights = self._inside[child[slot], : rest + 1] + self._suffix[slot + 1, rest::-1]
+            for part_length in np.flatnonzero(part_weights > -np.inf).tolist():
+                for others, weight in fill(slot + 1, rest - part_length):
+                    for pair, own_weight in pairs_of(child[slot], part_length).items():
                         yield (pair, *others), own_weight + weight
 
         def pairs_of(symbol: int, size: int) -> dict[Pair, float]:
-            if (symbol, size) in known:
-                return known[symbol, size]
-            found = known[symbol, size] = {}
+            if (symbol, size) in cache:
+                return cache[symbol, size]
+            found = cache[symbol, size] = {}
             for rule in range(first_rule[symbol], first_rule[symbol + 1]):
                 rest = size - source_words[rule]
-                if rest < 0 or self._onward[first_slot[rule], rest] == -np.inf:
+                if rest < 0 or self._suffix[first_slot[rule], rest] == -np.inf:
                     continue
                 for children, weight in fill(first_slot[rule], rest):
-                    pair = (spell(2 * rule, children), spell(2 * rule + 1, children))
+                    pair = (build_side(2 * rule, children), build_side(2 * rule + 1, children))
                     weight += self._weights[rule]
                     if len(pair[1]) <= MAX_LENGTH:
                         found[pair] = np.logaddexp(found[pair], weight) if pair in found else weight
             return found
 
-        # The walk is as deep as the sentence is long, a few frames a level.
+        # The recursion can be as deep as the sentence is long, with a few frames for each level.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 40 * MAX_LENGTH))
         weights = pairs_of(0, length)
         total = np.logaddexp.reduce(list(weights.values()))
@@ -133,18 +148,22 @@ class LengthSampler:
 
 
 class Tables(NamedTuple):
-    """A grammar as arrays. Symbol 0 is the start, and a `first_` array delimits groups."""
+    """A grammar as flat integer arrays, which numba can read. Symbol 0 is the start symbol.
+
+    Each `first_` array holds offsets, as in a CSR matrix. For example, the rules of symbol `s` are
+    `range(first_rule[s], first_rule[s + 1])`.
+    """
 
     first_rule: np.ndarray  # [symbols + 1]
-    source_words: np.ndarray  # [rules]: how many words the rule's own source side spells
+    source_words: np.ndarray  # [rules]: the number of words on the rule's source side
     first_slot: np.ndarray  # [rules + 1]: a rule has a slot for each child, then a closing one
     child: np.ndarray  # [slots]: its symbol, or -1 in a closing slot
     first_item: np.ndarray  # [2 * rules + 1]: each rule's source side, then its target side
-    items: np.ndarray  # a place in `grammar.words`, or -1 - slot for a link
+    items: np.ndarray  # an index into `grammar.words`, or -1 - slot for a symbol
 
 
 def tabulate(grammar: Grammar) -> tuple[Tables, np.ndarray]:
-    """The grammar's tables, and the log probability of each of their rules."""
+    """Return the grammar as `Tables`, and the log probability of each rule in their order."""
     named = [symbol for rule in grammar.rules for symbol in (rule.left, *rule.children)]
     symbols = {symbol: n for n, symbol in enumerate(dict.fromkeys([grammar.start, *named]))}
     words = {word: n for n, word in enumerate(grammar.words)}
@@ -159,58 +178,63 @@ def tabulate(grammar: Grammar) -> tuple[Tables, np.ndarray]:
         np.cumsum([0, *map(len, sides)]),
         [-1 - item.slot if isinstance(item, Link) else words[item] for s in sides for item in s],
     )
-    # Logarithms first, since the ratio of two extreme weights may round to zero.
+    # Normalise in log space, since the ratio of two extreme weights may round to zero.
     log_weights = [np.log([rule.weight for rule in group]) for group in groups if group]
-    chances = np.array([w for group in log_weights for w in group - np.logaddexp.reduce(group)])
-    return Tables(*(np.array(column, np.int64) for column in columns)), chances
+    log_probabilities = np.array(
+        [w for group in log_weights for w in group - np.logaddexp.reduce(group)]
+    )
+    return Tables(*(np.array(column, np.int64) for column in columns)), log_probabilities
 
 
 @compiled
 def inside_weights(
     tables: Tables, weights: np.ndarray, longest: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The log weight with which each symbol, and each slot with those after it, yields a length.
+    """Return two tables of log weights, `inside` and `suffix`.
 
-    The shapes are [symbols, longest + 1] and [slots, longest + 1].
+    `inside[symbol, n]` is the total weight of the symbol's derivations with n source words.
+    `suffix[slot, n]` is the same for a rule's children from that slot on, taken together. The
+    shapes are [symbols, longest + 1] and [slots, longest + 1].
     """
     first_rule, source_words, first_slot, child, _, _ = tables
     symbols = len(first_rule) - 1
     inside = np.full((symbols, longest + 1), -np.inf)
-    onward = np.full((len(child), longest + 1), -np.inf)
+    suffix = np.full((len(child), longest + 1), -np.inf)
     for slot in first_slot[1:]:
-        onward[slot - 1, 0] = 0.0
+        suffix[slot - 1, 0] = 0.0
     for length in range(longest + 1):
-        # A child may be as long as its parent. Such chains have no cycles, so the sweeps settle.
+        # A child can be as long as its parent (`A -> B`), so one pass over the symbols may not be
+        # enough. Validation rules out cycles of such rules, so repeated passes converge.
         for _sweep in range(symbols + 1):
             settled = True
             for symbol in range(symbols - 1, -1, -1):
                 total = -np.inf
                 for rule in range(first_rule[symbol], first_rule[symbol + 1]):
                     for slot in range(first_slot[rule + 1] - 2, first_slot[rule] - 1, -1):
-                        onward[slot, length] = _convolve(
-                            inside[child[slot]], onward[slot + 1], length
+                        suffix[slot, length] = _convolve(
+                            inside[child[slot]], suffix[slot + 1], length
                         )
                     if source_words[rule] <= length:
-                        children = onward[first_slot[rule], length - source_words[rule]]
+                        children = suffix[first_slot[rule], length - source_words[rule]]
                         total = np.logaddexp(total, weights[rule] + children)
                 settled &= total == inside[symbol, length]
                 inside[symbol, length] = total
             if settled:
                 break
-    return inside, onward
+    return inside, suffix
 
 
 @compiled
 def _convolve(first: np.ndarray, second: np.ndarray, length: int) -> float:
-    """The log weight of all ways to share `length` between two parts."""
+    """Return log(sum(exp(first[k] + second[length - k]))) over k from 0 to `length`."""
     peak = -np.inf
-    for share in range(length + 1):
-        peak = max(peak, first[share] + second[length - share])
+    for part_length in range(length + 1):
+        peak = max(peak, first[part_length] + second[length - part_length])
     if peak == -np.inf:
         return peak
     total = 0.0
-    for share in range(length + 1):
-        total += np.exp(first[share] + second[length - share] - peak)
+    for part_length in range(length + 1):
+        total += np.exp(first[part_length] + second[length - part_length] - peak)
     return peak + np.log(total)
 
 
@@ -219,15 +243,15 @@ def draw_pairs(
     tables: Tables,
     weights: np.ndarray,
     inside: np.ndarray,
-    onward: np.ndarray,
+    suffix: np.ndarray,
     length: int,
     count: int,
     generator: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The words of `count` pairs end to end, and where each of their sentences ends.
+    """Draw `count` pairs, and return their concatenated token ids and the sentence boundaries.
 
-    A derivation that outgrows the limits is drawn again. Fewer pairs come back if that keeps
-    happening.
+    The sentences alternate between source and target. A derivation that exceeds the size limits is
+    drawn again. After `MAX_FAILURES` of those in a row, fewer pairs are returned.
     """
     words = np.empty(count * (length + MAX_LENGTH), np.int32)
     ends = np.zeros(2 * count + 1, np.int64)
@@ -236,9 +260,9 @@ def draw_pairs(
     done = failures = 0
     while done < count and failures < MAX_FAILURES:
         failures += 1
-        if _derive(tables, weights, inside, onward, length, generator, nodes):
-            ends[2 * done + 1] = _spell(tables, nodes, 0, stack, words, ends[2 * done])
-            ends[2 * done + 2] = _spell(tables, nodes, 1, stack, words, ends[2 * done + 1])
+        if _derive(tables, weights, inside, suffix, length, generator, nodes):
+            ends[2 * done + 1] = _write_side(tables, nodes, 0, stack, words, ends[2 * done])
+            ends[2 * done + 2] = _write_side(tables, nodes, 1, stack, words, ends[2 * done + 1])
             if ends[2 * done + 2] >= 0:
                 done += 1
                 failures = 0
@@ -250,72 +274,79 @@ def _derive(
     tables: Tables,
     weights: np.ndarray,
     inside: np.ndarray,
-    onward: np.ndarray,
+    suffix: np.ndarray,
     length: int,
     generator: np.random.Generator,
     nodes: np.ndarray,
 ) -> bool:
-    """Fill `nodes` breadth first with (symbol, length, rule, first child), if they suffice."""
+    """Draw one derivation into `nodes`, breadth first. Return False if it does not fit.
+
+    Each row of `nodes` is (symbol, source length, rule, index of the first child).
+    """
     first_rule, source_words, first_slot, child, _, _ = tables
     nodes[0, 0], nodes[0, 1] = 0, length
     node, size = 0, 1
     while node < size:
         symbol, rest = nodes[node, 0], nodes[node, 1]
-        # In both choices below, rounding that leaves some chance over picks the last possible one.
-        chance, rule = generator.random(), -1
+        # Both choices below subtract each option's probability from a uniform draw until it is
+        # negative. If rounding keeps it positive, the last possible option is taken.
+        uniform, rule = generator.random(), -1
         for option in range(first_rule[symbol], first_rule[symbol + 1]):
             if source_words[option] <= rest:
-                weight = weights[option] + onward[first_slot[option], rest - source_words[option]]
+                weight = weights[option] + suffix[first_slot[option], rest - source_words[option]]
                 if weight > -np.inf:
                     rule = option
-                    chance -= np.exp(weight - inside[symbol, rest])
-                    if chance < 0:
+                    uniform -= np.exp(weight - inside[symbol, rest])
+                    if uniform < 0:
                         break
         nodes[node, 2], nodes[node, 3] = rule, size
         rest -= source_words[rule]
         for slot in range(first_slot[rule], first_slot[rule + 1] - 1):
-            share = rest
+            part_length = rest
             if child[slot + 1] >= 0:
-                chance = generator.random()
+                uniform = generator.random()
                 for step in range(rest + 1):
-                    # From both ends inwards, since lopsided splits are the likely ones.
+                    # Try lengths from both ends inwards, since uneven splits are the likely ones.
                     option = rest - step // 2 if step % 2 else step // 2
-                    weight = inside[child[slot], option] + onward[slot + 1, rest - option]
+                    weight = inside[child[slot], option] + suffix[slot + 1, rest - option]
                     if weight > -np.inf:
-                        share = option
-                        chance -= np.exp(weight - onward[slot, rest])
-                        if chance < 0:
+                        part_length = option
+                        uniform -= np.exp(weight - suffix[slot, rest])
+                        if uniform < 0:
                             break
             if size == len(nodes):
                 return False
-            nodes[size, 0], nodes[size, 1] = child[slot], share
+            nodes[size, 0], nodes[size, 1] = child[slot], part_length
             size += 1
-            rest -= share
+            rest -= part_length
         node += 1
     return True
 
 
 @compiled
-def _spell(
+def _write_side(
     tables: Tables, nodes: np.ndarray, side: int, stack: np.ndarray, words: np.ndarray, start: int
 ) -> int:
-    """Write one side into `words` from `start`. Returns its end, or -1 if it is too long."""
+    """Write a derivation's source (side 0) or target (side 1) into `words`, from index `start`.
+
+    Returns the index after its last word, or -1 if the sentence is too long.
+    """
     _, _, _, _, first_item, items = tables
-    stack[0, 0], stack[0, 1] = 0, 0  # a node, and how many of its items are spelt
+    stack[0, 0], stack[0, 1] = 0, 0  # a node, and how many of its items have been written
     depth, end = 0, start
     while depth >= 0:
         node = stack[depth, 0]
         group = 2 * nodes[node, 2] + side
-        place = first_item[group] + stack[depth, 1]
+        index = first_item[group] + stack[depth, 1]
         stack[depth, 1] += 1
-        if place == first_item[group + 1]:
+        if index == first_item[group + 1]:
             depth -= 1
-        elif items[place] < 0:
+        elif items[index] < 0:
             depth += 1
-            stack[depth, 0], stack[depth, 1] = nodes[node, 3] - 1 - items[place], 0
+            stack[depth, 0], stack[depth, 1] = nodes[node, 3] - 1 - items[index], 0
         elif end - start == MAX_LENGTH:
             return -1
         else:
-            words[end] = items[place]
+            words[end] = items[index]
             end += 1
     return end

@@ -1,4 +1,4 @@
-"""Finding a grammar by path or built-in name."""
+"""Loading a grammar from a path or a built-in name, and rejecting it if it is invalid."""
 
 import logging
 import os
@@ -18,28 +18,30 @@ log = logging.getLogger(__name__)
 
 
 def load_grammar(name: str | Path, folder: Path = Path(), weights_matter: bool = True) -> Grammar:
-    """The grammar in the file `name`, looked for from `folder`, or else the built-in one.
+    """Return the grammar in the file `folder / name`, or else the built-in grammar of that name.
 
-    A grammar that may not be the one that its author meant is refused.
+    Errors and likely typos raise `HorseshoeError`, and harmless oddities are logged as warnings. A
+    caller that only parses can pass `weights_matter=False`, to allow a file whose numbers cannot be
+    used as sampling weights.
     """
-    reading = read_rules(*grammar_text(name, folder))
-    grammar, doubts = reading.grammar, find_likely_mistakes(reading)
-    errors = fatal_errors(grammar) + doubts.faults
+    grammar_file = read_rules(*grammar_text(name, folder))
+    grammar, mistakes = grammar_file.grammar, find_likely_mistakes(grammar_file)
+    errors = fatal_errors(grammar) + mistakes.errors
     if weights_matter:
-        errors += reading.unknown_weights
+        errors += grammar_file.unknown_weights
     if errors:
         raise HorseshoeError("\n".join(_truncated(errors)))
     log.info(
         "%s: read in %s, with %d rules and the start symbol %s.",
-        *(grammar.name, reading.notation, len(grammar.rules), grammar.start),
+        *(grammar.name, grammar_file.notation, len(grammar.rules), grammar.start),
     )
-    for warning in _truncated(reading.warnings + doubts.tags + doubts.unreachable):
+    for warning in _truncated(grammar_file.warnings + mistakes.warnings + mistakes.unreachable):
         log.warning("%s", warning)
     return grammar
 
 
 def grammar_text(name: str | Path, folder: Path = Path()) -> tuple[str, str]:
-    """A grammar's text, and what messages call it."""
+    """Return the text of a grammar's file, and the name to use for it in messages."""
     builtin = {path.stem: path for path in BUILTIN.glob("*.scfg")}
     path = folder / name
     # Unlike Path's methods, these do not raise on a name that is too long or out of reach.

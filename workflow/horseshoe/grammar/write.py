@@ -1,4 +1,4 @@
-"""A grammar as text in horseshoe's notation, which reads back as the same grammar."""
+"""Writing a grammar as text in horseshoe's notation."""
 
 import re
 
@@ -10,9 +10,9 @@ _PLAIN_WORD = re.compile(r"[a-z][\w'-]*|[.,?!]")
 
 
 def notation(grammar: Grammar) -> str:
-    """A rule a line, in the grammar's own order."""
+    """Return the grammar as text with one rule a line, which reads back as the same grammar."""
 
-    def spell(item: str | Link) -> str:
+    def format_item(item: str | Link) -> str:
         if isinstance(item, Link):
             return f"{_symbol(item.symbol)}{{{item.slot + 1}}}"
         return item if _PLAIN_WORD.fullmatch(item) and item not in grammar.by_left else _quote(item)
@@ -20,7 +20,7 @@ def notation(grammar: Grammar) -> str:
     lines = [] if grammar.start == grammar.rules[0].left else [f"%start {grammar.start}"]
     for rule in grammar.rules:
         weight = [] if rule.weight == 1 else [f"[{rule.weight!r}]"]
-        sides = [*map(spell, rule.source), "//", *map(spell, rule.target)]
+        sides = [*map(format_item, rule.source), "//", *map(format_item, rule.target)]
         lines.append(" ".join([_symbol(rule.left), "->", *sides, *weight]))
     return "".join(f"{line}\n" for line in lines)
 
@@ -30,5 +30,6 @@ def _symbol(name: str) -> str:
 
 
 def _quote(word: str) -> str:
+    """Return `word` between a kind of quotation marks that it does not itself contain."""
     opens, closes = next((pair for pair in QUOTES if set(pair).isdisjoint(word)), QUOTES[0])
     return opens + word + closes

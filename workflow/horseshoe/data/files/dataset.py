@@ -1,4 +1,8 @@
-"""A dataset that is a user's files alone."""
+"""Building a dataset from a user's files alone (`data.task: null`).
+
+With no grammar to vouch for the rows, much of this module is checks for data whose scores would
+mislead, such as a missing tab that turns pairs into single sentences.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -22,25 +26,29 @@ from horseshoe.readers.pairs import FileRow, read_pairs
 
 
 def file_splits(
-    recipe: DataSettings, earlier: pd.DataFrame | None
+    recipe: DataSettings, parent_train: pd.DataFrame | None
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
-    """`earlier` is what a fork's parent trained on."""
+    """Return the unshuffled splits by name, and the dataset's metadata.
+
+    `parent_train` holds the training rows of the parent run, if this dataset is for a fork's
+    branch.
+    """
     names = [name for name in SPLITS if name in recipe.files]
     names += sorted(recipe.files.keys() - set(SPLITS))
     ood = [name for name in names if name not in ("train", "validation")]
     paths = {name: Path(recipe.files[name]) for name in names}
-    found = {name: read_rows(path, recipe.score, recipe.tokens) for name, path in paths.items()}
-    first = found["train"][0]
-    is_lone = recipe.score == "first-word" and not (first.source or first.columns)
-    if is_lone and all(found[name][0].source for name in names[1:]):
+    file_rows = {name: read_rows(path, recipe.score, recipe.tokens) for name, path in paths.items()}
+    first = file_rows["train"][0]
+    has_no_sources = recipe.score == "first-word" and not (first.source or first.columns)
+    if has_no_sources and all(file_rows[name][0].source for name in names[1:]):
         raise HorseshoeError(
             f"{paths['train']}: is read as lone sentences, but the held-out files have sources and "
             "targets. Separate its two columns with a tab, or give it the header `source,target`."
         )
     rivals = list(
-        dict.fromkeys(rival for name in ood + names for rival in rival_names(found[name]))
+        dict.fromkeys(rival for name in ood + names for rival in rival_names(file_rows[name]))
     )
-    marker, markers = _markers(found, ood) if recipe.tokens == "words" else ("", [])
+    marker, markers = _detect_markers(file_rows, ood) if recipe.tokens == "words" else ("", [])
 
     warnings: list[str] = []
     if marker:
@@ -50,44 +58,44 @@ def file_splits(
         )
     splits = {}
     for name, path in paths.items():
-        table = file_table(path, found[name], recipe.score, rivals, marker, markers)
+        table = file_table(path, file_rows[name], recipe.score, rivals, marker, markers)
         if name != "train":
             warnings += check_scored(path, table, recipe.score, marker)
-        splits[name] = table.join(label_columns(path, found[name], warnings))
-    lines = {name: [row.line for row in found[name]] for name in names[1:]}
-    del found  # it takes far more memory than the tables
+        splits[name] = table.join(label_columns(path, file_rows[name], warnings))
+    lines = {name: [row.line for row in file_rows[name]] for name in names[1:]}
+    del file_rows  # frees far more memory than the tables take
 
-    splits["train"] = train = _drop(splits["train"], recipe.drop)
-    seen = pd.concat([earlier, train], ignore_index=True)
-    audit.refuse_constant_answer(seen, recipe.score, recipe.files["train"], least=1)
-    trained = audit.words_in(train)
-    vocabulary = trained.union(*(audit.words_in(splits[name]) for name in lines))
-    trained |= set() if earlier is None else audit.words_in(earlier)
-    cells = audit.rival_cells(rival_columns(rivals))
-    cells |= {"foil": "the foil"} if recipe.score == "minimal-pair" else {}
+    splits["train"] = train = _drop_labelled(splits["train"], recipe.drop)
+    seen = pd.concat([parent_train, train], ignore_index=True)
+    audit.refuse_constant_answer(seen, recipe.score, recipe.files["train"], min_rows=1)
+    trained = audit.tokens_in(train)
+    vocabulary = trained.union(*(audit.tokens_in(splits[name]) for name in lines))
+    trained |= set() if parent_train is None else audit.tokens_in(parent_train)
+    answer_columns = audit.describe_rival_columns(rival_columns(rivals))
+    answer_columns |= {"foil": "the foil"} if recipe.score == "minimal-pair" else {}
     for name, numbers in lines.items():
         audit.refuse_unknown_answers(
-            splits[name], cells, vocabulary | trained, paths[name], numbers
+            splits[name], answer_columns, vocabulary | trained, paths[name], numbers
         )
     vocabulary |= {foil for rows in splits.values() for foil in rows.get("foil", []) if foil}
 
     left_out = leave_out_leaks(splits, train, recipe.score, recipe.files, warnings)
-    warnings += audit.shared_rows(splits, recipe.files)
+    warnings += audit.overlap_warnings(splits, recipe.files)
     for name in lines:
         file = recipe.files[name]
         audit.refuse_untrained_answers(splits[name], recipe.score, recipe.tokens, trained, file)
-        warnings += audit.untrained_words(splits[name], trained, file)
+        warnings += audit.untrained_token_warnings(splits[name], trained, file)
     audit.refuse_constant_answer(
-        splits["validation"], recipe.score, recipe.files["validation"], least=audit.FEW_ROWS
+        splits["validation"], recipe.score, recipe.files["validation"], min_rows=audit.FEW_ROWS
     )
     if recipe.score == "first-word" and all(map(_copies_first_word, [*splits.values(), seen])):
         raise HorseshoeError(
             f"{paths[ood[0]]}: here and in training, every target begins with its source's first "
             "word, so copying that word would score 100%. Set `data.score: exact`, or give the "
-            "scored word's place in a column `scored`."
+            "scored word's position in a column `scored`."
         )
     for name in ood:
-        warnings += audit.audit_rivals(splits[name], name, rival_columns(rivals), recipe.score)
+        warnings += audit.rival_warnings(splits[name], name, rival_columns(rivals), recipe.score)
     if "ood" not in splits:
         splits["ood"] = pd.concat([splits[name] for name in ood], ignore_index=True)
     metadata = {
@@ -106,7 +114,10 @@ def file_splits(
 
 
 def read_rows(path: Path, score: str, tokens: str) -> list[FileRow]:
-    """Lone sentences are rows only where a further column can say what to score."""
+    """Return a file's rows as tokens, and raise if its columns do not suit `score`.
+
+    Rows may be single sentences unless `score` is `exact`, which needs a source to decode from.
+    """
     rows = read_pairs(path, sentences=score != "exact")
     if taken := sorted(rival_names(rows).keys() & OUTCOMES):
         raise HorseshoeError(
@@ -118,17 +129,17 @@ def read_rows(path: Path, score: str, tokens: str) -> list[FileRow]:
             f"{path}: has foils, which `{score}` would ignore. Set `score: minimal-pair`, or "
             "remove the column."
         )
-    lone = [row.line for row in rows if not row.source]
-    if lone and len(lone) < len(rows):
+    without_source = [row.line for row in rows if not row.source]
+    if without_source and len(without_source) < len(rows):
         raise HorseshoeError(
-            f"{path}:{lone[0]}: has no source, though other rows do. Separate source and target "
-            "with a tab, or remove the line."
+            f"{path}:{without_source[0]}: has no source, though other rows do. Separate source and "
+            "target with a tab, or remove the line."
         )
     return as_characters(path, rows) if tokens == "characters" else rows
 
 
 def check_scored(path: Path, rows: pd.DataFrame, score: str, marker: str) -> list[str]:
-    """Refuses a held-out set with nothing to score, and counts the rows that lack a foil."""
+    """Raise if a held-out set has nothing to score. Return a warning if some rows lack a foil."""
     marked = rows[rows.marker.isin(["", marker])] if marker else rows
     scored = rows[rows.scored >= 0]
     if scored.empty:
@@ -150,31 +161,32 @@ def check_scored(path: Path, rows: pd.DataFrame, score: str, marker: str) -> lis
 
 
 def _copies_first_word(rows: pd.DataFrame) -> bool:
-    """Whether each scored word is the first of both the target and the source."""
+    """Return whether every scored token is the first of both its target and its source."""
     scored = rows[rows.scored >= 0]
     pairs = zip(scored.source, scored.target, strict=True)
     return not scored.scored.any() and all(s.split()[:1] == t.split()[:1] for s, t in pairs)
 
 
-def _markers(found: dict[str, list[FileRow]], ood: list[str]) -> tuple[str, list[str]]:
-    """The scored marker and all markers, or none.
+def _detect_markers(file_rows: dict[str, list[FileRow]], ood: list[str]) -> tuple[str, list[str]]:
+    """Return the scored marker and the list of all markers, or ("", []) if the files have none.
 
-    Markers are words that end every source and occur nowhere else. They count only if the OOD files
-    have just one of them, and the other splits have that one too.
+    Markers are words, such as `quest` and `decl`, that end the sources and occur nowhere else. They
+    count only if the OOD files have just one of them, and the other splits have that one too.
     """
-    ends = {name: {"".join(row.source[-1:]) for row in rows} for name, rows in found.items()}
+    ends = {name: {"".join(row.source[-1:]) for row in rows} for name, rows in file_rows.items()}
     markers = set().union(*ends.values())
     scored = set().union(*(ends[name] for name in ood))
     shared = scored <= ends["train"] & ends["validation"]
     if len(scored) > 1 or len(markers) == 1 or not shared:
         return "", []
-    every = (row for rows in found.values() for row in rows)
+    every = (row for rows in file_rows.values() for row in rows)
     if not all(markers.isdisjoint((*row.source[:-1], *row.target)) for row in every):
         return "", []
     return scored.pop(), sorted(markers)
 
 
-def _drop(train: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
+def _drop_labelled(train: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
+    """Return the training rows without those that have all the labels of one of `paths`."""
     labels = train.filter(regex="^(marker$|construction$|subtype$|label:)")
     known = {value for column in labels for value in labels[column].unique()} - {""}
     dropped = pd.Series(False, train.index)

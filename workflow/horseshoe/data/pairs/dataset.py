@@ -1,4 +1,4 @@
-"""Datasets of sentence pairs, for a translator or an acceptor."""
+"""Building the dataset of a `pairs` recipe, from sampled pairs and any files of the user's."""
 
 from itertools import count
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from horseshoe.data.audit import FEW_ROWS, listing, refuse_constant_answer, shared_rows
+from horseshoe.data.audit import FEW_ROWS, listing, overlap_warnings, refuse_constant_answer
 from horseshoe.data.leaks import leave_out_leaks
-from horseshoe.data.pairs.sampling import Filler, Request, Share
+from horseshoe.data.pairs.sampling import Bucket, Request, SplitSampler
 from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.store import grammar_record, write_dataset
 from horseshoe.errors import HorseshoeError
@@ -17,13 +17,17 @@ from horseshoe.grammar.parser import accepts
 from horseshoe.grammar.rules import Grammar, Pair
 from horseshoe.readers.pairs import FileRow, read_pairs
 
-UNPAIRED = -1
+UNPAIRED = -1  # the `pair` id of a row that has no near miss, and is not one
 
-Record = tuple[Pair, bool, int]  # with its label, and the id that ties a near miss to its positive
+# A pair, whether the grammar accepts it, and the id that a near miss shares with its positive.
+Record = tuple[Pair, bool, int]
 
 
 def build(settings: PairSettings, folder: Path) -> None:
-    """Write the dataset. A split that cannot be filled is shorter, and `warnings` says so."""
+    """Make the dataset and write it to `folder`.
+
+    If the grammar has too few distinct pairs, a split is shorter and the metadata has a warning.
+    """
     grammar, *others = grammars = [load_grammar(name) for name in settings.grammars()]
     requests, score = _requests(settings), _score(settings)
     warnings: list[str] = []
@@ -35,12 +39,12 @@ def build(settings: PairSettings, folder: Path) -> None:
 
     if to_generate := [request for request in requests if request.name not in records]:
         longest = max(request.lengths[1] for request in to_generate)
-        filler = Filler(grammar, others[0] if others else None, longest, settings.seed or 0)
+        sampler = SplitSampler(grammar, others[0] if others else None, longest, settings.seed or 0)
         for split, reserved in sources.items():
-            filler.reserve(reserved, split)
-        for request, shares in filler.fill(to_generate).items():
-            records[request.name] = _records(shares)
-            warnings += _shortfall(request, shares, grammar)
+            sampler.reserve(reserved, split)
+        for request, buckets in sampler.fill(to_generate).items():
+            records[request.name] = _records(buckets)
+            warnings += _shortfall_warnings(request, buckets, grammar)
             if not records[request.name]:
                 raise HorseshoeError(warnings[-1])
 
@@ -54,11 +58,11 @@ def build(settings: PairSettings, folder: Path) -> None:
     }
     files = {str(split): path for split, path in settings.files.items()}
     left_out = leave_out_leaks(splits, splits["train"], score, files, warnings)
-    warnings += shared_rows(splits, files)
+    warnings += overlap_warnings(splits, files)
     for split, path in files.items() if score == "label" else ():
         if split != "test":
             refuse_constant_answer(splits[split], score, path, 1 if split == "train" else FEW_ROWS)
-        warnings += unbalanced(splits[split], path)
+        warnings += imbalance_warnings(splits[split], path)
     metadata = {
         "recipe": settings.model_dump(mode="json"),
         "vocabulary": sorted(words),
@@ -71,7 +75,7 @@ def build(settings: PairSettings, folder: Path) -> None:
 
 
 def count_file_leaks(settings: PairSettings) -> int:
-    """How many rows of the held-out files the training file has. This needs no grammar."""
+    """Return how many rows of the held-out files are in the training file, without any parsing."""
     files = {str(split): path for split, path in settings.files.items()}
     splits = {
         split: pair_table([((r.source, r.target), True, UNPAIRED) for r in read_pairs(Path(path))])
@@ -85,6 +89,7 @@ def _score(settings: PairSettings) -> str:
 
 
 def _requests(settings: PairSettings) -> list[Request]:
+    """Return a request for each nonempty split. With negatives, half the rows are positives."""
     plans = [
         ("train", settings.train_rows, settings.train_lengths, settings.negatives),
         ("validation", settings.validation_rows, settings.train_lengths, settings.negatives),
@@ -102,7 +107,7 @@ def _requests(settings: PairSettings) -> list[Request]:
 def label_records(
     path: Path, rows: list[FileRow], grammar: Grammar, score: str, warnings: list[str]
 ) -> list[Record]:
-    """A user's rows, without repeats, labelled by the parser."""
+    """Return a user's rows without repeats, each labelled by whether the grammar accepts it."""
     pairs = list(dict.fromkeys((row.source, row.target) for row in rows))
     labels = dict(zip(pairs, accepts(grammar, pairs), strict=True))
     if score == "valid" and not all(labels.values()):
@@ -116,8 +121,8 @@ def label_records(
     return [(pair, label, UNPAIRED) for pair, label in labels.items()]
 
 
-def unbalanced(rows: pd.DataFrame, path: object) -> list[str]:
-    """A warning if an acceptor's file has more rows of one class."""
+def imbalance_warnings(rows: pd.DataFrame, path: object) -> list[str]:
+    """Return a warning if an acceptor's file has more rows of one class than of the other."""
     if 2 * (positives := rows.label.sum()) == len(rows):
         return []
     return [
@@ -126,19 +131,21 @@ def unbalanced(rows: pd.DataFrame, path: object) -> list[str]:
     ]
 
 
-def _records(shares: list[Share]) -> list[Record]:
+def _records(buckets: list[Bucket]) -> list[Record]:
+    """Return the rows of one split's buckets, with an id for each positive and its near miss."""
     records: list[Record] = []
     ids = count()
-    for share in shares:
-        paired = share.request.negatives == "near-miss"
-        ties = [next(ids) if paired else UNPAIRED for _ in share.positives]
+    for bucket in buckets:
+        paired = bucket.request.negatives == "near-miss"
+        pair_ids = [next(ids) if paired else UNPAIRED for _ in bucket.positives]
         for label in (True, False):
-            records += [(pair, label, ties[row]) for row, pair in enumerate(share.rows(label))]
+            records += [(pair, label, pair_ids[row]) for row, pair in enumerate(bucket.rows(label))]
     return records
 
 
-def _shortfall(request: Request, shares: list[Share], grammar: Grammar) -> list[str]:
-    found = sum(len(share.positives) for share in shares)
+def _shortfall_warnings(request: Request, buckets: list[Bucket], grammar: Grammar) -> list[str]:
+    """Return a warning if the split has fewer rows than were requested."""
+    found = sum(len(bucket.positives) for bucket in buckets)
     if found == request.positives:
         return []
     classes = 1 if request.negatives == "none" else 2
@@ -152,20 +159,24 @@ def _shortfall(request: Request, shares: list[Share], grammar: Grammar) -> list[
 
 
 def _shuffled(records: list[Record], generator: np.random.Generator) -> list[Record]:
-    """Each near miss stays next to its positive, so that a prefix holds both."""
-    ties = np.array([tie for _, _, tie in records], np.int64)
-    groups = np.where(ties == UNPAIRED, np.arange(len(records)), ties)
+    """Return the records in random order, but with each near miss right after its positive.
+
+    Any prefix of the split then holds both rows of such a pair, or at most one row more.
+    """
+    pair_ids = np.array([pair_id for _, _, pair_id in records], np.int64)
+    groups = np.where(pair_ids == UNPAIRED, np.arange(len(records)), pair_ids)
     order = np.argsort(generator.permutation(len(records))[groups], kind="stable")
     return [records[row] for row in order.tolist()]
 
 
 def pair_table(records: list[Record]) -> pd.DataFrame:
+    """Return the records as a frame with the columns of a dataset of pairs."""
     return pd.DataFrame(
         {
             "source": pd.array([" ".join(pair[0]) for pair, _, _ in records], "string"),
             "target": pd.array([" ".join(pair[1]) for pair, _, _ in records], "string"),
             "length": np.array([len(pair[0]) for pair, _, _ in records], np.int64),
             "label": np.array([label for _, label, _ in records], bool),
-            "pair": np.array([tie for _, _, tie in records], np.int64),
+            "pair": np.array([pair_id for _, _, pair_id in records], np.int64),
         }
     )

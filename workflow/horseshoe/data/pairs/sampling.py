@@ -1,7 +1,9 @@
-"""Filling splits with distinct, checked pairs, one length at a time.
+"""Sampling distinct positives and negatives for several splits at once.
 
-A source belongs to the first split that keeps a row of it. The splits fill side by side, so that
-they share the few sources of a short length in proportion to their quotas.
+Each split's rows are spread evenly over its source lengths, and the parser checks every label. No
+source occurs in two splits: it belongs to the first split that keeps a row with it. A short length
+may have only a few sources, so the splits are filled together, one length at a time, and share
+those sources in proportion to their sizes.
 """
 
 from collections import Counter, defaultdict
@@ -15,16 +17,18 @@ from horseshoe.grammar.lengths import LengthSampler
 from horseshoe.grammar.parser import Recogniser, recogniser
 from horseshoe.grammar.rules import Grammar, Pair, Sentence
 
-MODEL_PAIRS = 1_000  # positives from which random strings take their token frequencies
-RARE = 1_000  # a length has run dry when under one draw in this many gives a new row
+REFERENCE_PAIRS = 1_000  # the number of positives whose token frequencies random strings imitate
+MAX_DRAWS_PER_ROW = 1_000  # a length is exhausted once a new row takes more draws than this
 
 
-MAX_SWAPS = 24  # tried on one positive; at length 100, five in six swaps in G are grammatical
+# The most swaps tried on one positive. Many can be needed: at length 100, five in six swaps in the
+# grammar G are still grammatical.
+MAX_SWAPS = 24
 
 
 @dataclass(frozen=True)
 class Request:
-    """A split to generate. `negatives` is as in `PairSettings`."""
+    """A split to sample. `lengths` is inclusive, and `negatives` is as in `PairSettings`."""
 
     name: str
     positives: int
@@ -33,20 +37,25 @@ class Request:
 
 
 @dataclass(eq=False)
-class Share:
-    """The rows of one split at one length. Near misses stand at their positives' places."""
+class Bucket:
+    """The rows of one split at one source length.
+
+    With near misses, `negatives[i]` is the near miss of `positives[i]`.
+    """
 
     request: Request
-    quota: int = 0  # of each class
+    quota: int = 0  # the number of rows wanted in each class
     positives: list[Pair] = field(default_factory=list)
     negatives: list[Pair] = field(default_factory=list)
-    dry: bool = False
+    exhausted: bool = False
 
     def rows(self, label: bool) -> list[Pair]:
         return self.positives if label else self.negatives
 
 
-class Filler:
+class SplitSampler:
+    """Samples the splits of one dataset. `anti` is the anti-grammar, if there is one."""
+
     def __init__(self, grammar: Grammar, anti: Grammar | None, longest: int, seed: int) -> None:
         self._accepts = recogniser(grammar)
         self._sampler = LengthSampler(grammar, longest)
@@ -56,85 +65,107 @@ class Filler:
         self._kept: set[Pair] = set()
 
     def reserve(self, sources: Iterable[Sentence], split: str) -> None:
-        """Keep these sources out of every other split."""
+        """Assign these sources to `split`, which keeps them out of every other split."""
         self._owners.update(dict.fromkeys(sources, split))
 
-    def fill(self, requests: list[Request]) -> dict[Request, list[Share]]:
-        """Meet each request as far as the grammar allows, with equal quotas over its lengths."""
-        shares = {r: {n: Share(r) for n in self._sampler.lengths(*r.lengths)} for r in requests}
+    def fill(self, requests: list[Request]) -> dict[Request, list[Bucket]]:
+        """Return each request's buckets, filled as far as the grammar allows."""
+        buckets = {r: {n: Bucket(r) for n in self._sampler.lengths(*r.lengths)} for r in requests}
         missing = {request: request.positives for request in requests}
-        # What a length cannot supply goes to the longer ones. What the longest cannot supply goes
-        # to a further pass, over the lengths that have not run dry.
+        # Lengths are filled from short to long, and each passes its shortfall to the longer ones.
+        # If rows are still missing at the end, another pass goes over the unexhausted lengths.
         while True:
-            left = {r: [n for n, s in shares[r].items() if not s.dry] for r in requests}
-            left = {request: lengths for request, lengths in left.items() if missing[request]}
-            if not any(left.values()):
-                return {request: list(found.values()) for request, found in shares.items()}
-            for length in sorted(set().union(*left.values())):
-                active = [shares[r][length] for r, lengths in left.items() if length in lengths]
-                for share in active:
-                    to_go = sum(n >= length for n in left[share.request])
-                    # Rounding at random spreads a few rows over many lengths without favour.
-                    extra = (missing[share.request] + int(self._generator.integers(to_go))) // to_go
-                    share.quota += extra
-                    missing[share.request] -= extra
+            open_lengths = {
+                r: [n for n, s in buckets[r].items() if not s.exhausted] for r in requests
+            }
+            open_lengths = {
+                request: lengths for request, lengths in open_lengths.items() if missing[request]
+            }
+            if not any(open_lengths.values()):
+                return {request: list(found.values()) for request, found in buckets.items()}
+            for length in sorted(set().union(*open_lengths.values())):
+                active = [
+                    buckets[r][length] for r, lengths in open_lengths.items() if length in lengths
+                ]
+                for bucket in active:
+                    lengths_left = sum(n >= length for n in open_lengths[bucket.request])
+                    # Round at random, so that a few rows are spread over many lengths without bias.
+                    extra = (
+                        missing[bucket.request] + int(self._generator.integers(lengths_left))
+                    ) // lengths_left
+                    bucket.quota += extra
+                    missing[bucket.request] -= extra
                 self._fill_length(length, active)
-                for share in active:
-                    if shortfall := share.quota - len(share.positives):
-                        share.dry = True
-                        missing[share.request] += shortfall
+                for bucket in active:
+                    if shortfall := bucket.quota - len(bucket.positives):
+                        bucket.exhausted = True
+                        missing[bucket.request] += shortfall
 
-    def _fill_length(self, length: int, shares: list[Share]) -> None:
-        wanted = {share: share.quota - len(share.positives) for share in shares}
+    def _fill_length(self, length: int, buckets: list[Bucket]) -> None:
+        """Fill the buckets of one length with positives, and then with as many negatives.
+
+        Positives for which no negative is found are dropped, so that the classes stay balanced.
+        """
+        wanted = {bucket: bucket.quota - len(bucket.positives) for bucket in buckets}
         if not any(wanted.values()):
             return
         self._collect(length, wanted, True, *self._draws(self._sampler, length, wanted))
 
         wanted = {
-            share: len(share.positives) - len(share.negatives)
-            for share in shares
-            if share.request.negatives != "none"
+            bucket: len(bucket.positives) - len(bucket.negatives)
+            for bucket in buckets
+            if bucket.request.negatives != "none"
         }
         if not any(wanted.values()):
             return
         if self._anti is None:
-            models = self._sampler.sample(length, MODEL_PAIRS, self._generator)
-            self._collect(length, wanted, False, random_strings(models, self._generator), True)
+            reference_pairs = self._sampler.sample(length, REFERENCE_PAIRS, self._generator)
+            self._collect(
+                length, wanted, False, random_strings(reference_pairs, self._generator), True
+            )
         elif self._anti.log_derivations(length) > -np.inf:
             self._collect(length, wanted, False, *self._draws(self._anti, length, wanted))
-        for share in wanted:
-            del share.positives[len(share.negatives) :]
+        for bucket in wanted:
+            del bucket.positives[len(bucket.negatives) :]
 
     def _draws(
-        self, sampler: LengthSampler, length: int, wanted: dict[Share, int]
+        self, sampler: LengthSampler, length: int, wanted: dict[Bucket, int]
     ) -> tuple[Iterator[Pair], bool]:
-        """Pairs in the order that sampling finds them, and whether they are endless."""
+        """Return an iterator of random pairs of this length, and whether it is endless."""
         if sampler.log_derivations(length) > np.log(10 * sum(wanted.values()) + 2_000):
             return sampler.stream(length, self._generator), True
-        # Sampling would take long to find the rarest of so few pairs, and could never tell that
-        # it had. Sorting them with Gumbel noise is the same as drawing without replacement.
-        chances = sampler.distribution(length)
-        keys = np.array(list(chances.values())) + self._generator.gumbel(size=len(chances))
-        pairs = list(chances)
+        # There are so few pairs that sampling would be slow to find the rarest, and could never
+        # tell that it had them all. So list them and sort by log probability plus Gumbel noise,
+        # which is equivalent to sampling without replacement.
+        log_probabilities = sampler.distribution(length)
+        keys = np.array(list(log_probabilities.values())) + self._generator.gumbel(
+            size=len(log_probabilities)
+        )
+        pairs = list(log_probabilities)
         return (pairs[row] for row in np.argsort(-keys).tolist()), False
 
     def _collect(
         self,
         length: int,
-        wanted: dict[Share, int],
+        wanted: dict[Bucket, int],
         label: bool,
         draws: Iterator[Pair],
         endless: bool,
     ) -> None:
-        """Add up to `wanted[share]` rows of one class to each share."""
-        missing = {share: count for share, count in wanted.items() if count}
+        """Add up to `wanted[bucket]` rows of the class `label` to each bucket, taken from `draws`.
+
+        A new source is offered to the bucket that has had the smallest fraction of its wanted rows.
+        """
+        missing = {bucket: count for bucket, count in wanted.items() if count}
         offered = dict.fromkeys(missing, 0)
-        promised: dict[Sentence, Share] = {}  # sources on offer, which may yet be turned down
-        patience = int(np.clip(1_000_000 // length**2, 256, 20_000))  # long draws are costly
+        # sources that have been offered to a bucket, but not yet kept
+        promised: dict[Sentence, Bucket] = {}
+        # Test for exhaustion sooner at long lengths, where each draw costs more.
+        check_every = int(np.clip(1_000_000 // length**2, 256, 20_000))
         drawn = gained = 0
         while missing and (batch := list(islice(draws, max(64, sum(missing.values()))))):
-            by_name = {share.request.name: share for share in missing}
-            offers: dict[Share, list[Pair]] = defaultdict(list)
+            by_name = {bucket.request.name: bucket for bucket in missing}
+            offers: dict[Bucket, list[Pair]] = defaultdict(list)
             for pair in dict.fromkeys(batch):
                 if pair in self._kept:
                     continue
@@ -145,42 +176,47 @@ class Filler:
                 if taker:
                     offers[taker].append(pair)
                     offered[taker] += 1
-            for share, pairs in offers.items():
-                while pairs and missing[share]:
-                    trial, pairs = pairs[: missing[share]], pairs[missing[share] :]
-                    added = self._keep(share, trial, label)
-                    missing[share] -= added
+            for bucket, pairs in offers.items():
+                while pairs and missing[bucket]:
+                    trial, pairs = pairs[: missing[bucket]], pairs[missing[bucket] :]
+                    added = self._keep(bucket, trial, label)
+                    missing[bucket] -= added
                     gained += added
-            missing = {share: count for share, count in missing.items() if count}
+            missing = {bucket: count for bucket, count in missing.items() if count}
             drawn += len(batch)
-            if endless and drawn >= patience:
-                if gained * RARE < drawn:
+            if endless and drawn >= check_every:
+                if gained * MAX_DRAWS_PER_ROW < drawn:
                     return
                 drawn = gained = 0
 
-    def _keep(self, share: Share, pairs: list[Pair], label: bool) -> int:
-        """Add those of `pairs` that the parser confirms, and say how many they were."""
+    def _keep(self, bucket: Bucket, pairs: list[Pair], label: bool) -> int:
+        """Add the pairs that the parser confirms to have this label, and return their number."""
         verdicts = self._accepts(pairs)
         if label and not all(verdicts):
             raise RuntimeError(f"the parser rejects a sampled pair: {pairs[verdicts.index(False)]}")
         pairs = [pair for pair, verdict in zip(pairs, verdicts, strict=True) if verdict == label]
-        if share.request.negatives == "near-miss":
+        if bucket.request.negatives == "near-miss":
             misses = near_misses(pairs, self._accepts, self._generator)
             candidates, pairs = pairs, []
             for pair, miss in zip(candidates, misses, strict=True):
                 if miss and miss not in self._kept:
                     pairs.append(pair)
-                    share.negatives.append(miss)
+                    bucket.negatives.append(miss)
                     self._kept.add(miss)
-        share.rows(label).extend(pairs)
+        bucket.rows(label).extend(pairs)
         self._kept.update(pairs)
-        self.reserve((source for source, _ in pairs), share.request.name)
+        self.reserve((source for source, _ in pairs), bucket.request.name)
         return len(pairs)
 
 
-def random_strings(models: Sequence[Pair], generator: np.random.Generator) -> Iterator[Pair]:
-    """Endless pairs of independent words, with each side's frequencies and lengths in `models`."""
-    sides = list(zip(*models, strict=True))
+def random_strings(
+    reference_pairs: Sequence[Pair], generator: np.random.Generator
+) -> Iterator[Pair]:
+    """Yield endless pairs of independent random tokens, which the grammar will usually reject.
+
+    Each side has the same token frequencies and sentence lengths as in `reference_pairs`.
+    """
+    sides = list(zip(*reference_pairs, strict=True))
     counts = [Counter(chain.from_iterable(side)) for side in sides]
 
     def scrambled(side: Sequence[Sentence], count: Counter[str]) -> list[Sentence]:
@@ -195,14 +231,18 @@ def random_strings(models: Sequence[Pair], generator: np.random.Generator) -> It
 def near_misses(
     positives: Sequence[Pair], accepts: Recogniser, generator: np.random.Generator
 ) -> list[Pair | None]:
-    """For each positive, a swap of two adjacent target words that the grammar rejects, if found."""
+    """Return for each positive a rejected pair with two adjacent target words swapped, or None."""
     untried = []
     for _, target in positives:
-        places = [at for at in range(len(target) - 1) if target[at] != target[at + 1]]
-        generator.shuffle(places)
-        untried.append(places[:MAX_SWAPS])
+        positions = [
+            position
+            for position in range(len(target) - 1)
+            if target[position] != target[position + 1]
+        ]
+        generator.shuffle(positions)
+        untried.append(positions[:MAX_SWAPS])
     found: list[Pair | None] = [None] * len(positives)
-    while rows := [row for row, places in enumerate(untried) if places and not found[row]]:
+    while rows := [row for row, positions in enumerate(untried) if positions and not found[row]]:
         swaps = [_swap(positives[row], untried[row].pop()) for row in rows]
         for row, swap, accepted in zip(rows, swaps, accepts(swaps), strict=True):
             if not accepted:
@@ -210,6 +250,11 @@ def near_misses(
     return found
 
 
-def _swap(pair: Pair, at: int) -> Pair:
+def _swap(pair: Pair, position: int) -> Pair:
     source, target = pair
-    return source, (*target[:at], target[at + 1], target[at], *target[at + 2 :])
+    return source, (
+        *target[:position],
+        target[position + 1],
+        target[position],
+        *target[position + 2 :],
+    )

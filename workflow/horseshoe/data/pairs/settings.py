@@ -1,4 +1,4 @@
-"""The recipe of a dataset of sentence pairs, for a translator or an acceptor."""
+"""The `pairs` section of the config: the recipe of a dataset for a translator or an acceptor."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -35,20 +35,20 @@ class PairSettings(Settings):
     """The fewest and the most source words in the test split."""
 
     near_miss_rows: int = Field(default=0, ge=0)
-    """Rows in each of an acceptor's two further held-out splits, in which every positive comes
-    with its near miss: `near-miss` at the test lengths and `near-miss-short` at the training
-    lengths. 0 leaves them out."""
+    """Rows in each of two extra held-out splits for an acceptor, in which every positive comes with
+    its near miss: `near-miss` at the test lengths, and `near-miss-short` at the training lengths.
+    With 0, there are no such splits."""
 
     seed: int = Field(default=0, ge=0)
     """The seed of the data, which is separate from the seeds of the runs."""
 
     files: dict[Literal["train", "validation", "test"], Name] = Field(default={})
-    """Your own files of pairs, each of which stands in for a split. The parser labels their rows,
-    and generated splits avoid their sources."""
+    """Your own files of pairs, each of which replaces a split. The parser labels their rows, and
+    sampled splits avoid their sources."""
 
     @property
     def unused(self) -> set[str]:
-        """The keys that have no bearing on this dataset's rows."""
+        """The keys that do not affect this dataset's rows, and so are left out of its hash."""
         unused = {f"{split}_rows" for split in self.files}
         if not self.near_miss_rows:
             if self.files.keys() >= {"train", "validation"}:
@@ -58,13 +58,13 @@ class PairSettings(Settings):
         return unused
 
     def grammars(self) -> list[str]:
-        """The grammars that the dataset is made from: its own, then any anti-grammar."""
+        """Return the name of the grammar, followed by that of the anti-grammar if there is one."""
         built_in = self.negatives in ("none", "random", "near-miss")
         return [self.grammar] if built_in else [self.grammar, self.negatives]
 
     @field_validator("train_lengths", "test_lengths", mode="before")
     @classmethod
-    def _two_numbers(cls, value: Any) -> Any:
+    def _check_two_numbers(cls, value: Any) -> Any:
         is_pair = isinstance(value, list | tuple) and len(value) == 2
         if not is_pair or any(isinstance(end, bool) for end in value):
             raise ValueError(f"give the fewest and the most words, as in [2, 14], not {value!r}.")
@@ -72,7 +72,7 @@ class PairSettings(Settings):
 
     @field_validator("train_lengths", "test_lengths")
     @classmethod
-    def _in_order(cls, value: tuple[int, int]) -> tuple[int, int]:
+    def _check_range(cls, value: tuple[int, int]) -> tuple[int, int]:
         if not 1 <= value[0] <= value[1] <= MAX_LENGTH:
             raise ValueError(
                 f"{list(value)} is not a range of lengths. Put the shorter first, and keep both "
@@ -81,7 +81,7 @@ class PairSettings(Settings):
         return value
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_negatives(self) -> Self:
         if self.negatives == "none":
             if self.near_miss_rows:
                 raise ValueError(

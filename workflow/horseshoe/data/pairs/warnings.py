@@ -1,4 +1,7 @@
-"""Why a grammar may reject a file's pairs for the way that they were saved."""
+"""Checks that explain why `horseshoe parse` may reject pairs that their author thinks are valid.
+
+They catch problems with how the file was saved, which a plain "rejected" would hide.
+"""
 
 from collections.abc import Iterator
 
@@ -13,6 +16,7 @@ MAX_WORDS_SHOWN = 5
 
 
 def refuse_dropped_markers(rows: list[FileRow], grammar: Grammar, name: str) -> None:
+    """Raise if the task markers are in a column of their own, and not at the end of the sources."""
     if any(grammar.markers.intersection(row.source[-1:]) for row in rows):
         return
     for column in rows[0].columns if rows else ():
@@ -24,6 +28,7 @@ def refuse_dropped_markers(rows: list[FileRow], grammar: Grammar, name: str) -> 
 
 
 def unknown_words(rows: list[FileRow], grammar: Grammar, name: str) -> Iterator[str]:
+    """Yield warnings about the first few words of the rows that the grammar lacks."""
     known = set(grammar.words)
     lines: dict[str, int] = {}
     for row in rows:

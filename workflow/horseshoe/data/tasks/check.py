@@ -1,4 +1,8 @@
-"""What a task's rules make of each other, and a few rows of each split."""
+"""The report that `horseshoe check --task TASK` prints.
+
+It counts the task's templates, shows how often the rivals agree with the right rule, and prints a
+few rows from each split of a small trial dataset.
+"""
 
 from collections import Counter
 
@@ -21,11 +25,12 @@ DISAMBIGUATING = "disambiguating (a rival differs at the scored word)"
 
 
 def describe_task(name: str) -> list[str]:
+    """Return the lines of the report. A sampling error becomes a line that starts "Warning"."""
     task = load_task(name)
     rivals = ", ".join(f"{rival.name} ({name})" for name, rival in task.rivals.items())
     lines = [f"{task.name}: {task.grammar.name} against {rivals or 'shapes that training lacks'}"]
     if task.rivals:
-        lines += _survey(task)
+        lines += _describe_rivals(task)
         if lines[-1].startswith("Warning"):
             return lines
     try:
@@ -34,43 +39,46 @@ def describe_task(name: str) -> list[str]:
         return [*lines, f"Warning: {error}"]
     for split in SPLITS:
         lines += ["", f"{split}, in a trial of {len(splits[split]):,} rows:"]
-        for _, row in _varied(splits[split]).iterrows():
-            lines += _show(row, metadata["rivals"])
+        for _, row in _example_rows(splits[split]).iterrows():
+            lines += _format_row(row, metadata["rivals"])
     notes = [f"Note: {warning}" for warning in metadata["warnings"]]
     return [*lines, "", *notes] if notes else lines
 
 
-def _survey(task: Task) -> list[str]:
-    """The templates, and how often the rivals agree with the grammar."""
+def _describe_rivals(task: Task) -> list[str]:
+    """Return lines that count the templates, and show how often the rivals are right."""
     pool = task_pool(task)
-    templates = Counter(str(form.cell) for form in pool)
+    templates = Counter(str(template.cell) for template in pool)
     lines = ["", "Templates:", *(f"  {cell}: {n:,}" for cell, n in sorted(templates.items()))]
-    scored = {form: weight for form, weight in pool.items() if form.cell.marker == task.marker}
+    scored = {
+        template: weight for template, weight in pool.items() if template.cell.marker == task.marker
+    }
     if not scored:
         return [*lines, f"Warning: no source ends with '{task.marker}'. Fix `marker`."]
 
-    outcomes: dict[str, list[Row]] = {}
+    by_kind: dict[str, list[Row]] = {}
     for row in sample_rows(scored, SAMPLES, np.random.default_rng(0)):
-        outcomes.setdefault(_outcome(task, row), []).append(row)
+        by_kind.setdefault(_classify(task, row), []).append(row)
     marker = f"'{task.marker}' " if task.marker else ""
     lines += ["", f"Of {SAMPLES:,} sampled {marker}examples:"]
-    for outcome, rows in sorted(outcomes.items()):
+    for kind, rows in sorted(by_kind.items()):
         row = rows[0]
-        texts = [("source", row.source), ("target", _bracketed(row.target, row.scored))]
+        texts = [("source", row.source), ("target", _mark_scored(row.target, row.scored))]
         for rival, targets in zip(task.rivals, task.rival_targets(row.source), strict=True):
             texts += [(rival, " ".join(target)) for target in targets[:1]]
-        lines += [f"  {len(rows):,} ({len(rows) / SAMPLES:.1%}) are {outcome}"]
+        lines += [f"  {len(rows):,} ({len(rows) / SAMPLES:.1%}) are {kind}"]
         lines += [f"      {name:<8} {text}" for name, text in texts]
-    if AMBIGUOUS not in outcomes:
+    if AMBIGUOUS not in by_kind:
         lines.append("Warning: a rival never agrees, so there is nothing to train on.")
-    if DISAMBIGUATING not in outcomes:
+    if DISAMBIGUATING not in by_kind:
         lines.append(
             "Warning: each rival always agrees at the scored word, so there is no OOD set."
         )
     return lines
 
 
-def _outcome(task: Task, row: Row) -> str:
+def _classify(task: Task, row: Row) -> str:
+    """Return a phrase that says which split, if any, could use this row."""
     if ambiguous(task, row):
         return AMBIGUOUS
     if disambiguating(task, row):
@@ -80,16 +88,17 @@ def _outcome(task: Task, row: Row) -> str:
     return "unused (a rival cannot parse the source)"
 
 
-def _varied(rows: pd.DataFrame) -> pd.DataFrame:
-    """A few rows, of as many markers and then as many subtypes as possible."""
+def _example_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return a few rows that cover as many markers, and then as many subtypes, as possible."""
     rows = rows.sample(frac=1, random_state=0)
-    rows = rows.sort_values("scored", key=lambda places: places < 0, kind="stable")
+    rows = rows.sort_values("scored", key=lambda positions: positions < 0, kind="stable")
     firsts = [rows.drop_duplicates("marker"), rows.drop_duplicates(["marker", "subtype"]), rows]
     return pd.concat(firsts).drop_duplicates().head(ROWS_SHOWN)
 
 
-def _show(row: pd.Series, rivals: dict[str, str]) -> list[str]:
-    target = _bracketed(row.target, row.scored)
+def _format_row(row: pd.Series, rivals: dict[str, str]) -> list[str]:
+    """Return lines that show the row, and each rule's answer to it."""
+    target = _mark_scored(row.target, row.scored)
     lines = [f"  {row.source}  =>  {target}" if row.source else f"  {target}"]
     if row.scored < 0:
         return [*lines, "      not scored"]
@@ -99,5 +108,8 @@ def _show(row: pd.Series, rivals: dict[str, str]) -> list[str]:
     return [*lines, "      " + "   ".join(f"{name}: {word}" for name, word in answers)]
 
 
-def _bracketed(target: str, scored: int) -> str:
-    return " ".join(f"[{w}]" if at == scored else w for at, w in enumerate(target.split()))
+def _mark_scored(target: str, scored: int) -> str:
+    """Return the target with its scored token in square brackets."""
+    return " ".join(
+        f"[{w}]" if position == scored else w for position, w in enumerate(target.split())
+    )

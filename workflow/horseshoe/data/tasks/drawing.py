@@ -1,7 +1,13 @@
-"""A task's templates, ready to be filled with words, and the rows that they give."""
+"""Drawing rows from a task's templates, and filtering them by the rivals' answers.
+
+A `TaskTemplate` is a derivation tree with a slot for each word. A *filling* chooses a lexical rule
+for every slot, and so gives one row. A *pool* is a set of templates with their sampling weights.
+`draw_rows` draws distinct rows from a pool, and keeps those that pass a filter: `ambiguous` for
+training and validation, or `disambiguating` for the OOD set.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 
@@ -21,37 +27,51 @@ from horseshoe.grammar.templates import (
     on_path,
 )
 
-MAX_LISTED = 2_000_000  # fillings that may be gone through one by one
-LISTED_PER_ROW, LISTED_ANYWAY = 20, 10_000  # fillings that cost no more to list than to draw
-PROBES = 2_000  # draws that estimate how much of a pool passes a filter
-MAX_BARREN = 200_000  # draws since the last new row, before a larger pool counts as spent
+MAX_LISTED = 2_000_000  # the most rows that a pool may have if it is to be enumerated
+# Enumerating a pool is no slower than sampling it if it has at most this many rows for each row
+# that is wanted, plus this many more.
+LISTED_PER_ROW, LISTED_ANYWAY = 20, 10_000
+TRIAL_DRAWS = 2_000  # draws that estimate what fraction of a pool passes a filter
+TEMPLATE_TRIAL_DRAWS = 64  # draws that test whether any row of a template passes a filter
+MAX_FRUITLESS_DRAWS = 200_000  # a pool counts as exhausted after this many draws without a new row
 
-Pool = dict["Form", float]  # each form's weight
+Pool = dict["TaskTemplate", float]  # each template's sampling weight
+# A filter returns the row with its rivals' answers filled in, or None to reject it.
 Filter = Callable[[Task, Row], Row | None]
 
 
 class Lexicon:
-    """The lexical rules of one symbol, as arrays."""
+    """The lexical rules of one symbol, as arrays that are indexed by the rule's number.
+
+    `sides` holds their sources and their targets as text, with a space after each word.
+    """
 
     def __init__(self, grammar: Grammar, symbol: str) -> None:
         rules = lexical_rules(grammar, symbol)
         weights = np.array([rule.weight for rule in rules])
-        self.chances = weights / weights.sum()
+        self.probabilities = weights / weights.sum()
         self.sides = [
-            np.array([_spaced(side) for side in sides], dtype=object)
+            np.array([_with_spaces(side) for side in sides], dtype=object)
             for sides in ([rule.source for rule in rules], [rule.target for rule in rules])
         ]
         self.target_lengths = np.array([len(rule.target) for rule in rules])
 
 
-class Form:
-    """One template. A filling is a row of numbers: the lexical rule chosen for each slot."""
+class TaskTemplate:
+    """A template with what the task says about it: its labels, and which token is scored.
+
+    `capacity` is its number of distinct fillings. `before_scored` holds the parts of the target
+    before the scored token, or is None if the template's rows are not scored.
+    """
 
     def __init__(self, task: Task, template: Template) -> None:
         self.frame = frame = Frame.of(template)
         self.lexicons = [_lexicon(task, slot.path[-1]) for slot in frame.slots]
-        self.capacity = math.prod(len(lexicon.chances) for lexicon in self.lexicons)
-        entry, marker = task.entry_of(frame), self._marker(task, template) if task.marker else ""
+        self.capacity = math.prod(len(lexicon.probabilities) for lexicon in self.lexicons)
+        entry, marker = (
+            task.entry_of(frame),
+            self._find_marker(task, template) if task.marker else "",
+        )
         self.name = template.bracketed(without=marker)
         if entry is None:
             raise HorseshoeError(
@@ -62,33 +82,34 @@ class Form:
         self.variant = task.variant_of(frame)
         self.before_scored: list[Slot | Word] | None = None
         if marker == task.marker:
-            under = [on_path(task.description.score, part.path) for part in frame.target]
-            if not any(under):
+            is_scored = [on_path(task.description.score, part.path) for part in frame.target]
+            if not any(is_scored):
                 raise HorseshoeError(
                     f"{task.name}: score: no word of the target lies under "
                     f"'{task.description.score}' in {self.name}. Widen the pattern."
                 )
-            self.before_scored = frame.target[: under.index(True)]
+            self.before_scored = frame.target[: is_scored.index(True)]
 
     def draw(self, count: int, generator: np.random.Generator) -> np.ndarray:
-        """[count, slots]"""
-        chances = generator.random((len(self.lexicons), count))
+        """Return `count` random fillings, as rule numbers with shape [count, slots]."""
+        uniforms = generator.random((len(self.lexicons), count))
         columns = [
-            lexicon.chances.cumsum()[:-1].searchsorted(column, side="right")
-            for lexicon, column in zip(self.lexicons, chances, strict=True)
+            lexicon.probabilities.cumsum()[:-1].searchsorted(column, side="right")
+            for lexicon, column in zip(self.lexicons, uniforms, strict=True)
         ]
         return np.array(columns, np.int64).reshape(len(columns), count).T
 
     def every_filling(self) -> tuple[np.ndarray, np.ndarray]:
-        """All fillings, [capacity, slots], and the chance of each."""
-        sizes = [len(lexicon.chances) for lexicon in self.lexicons]
+        """Return all the fillings, with shape [capacity, slots], and the probability of each."""
+        sizes = [len(lexicon.probabilities) for lexicon in self.lexicons]
         columns = np.indices(sizes).reshape(len(sizes), self.capacity)
-        chances = np.ones(self.capacity)
+        probabilities = np.ones(self.capacity)
         for lexicon, column in zip(self.lexicons, columns, strict=True):
-            chances *= lexicon.chances[column]
-        return columns.T, chances
+            probabilities *= lexicon.probabilities[column]
+        return columns.T, probabilities
 
     def rows(self, fillings: np.ndarray) -> Iterator[Row]:
+        """Yield the row that each filling gives, without the rivals' answers."""
         sides = []
         for side, parts in enumerate(self.frame):
             columns = [
@@ -105,10 +126,28 @@ class Form:
             else:
                 scored += 1
         labels = (*self.cell.labels, self.name)
-        for source, target, place in zip(sides[0], sides[1], scored.tolist(), strict=True):
-            yield Row(source, target, *labels, place)
+        for source, target, position in zip(sides[0], sides[1], scored.tolist(), strict=True):
+            yield Row(source, target, *labels, position)
 
-    def _marker(self, task: Task, template: Template) -> str:
+    def row(self, filling: Sequence[int]) -> Row:
+        """Return the row of a single filling. This avoids the array overhead of `rows`."""
+
+        def text(parts: list[Slot | Word], side: int) -> str:
+            return "".join(
+                [
+                    self.lexicons[part.number].sides[side][filling[part.number]]
+                    if isinstance(part, Slot)
+                    else part.text + " "
+                    for part in parts
+                ]
+            )
+
+        scored = UNSCORED if self.before_scored is None else text(self.before_scored, 1).count(" ")
+        source, target = text(self.frame.source, 0)[:-1], text(self.frame.target, 1)[:-1]
+        return Row(source, target, *self.cell.labels, self.name, scored)
+
+    def _find_marker(self, task: Task, template: Template) -> str:
+        """Return the last word of the source, which must be the same for every filling."""
         last = self.frame.source[-1]
         if isinstance(last, Word):
             return last.text
@@ -126,17 +165,22 @@ def _lexicon(task: Task, symbol: str) -> Lexicon:
     return Lexicon(task.grammar, symbol)
 
 
-def _spaced(side: Side) -> str:
+def _with_spaces(side: Side) -> str:
     return "".join(f"{word} " for word in side)
 
 
+@cache
 def task_pool(task: Task) -> Pool:
+    """Return all the task's templates, each with its probability under the grammar.
+
+    The result is cached, so do not modify it.
+    """
     templates = list_templates(task.grammar, task.description.max_length)
-    return {Form(task, template): probability for template, probability in templates}
+    return {TaskTemplate(task, template): probability for template, probability in templates}
 
 
 def ambiguous(task: Task, row: Row) -> Row | None:
-    """Keeps a row on which every rival gives the same target. Other markers need no filter."""
+    """The filter that keeps a row if every rival gives exactly its target, or it is not scored."""
     if row.scored == UNSCORED:
         return row
     target = tuple(row.target.split())
@@ -148,7 +192,7 @@ def ambiguous(task: Task, row: Row) -> Row | None:
 
 
 def disambiguating(task: Task, row: Row) -> Row | None:
-    """Keeps a row on which some rival gives a target, with another word at the scored place."""
+    """The filter that keeps a row if some rival parses it and gets the scored token wrong."""
     wanted = row.answer
     answers = rival_answers(task, row) if wanted else []
     if not any(words and wanted not in words for words in answers):
@@ -157,34 +201,50 @@ def disambiguating(task: Task, row: Row) -> Row | None:
 
 
 def rival_answers(task: Task, row: Row) -> list[list[str]]:
-    """For each rival, the word at the scored place of each target that it gives."""
-    place = slice(row.scored, row.scored + 1)
-    return [["".join(target[place]) for target in each] for each in task.rival_targets(row.source)]
+    """Return, for each rival, the token at the scored position of each target that it gives."""
+    position = slice(row.scored, row.scored + 1)
+    return [
+        ["".join(target[position]) for target in each] for each in task.rival_targets(row.source)
+    ]
 
 
 def sample_rows(pool: Pool, count: int, generator: np.random.Generator) -> list[Row]:
-    """Independent draws, repeats and all."""
+    """Return `count` independent draws from the pool, unfiltered and possibly with repeats."""
     weights = np.array(list(pool.values()))
     counts = generator.multinomial(count, weights / weights.sum())
-    drawn = (form.rows(form.draw(n, generator)) for form, n in zip(pool, counts, strict=True) if n)
+    drawn = (
+        template.rows(template.draw(n, generator))
+        for template, n in zip(pool, counts, strict=True)
+        if n
+    )
     rows = [row for part in drawn for row in part]
     return [rows[number] for number in generator.permutation(count).tolist()]
 
 
-def passing_share(task: Task, pool: Pool, keep: Filter, probes: int = PROBES) -> float:
-    rows = sample_rows(pool, probes, np.random.default_rng(0))
-    return sum(keep(task, row) is not None for row in rows) / probes
+def passing_fraction(task: Task, pool: Pool, keep: Filter) -> float:
+    """Estimate the fraction of the pool's draws that the filter `keep` accepts."""
+    rows = sample_rows(pool, TRIAL_DRAWS, np.random.default_rng(0))
+    return sum(keep(task, row) is not None for row in rows) / TRIAL_DRAWS
+
+
+def can_pass(task: Task, template: TaskTemplate, keep: Filter) -> bool:
+    """Return whether the filter `keep` accepts any of a small sample of the template's rows."""
+    rows = sample_rows({template: 1}, TEMPLATE_TRIAL_DRAWS, np.random.default_rng(0))
+    return any(keep(task, row) for row in rows)
 
 
 def draw_rows(
     task: Task, pool: Pool, keep: Filter, count: int, seen: set[str], generator: np.random.Generator
 ) -> list[Row]:
-    """Up to `count` rows that pass the filter, with sources not in `seen`, which gains them."""
+    """Return up to `count` distinct rows that pass the filter; fewer if the pool runs out.
+
+    Rows whose source is in `seen` are skipped, and the new sources are added to `seen`.
+    """
     rejected: set[tuple[str, str]] = set()
-    capacity = sum(form.capacity for form in pool)
+    capacity = sum(template.capacity for template in pool)
     worth_listing = capacity <= min(MAX_LISTED, LISTED_PER_ROW * count + LISTED_ANYWAY)
 
-    def fresh(rows: Iterator[Row] | list[Row]) -> Iterator[Row]:
+    def new_rows(rows: Iterator[Row] | list[Row]) -> Iterator[Row]:
         for row in rows:
             if row.source in seen or (row.source, row.target) in rejected:
                 continue
@@ -195,26 +255,29 @@ def draw_rows(
                 rejected.add((row.source, row.target))
 
     rows: list[Row] = []
-    barren = 0
-    while pool and len(rows) < count and barren < MAX_BARREN:
+    fruitless_draws = 0
+    while pool and len(rows) < count and fruitless_draws < MAX_FRUITLESS_DRAWS:
         wanted = count - len(rows)
-        draws = max(wanted + wanted // 8, 64, barren)
-        found = list(islice(fresh(sample_rows(pool, draws, generator)), wanted))
+        draws = max(wanted + wanted // 8, 64, fruitless_draws)
+        found = list(islice(new_rows(sample_rows(pool, draws, generator)), wanted))
         rows += found
-        barren = 0 if found else barren + draws
+        fruitless_draws = 0 if found else fruitless_draws + draws
         if len(found) < min(wanted, draws // 4) and worth_listing:
-            # Nearly spent: going through what is left is quicker, and finds the very last row.
-            rows += islice(fresh(_in_drawn_order(pool, generator)), count - len(rows))
+            # The pool is nearly exhausted. Enumerating it is faster, and finds every last row.
+            rows += islice(new_rows(_in_drawn_order(pool, generator)), count - len(rows))
             break
     return rows
 
 
 def _in_drawn_order(pool: Pool, generator: np.random.Generator) -> Iterator[Row]:
-    """Every row once, in the order in which independent draws would first give them."""
+    """Yield every row of the pool once, in the order in which sampling would first find them.
+
+    Sorting by exponential arrival times is equivalent to weighted sampling without replacement.
+    """
     rows: list[Row] = []
-    waits = []
-    for form, weight in pool.items():
-        fillings, chances = form.every_filling()
-        rows += form.rows(fillings)
-        waits.append(generator.exponential(1 / (weight * chances)))
-    return (rows[number] for number in np.concatenate(waits).argsort())
+    arrival_times = []
+    for template, weight in pool.items():
+        fillings, probabilities = template.every_filling()
+        rows += template.rows(fillings)
+        arrival_times.append(generator.exponential(1 / (weight * probabilities)))
+    return (rows[number] for number in np.concatenate(arrival_times).argsort())

@@ -1,6 +1,10 @@
-"""Rows whose target moves an auxiliary to the front, and what a model's output does with them.
+"""Classifying what a model does when it should move an auxiliary verb to the front.
 
-An auxiliary is any of the dataset's `choices`, so a user's own task of this kind counts too.
+To make a question of "he who can sing will go", the right rule fronts the *main* auxiliary (will)
+and deletes it from its old position. The linear rule does that to the *first* one (can). A model
+may also mix them, for example by fronting one and deleting the other.
+
+The auxiliaries are the dataset's `choices`, so this also works for a user's own task of this kind.
 """
 
 from collections.abc import Collection
@@ -11,19 +15,26 @@ DELETED = ("main", "first", "both", "neither", "other")
 
 
 class Fronting(NamedTuple):
-    words: list[str]  # the target, with the main auxiliary back in its place
-    main: int  # that place
-    first: int  # the place of the first auxiliary
+    """A row whose main auxiliary differs from its first one."""
+
+    words: list[str]  # the target, with the main auxiliary moved back to its original position
+    main: int  # that position
+    first: int  # the position of the first auxiliary
 
 
 class Written(NamedTuple):
+    """What a model's output did with the auxiliaries."""
+
     fronted: str  # one of FRONTED
     deleted: str  # one of DELETED
-    intact: bool  # the rest is the sentence less what was deleted, word for word
+    intact: bool  # whether the output is otherwise an exact copy of the sentence
 
 
 def fronting(source: str, target: str, auxiliaries: Collection[str]) -> Fronting | None:
-    """None unless the target fronts an auxiliary, and the source's first one is another word."""
+    """Return where the row's main and first auxiliaries are.
+
+    Returns None if the target does not front an auxiliary, or if the two are the same word.
+    """
     before, after = source.split(), target.split()
     if not after or after[0] not in auxiliaries:
         return None
@@ -37,7 +48,11 @@ def fronting(source: str, target: str, auxiliaries: Collection[str]) -> Fronting
 
 
 def describe(row: Fronting, output: str, auxiliaries: Collection[str]) -> Written:
-    """What was deleted is judged by the auxiliaries that follow the output's first word."""
+    """Return which auxiliary `output` fronted, and which it deleted.
+
+    The deletion is judged only by the auxiliaries after the output's first token, so that a mistake
+    in copying another word does not hide it.
+    """
     front, *rest = output.split() or [""]
     fronted = {row.words[row.main]: "main", row.words[row.first]: "first"}.get(front, "other")
     gaps = {
@@ -46,8 +61,8 @@ def describe(row: Fronting, output: str, auxiliaries: Collection[str]) -> Writte
         "both": {row.main, row.first},
         "neither": {-1},
     }
-    for deleted, places in gaps.items():
-        kept = [word for n, word in enumerate(row.words) if n not in places]
+    for deleted, positions in gaps.items():
+        kept = [word for n, word in enumerate(row.words) if n not in positions]
         if [w for w in kept if w in auxiliaries] == [w for w in rest if w in auxiliaries]:
             return Written(fronted, deleted, kept == rest)
     return Written(fronted, "other", False)

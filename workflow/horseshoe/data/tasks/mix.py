@@ -1,4 +1,9 @@
-"""From a recipe's shares to an exact number of rows for each cell."""
+"""Turning a recipe's percentages into an exact number of rows of each kind.
+
+A *mix* maps each `Cell` (a marker and a kind of sentence) to a relative weight. It starts as the
+counts in the task's description, `apply_shares` rescales it by `data.shares`, and `count_rows`
+rounds it to whole rows.
+"""
 
 import math
 from collections import defaultdict
@@ -13,7 +18,7 @@ K = TypeVar("K")
 
 
 def stated_mix(task: Task) -> tuple[dict[Cell, float], dict[Cell, float]]:
-    """The training and OOD counts in the task's description; either may be empty."""
+    """Return the training mix and the OOD mix in the task's description. Either may be empty."""
     train: dict[Cell, float] = {}
     ood: dict[Cell, float] = {}
     for number, entry in enumerate(task.description.constructions):
@@ -25,7 +30,7 @@ def stated_mix(task: Task) -> tuple[dict[Cell, float], dict[Cell, float]]:
 
 
 def check_recipe(task: Task, recipe: DataSettings) -> None:
-    """Find what faults can be found without sampling."""
+    """Raise if the recipe does not fit the task, as far as that can be told without sampling."""
     if task.description.unseen_shapes:
         for key in ("shares", "drop", "diversity", "disambiguating"):
             if getattr(recipe, key):
@@ -45,32 +50,44 @@ def check_recipe(task: Task, recipe: DataSettings) -> None:
 
 
 def apply_shares(mix: dict[Cell, float], shares: dict[str, float]) -> dict[Cell, float]:
-    families: dict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
+    """Return the mix rescaled so that each path in `shares` has its percentage of its parent.
+
+    `{"decl/right-branching": 10}` makes 10% of the `decl` weight right-branching. The other `decl`
+    cells share the rest in their old proportions, and the total of `decl` does not change. Shorter
+    paths are applied first. This raises if the shares cannot all hold at once.
+    """
+    by_parent: dict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
     for path, percent in shares.items():
         *parent, label = path.split("/")
-        families[tuple(parent)][label] = percent
+        by_parent[tuple(parent)][label] = percent
     mix = dict(mix)
-    for labels in sorted(families, key=lambda labels: (len(labels), labels)):
+    for labels in sorted(by_parent, key=lambda labels: (len(labels), labels)):
         rest = [cell for cell in mix if cell.has(list(labels))]
-        total, left = sum(mix[cell] for cell in rest), 100.0
-        for label, percent in sorted(families[labels].items()):
+        total, percent_left = sum(mix[cell] for cell in rest), 100.0
+        for label, percent in sorted(by_parent[labels].items()):
             chosen = [cell for cell in rest if cell.has([label])]
-            rest, left = [cell for cell in rest if cell not in chosen], left - percent
+            rest, percent_left = (
+                [cell for cell in rest if cell not in chosen],
+                percent_left - percent,
+            )
             if percent and not chosen:
                 path = "/".join([*labels, label])
                 raise HorseshoeError(f"data.shares: the task's mix has no {path} rows to scale.")
             _scale(mix, chosen, total * percent / 100)
-        if left < -1e-9 or (left > 1e-9 and total and not any(mix[cell] for cell in rest)):
+        if percent_left < -1e-9 or (
+            percent_left > 1e-9 and total and not any(mix[cell] for cell in rest)
+        ):
             raise HorseshoeError(
                 f"data.shares: the shares of {'/'.join(labels) or 'all'} rows add up to "
-                f"{100 - left:g}%, and nothing else can make up the difference. Make them 100."
+                f"{100 - percent_left:g}%, and nothing else can make up the difference. Make them "
+                "100."
             )
-        _scale(mix, rest, total * max(left, 0) / 100)
+        _scale(mix, rest, total * max(percent_left, 0) / 100)
     for path, percent in shares.items():
-        labels_of = path.split("/")
+        path_labels = path.split("/")
         part, whole = (
             sum(weight for cell, weight in mix.items() if cell.has(each))
-            for each in (labels_of, labels_of[:-1])
+            for each in (path_labels, path_labels[:-1])
         )
         if not math.isclose(100 * part, percent * whole, abs_tol=1e-9):
             raise HorseshoeError(
@@ -81,7 +98,11 @@ def apply_shares(mix: dict[Cell, float], shares: dict[str, float]) -> dict[Cell,
 
 
 def count_rows(mix: dict[Cell, float], total: int, level: int = 1) -> dict[Cell, int]:
-    """Rounds by marker, then construction, then subtype, so that each level adds up."""
+    """Return a row count for each cell, in proportion to `mix` and with the sum `total`.
+
+    Rounding is done by marker, then by construction, then by subtype, so each level's total is
+    within one row of its share of the level above.
+    """
     if level > len(Cell._fields):
         return dict.fromkeys(mix, total)
     groups: dict[tuple[object, ...], dict[Cell, float]] = defaultdict(dict)
@@ -94,7 +115,7 @@ def count_rows(mix: dict[Cell, float], total: int, level: int = 1) -> dict[Cell,
 
 
 def apportion(weights: Mapping[K, float], total: int) -> dict[K, int]:
-    """Whole shares of `total`, by largest remainder."""
+    """Split `total` into integers in proportion to `weights`, by the largest remainder method."""
     whole = sum(weights.values())
     exact = {key: round(total * weight / whole, 6) for key, weight in weights.items()}
     counts = {key: int(share) for key, share in exact.items()}
@@ -105,6 +126,7 @@ def apportion(weights: Mapping[K, float], total: int) -> dict[K, int]:
 
 
 def _scale(mix: dict[Cell, float], cells: list[Cell], total: float) -> None:
-    now = sum(mix[cell] for cell in cells)
+    """Rescale the weights of `cells` in place, so that they sum to `total`."""
+    current = sum(mix[cell] for cell in cells)
     for cell in cells:
-        mix[cell] *= total / now if now else 0
+        mix[cell] *= total / current if current else 0

@@ -1,4 +1,9 @@
-"""Rules as a notation wrote them, and what every notation shares: weights, links and limits."""
+"""What the readers of all notations share.
+
+A reader turns `Line`s into `Draft`s, which are rules as they were written. A draft may not know yet
+whether a token is a word or a symbol, since that depends on the rest of the file. `build_rules`
+decides that, pairs each source symbol with its partner in the target, and returns the `Rule`s.
+"""
 
 import math
 import re
@@ -11,9 +16,9 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.grammar.rules import Link, Rule, Side
 
 MAX_RULES = 100_000
-MAX_RULE_LENGTH = 100  # words and symbols on one side
+MAX_RULE_LENGTH = 100  # the most words and symbols on one side of a rule
 
-# Typesetting turns the hyphen into dashes and minus signs.
+# Rules copied from a paper may have a dash or a minus sign in place of the arrow's hyphen.
 ARROW = re.compile(
     r"[-\u2013\u2014\u2212]{1,2}[>\u2192]|=>|::=|[\u2192\u21d2\u21a6\u27f6\u27f9\u2794\u279d]"
     r"|\\(?:long)?rightarrow\b|\\to\b"
@@ -29,57 +34,67 @@ _LAST_ARROW = re.compile(rf"(?:{ARROW.pattern})$")
 
 
 class Line(NamedTuple):
+    """One line of a grammar file, with its location for error messages."""
+
     file: str
     number: int
     text: str
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         return f"{self.file}:{self.number}"
 
     def error(self, message: str) -> HorseshoeError:
-        return HorseshoeError(f"{self.place}: {message}")
+        return HorseshoeError(f"{self.location}: {message}")
 
 
 def join_open_lines(lines: list[Line]) -> list[Line]:
-    """A line without an arrow continues a rule that ends with a bar or with its arrow."""
+    """Return the lines with continuations marked or joined.
+
+    A line without an arrow continues the previous rule if that ends with `|` or with its arrow.
+    """
     joined: list[Line] = []
     for line in lines:
-        above = _COMMENT.sub("", joined[-1].text).rstrip() if joined else ""
-        if above.endswith("|") or _LAST_ARROW.search(above[-20:]):
+        previous = _COMMENT.sub("", joined[-1].text).rstrip() if joined else ""
+        if previous.endswith("|") or _LAST_ARROW.search(previous[-20:]):
             if line.text.startswith("|"):
                 raise joined[-1].error(
                     "could end with an empty alternative, or only go on in the next line. Write "
                     "\u03b5 for an empty one, or else remove the | that starts the next line."
                 )
             if not ARROW.search(_COMMENT.sub("", line.text)):
-                if above.endswith("|"):
-                    joined[-1] = joined[-1]._replace(text=above[:-1])
+                if previous.endswith("|"):
+                    joined[-1] = joined[-1]._replace(text=previous[:-1])
                     line = line._replace(text=f"| {line.text}")
                 else:
-                    line = joined.pop()._replace(text=f"{above} {line.text}")
+                    line = joined.pop()._replace(text=f"{previous} {line.text}")
         joined.append(line)
     return joined
 
 
 class Symbol(NamedTuple):
-    """A nonterminal. Without a label, it is linked by its name and order of occurrence."""
+    """A token that is known to be a nonterminal. `label` is its link number, as in `Noun{1}`.
+
+    Without a label, the nth occurrence of a name in the source pairs with the nth in the target.
+    """
 
     name: str
     label: str | None = None
 
 
 class Bare(NamedTuple):
-    """A token that is a symbol if it has rules, and otherwise a word."""
+    """An unquoted token, which is a symbol if it has rules and otherwise a word."""
 
     text: str
-    written: str | None = None  # as it stood before its variables were given values
+    written: str | None = None  # its text before feature variables were substituted, if it had any
 
 
 Token = str | Symbol | Bare
 
 
 class Draft(NamedTuple):
+    """A rule as it was written. A plain string among its tokens is known to be a word."""
+
     line: Line
     left: str
     source: list[Token]
@@ -88,7 +103,7 @@ class Draft(NamedTuple):
 
 
 def read_weight(text: str, line: Line) -> float:
-    """A positive number, also with a decimal comma or as a fraction."""
+    """Return a rule's weight, which must be positive. `0.5`, `0,5` and `1/2` are all accepted."""
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise line.error(
             f"the comma in the weight {text} could mark decimals or thousands. Write "
@@ -96,8 +111,8 @@ def read_weight(text: str, line: Line) -> float:
         )
     weight = math.nan
     if NUMBER.fullmatch(text):
-        above, _, below = text.replace(",", ".").partition("/")
-        weight = float(above) / (float(below or 1) or math.nan)
+        numerator, _, denominator = text.replace(",", ".").partition("/")
+        weight = float(numerator) / (float(denominator or 1) or math.nan)
     if not 0 < weight < math.inf:
         raise line.error(
             f"the weight '{text:.40}' is not a positive, finite number. Give one such as 2 or "
@@ -107,7 +122,7 @@ def read_weight(text: str, line: Line) -> float:
 
 
 def collect(drafts: Iterable[Draft]) -> list[Draft]:
-    """All of `drafts`, stopping at the first that passes a limit."""
+    """Return the drafts as a list, and raise as soon as there are too many or one is too long."""
     kept: list[Draft] = []
     for draft in drafts:
         if len(kept) == MAX_RULES:
@@ -122,12 +137,12 @@ def collect(drafts: Iterable[Draft]) -> list[Draft]:
 
 
 def build_rules(drafts: list[Draft]) -> tuple[Rule, ...]:
-    """Rules in order of first appearance. A repeated rule adds its weight to the first."""
+    """Return the rules in order of first appearance. The weights of repeated rules are added."""
     symbols = {draft.left for draft in drafts}
     rules: dict[tuple[str, Side, Side], Rule] = {}
     totals: dict[str, float] = {}
     for draft in drafts:
-        rule = _link(draft, symbols)
+        rule = _link_sides(draft, symbols)
         totals[rule.left] = totals.get(rule.left, 0) + rule.weight
         if totals[rule.left] == math.inf:
             raise draft.line.error(f"the weights of {rule.left} overflow. Scale them down.")
@@ -137,8 +152,9 @@ def build_rules(drafts: list[Draft]) -> tuple[Rule, ...]:
     return tuple(rules.values())
 
 
-def _link(draft: Draft, symbols: set[str]) -> Rule:
-    source, target = (_label(side, symbols) for side in (draft.source, draft.target))
+def _link_sides(draft: Draft, symbols: set[str]) -> Rule:
+    """Return the draft as a `Rule`. Each symbol must have one partner on the other side."""
+    source, target = (_label_symbols(side, symbols) for side in (draft.source, draft.target))
     links = [[item for item in side if isinstance(item, Symbol)] for side in (source, target)]
     for found, side in zip(links, ("source", "target"), strict=True):
         if len({link.label for link in found}) < len(found):
@@ -161,7 +177,10 @@ def _link(draft: Draft, symbols: set[str]) -> Rule:
     return Rule(draft.left, sides[0], sides[1], draft.weight, draft.line.number)
 
 
-def _label(side: list[Token], symbols: set[str]) -> list[str | Symbol]:
+def _label_symbols(side: list[Token], symbols: set[str]) -> list[str | Symbol]:
+    """Return the side with each bare token resolved to a word or a symbol, and each symbol
+    labelled.
+    """
     items: list[str | Symbol] = []
     seen: dict[str, int] = {}
     for token in side:

@@ -1,4 +1,4 @@
-"""Hiero's rules: `[X] ||| [X,1] de [X,2] ||| [X,2] of [X,1] ||| features`."""
+"""Hiero's notation: `[X] ||| [X,1] de [X,2] ||| [X,2] of [X,1] ||| features`."""
 
 import re
 from collections.abc import Iterator
@@ -13,11 +13,17 @@ _WEIGHT = re.compile(rf"(?:(?i:weight|prob|p)=)?(?P<number>{NUMBER.pattern}|nan|
 
 
 def is_hiero(line: Line) -> bool:
+    """Return whether a file's first rule is in this notation."""
     return bool(re.match(r"[^\s>|]*+\s*+\|\|\|", line.text)) or line.text.count(" ||| ") > 1
 
 
 def read_hiero(lines: list[Line], unknown_weights: list[str]) -> Iterator[Draft]:
-    """One positive number a rule is its weight. Scores mean nothing without their decoder."""
+    """Yield the rules, with the fourth field as the weight if that is always one positive number.
+
+    Anything else in that field is a machine-translation decoder's scores, which are not sampling
+    weights. All rules then get weight 1, and if the scores differ, `unknown_weights` gains an
+    error.
+    """
     table = [[field.strip() for field in line.text.split("|||")] + [""] for line in lines]
     features = [fields[3] if len(fields) > 3 else "" for fields in table]
     scored = (
@@ -27,7 +33,7 @@ def read_hiero(lines: list[Line], unknown_weights: list[str]) -> Iterator[Draft]
     weighted = first_scored is None
     if first_scored and len(set(features)) > 1:
         unknown_weights.append(
-            f"{first_scored.place}: has a decoder's scores, which do not say how often to draw "
+            f"{first_scored.location}: has a decoder's scores, which do not say how often to draw "
             "each rule. Give each rule one positive number as its weight, or for equal weights "
             "delete every rule's numbers."
         )
@@ -42,13 +48,13 @@ def read_hiero(lines: list[Line], unknown_weights: list[str]) -> Iterator[Draft]
                 raise line.error(
                     f"`{token:.40}` holds the symbol {inner[0]}. Put spaces around it."
                 )
-        source = _side(fields[1], {}, line)
+        source = _read_side(fields[1], {}, line)
         if _NUMBERED.search(fields[2]) and not _NUMBERED.search(fields[1]):
             source = _number_symbols(source)
         names = {item.label: item.name for item in source if isinstance(item, Symbol)}
         number = _WEIGHT.fullmatch(feature) if weighted else None
         weight = read_weight(number["number"], line) if number else 1.0
-        yield Draft(line, left["name"], source, _side(fields[2], names, line), weight)
+        yield Draft(line, left["name"], source, _read_side(fields[2], names, line), weight)
 
 
 def _is_weight(feature: str) -> bool:
@@ -57,15 +63,18 @@ def _is_weight(feature: str) -> bool:
 
 
 def _number_symbols(side: list[Token]) -> list[Token]:
-    """Where only the target has numbers, they count the source's symbols from the left."""
+    """Number the symbols from the left, for a rule in which only the target has link numbers."""
     numbers = count(1)
     return [
         Symbol(item.name, str(next(numbers))) if isinstance(item, Symbol) else item for item in side
     ]
 
 
-def _side(text: str, names: dict[str | None, str], line: Line) -> list[Token]:
-    """`names` gives the source's symbols by link, since a target may write `[1]` for `[X,1]`."""
+def _read_side(text: str, names: dict[str | None, str], line: Line) -> list[Token]:
+    """Return the tokens of one side of a rule.
+
+    `names` maps link numbers to the source's symbols, since a target may write `[1]` for `[X,1]`.
+    """
     items: list[Token] = []
     for token in text.split():
         if symbol := _SYMBOL.fullmatch(token):

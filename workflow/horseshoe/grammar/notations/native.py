@@ -1,4 +1,12 @@
-"""Horseshoe's own notation, `Left -> source // target [weight] | ...`, also as papers print it."""
+"""Horseshoe's own notation, `Left -> source // target [weight] | ...`.
+
+The same reader takes plain BNF and rules copied from a paper, with their typeset arrows, subscripts
+and line numbers. Text that could be misread, such as EBNF's operators, is an error.
+
+*Features* abbreviate agreement. After `%feature number = sg pl`, the rule `S -> Noun_$number
+Verb_$number` stands for two rules, one for each value. `$number2` is a second, independent variable
+over the same values.
+"""
 
 import math
 import re
@@ -20,7 +28,7 @@ from horseshoe.grammar.notations.draft import (
     read_weight,
 )
 
-Alternative = list[re.Match[str]]  # its tokens
+Alternative = list[re.Match[str]]  # the tokens between two bars
 
 ROUNDED_PROBABILITIES = 0.02  # how far from 1 the sum of rounded probabilities may lie
 QUOTES = [('"', '"'), ("'", "'"), ("\u201c", "\u201d"), ("\u2018", "\u2019")]
@@ -50,22 +58,23 @@ _PROBABILITY = re.compile(r"[01]?\.[0-9]+|[01]")
 _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
 
 
-Features = dict[str, list[str]]  # values, by the feature's name
-Binding = dict[str, str]  # a value, by the variable as it is written
+Features = dict[str, list[str]]  # the values of each feature
+Binding = dict[str, str]  # the value of each variable, such as {"$number": "sg"}
 
-# A name has no digits or underscores, so that `Det_$case_$number2` needs no brackets.
-_NAME = r"[^\W\d_]+"
-_VARIABLE = re.compile(rf"\$(?P<feature>{_NAME})\d*")
+# A feature's name has no digits or underscores, so `Det_$case_$number2` needs no brackets.
+_FEATURE_NAME = r"[^\W\d_]+"
+_VARIABLE = re.compile(rf"\$(?P<feature>{_FEATURE_NAME})\d*")
 _VALUE = r"[\w'\u2019+-]+"
-_DECLARATION = re.compile(rf"\$?({_NAME})\s*[=:]((?:[\s,|]*+(?>{_VALUE}))+)[\s,]*")
+_DECLARATION = re.compile(rf"\$?({_FEATURE_NAME})\s*[=:]((?:[\s,|]*+(?>{_VALUE}))+)[\s,]*")
 
 
 def read_native(lines: list[Line], features: Features) -> Iterator[Draft]:
+    """Yield a draft for each alternative of each rule, and for each value of its variables."""
     written = _split_at_arrows(lines)
     bracketed = {left for _, left, _ in written if BNF_SYMBOL.fullmatch(left)}
     rules: list[tuple[Line, str, list[Alternative], Binding]] = []
     for line, left, right in written:
-        options = _alternatives(_spaced(right, bracketed) if bracketed else right)
+        options = _alternatives(_add_bnf_spaces(right, bracketed) if bracketed else right)
         _refuse_groups(line, options)
         for binding in bindings([left], features, {}, line):
             if len(rules) == MAX_RULES:
@@ -73,15 +82,16 @@ def read_native(lines: list[Line], features: Features) -> Iterator[Draft]:
             rules.append((line, substitute(left, binding), options, binding))
     symbols = {left for _, left, _, _ in rules}
     _refuse_bare_probabilities([(line, left, options) for line, left, options, _ in rules])
-    _refuse_operators([(line, options) for line, _, options, _ in rules])
+    _refuse_ebnf_operators([(line, options) for line, _, options, _ in rules])
     for line, left, options, bound in rules:
         for option in options:
             unquoted = (token[0] for token in option if token.lastgroup != "quoted")
             for binding in bindings(unquoted, features, bound, line):
-                yield _draft(line, left, option, symbols, binding)
+                yield _read_alternative(line, left, option, symbols, binding)
 
 
 def _alternatives(right: str) -> list[Alternative]:
+    """Tokenise the right side of a rule, and split it at the bars."""
     options: list[Alternative] = [[]]
     for token in _TOKEN.finditer(right):
         if token.lastgroup == "bar":
@@ -91,8 +101,8 @@ def _alternatives(right: str) -> list[Alternative]:
     return options
 
 
-def _spaced(right: str, symbols: set[str]) -> str:
-    """`<a><b>` as `<a> <b>`, and `a<S>"+"` as `a <S> "+"`."""
+def _add_bnf_spaces(right: str, symbols: set[str]) -> str:
+    """Put spaces around BNF symbols: `<a><b>` becomes `<a> <b>`, and `a<S>"+"` `a <S> "+"`."""
 
     def split(text: re.Match[str]) -> str:
         pieces = _BNF_PIECE.findall(text[0])
@@ -103,7 +113,7 @@ def _spaced(right: str, symbols: set[str]) -> str:
 
 
 def _refuse_groups(line: Line, options: list[Alternative]) -> None:
-    """In `a ( b | c )`, the bar would part the whole rule."""
+    """Raise on `a ( b | c )`, where the bar would split the whole rule and not just the group."""
     is_open = False
     for option in options:
         bare = "".join(token[0] for token in option if token.lastgroup == "bare")
@@ -116,8 +126,8 @@ def _refuse_groups(line: Line, options: list[Alternative]) -> None:
         is_open |= depth > 0 and len(option) > 1
 
 
-def _refuse_operators(rules: list[tuple[Line, list[Alternative]]]) -> None:
-    """In a BNF grammar that quotes its words, a bare mark is one of EBNF's."""
+def _refuse_ebnf_operators(rules: list[tuple[Line, list[Alternative]]]) -> None:
+    """Raise on an unquoted `*`, `[` or the like, in a BNF grammar that quotes its words."""
     if "::=" not in rules[0][0].text:
         return
     tokens = [(line, token) for line, options in rules for option in options for token in option]
@@ -131,7 +141,7 @@ def _refuse_operators(rules: list[tuple[Line, list[Alternative]]]) -> None:
 
 
 def _refuse_bare_probabilities(rules: list[tuple[Line, str, list[Alternative]]]) -> None:
-    """Decimals that end all the rules of a symbol, and add up to 1, are not words."""
+    """Raise if all the rules of a symbol end with decimals that sum to 1, but have no brackets."""
     ends: dict[str, list[tuple[Line, str]]] = {}
     for line, left, options in rules:
         for option in options:
@@ -148,6 +158,7 @@ def _refuse_bare_probabilities(rules: list[tuple[Line, str, list[Alternative]]])
 
 
 def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
+    """Return (line, left side, right side) for each line. A leading `|` repeats the left side."""
     rules: list[tuple[Line, str, str]] = []
     numbered: list[tuple[Line, int]] = []
     for line in lines:
@@ -172,7 +183,8 @@ def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
         if head["number"]:
             numbered.append((line, int(head["number"].strip("().:"))))
         rules.append((line, head["left"], line.text[arrow.end() :]))
-    # A paper's line numbers come along when its rules are copied; weights do not count upwards.
+    # Rules copied from a paper may bring its line numbers along. Three or more consecutive numbers
+    # are taken to be those. Anything else could be a misplaced weight.
     counts_up = all(after == before + 1 for (_, before), (_, after) in pairwise(numbered))
     if numbered and (len(numbered) < 3 or not counts_up):
         raise numbered[0][0].error(
@@ -182,9 +194,10 @@ def _split_at_arrows(lines: list[Line]) -> list[tuple[Line, str, str]]:
     return rules
 
 
-def _draft(
+def _read_alternative(
     line: Line, left: str, tokens: Alternative, symbols: set[str], binding: Binding
 ) -> Draft:
+    """Return one alternative as a draft. Without `//`, its target is the same as its source."""
     weight = 1.0
     if tokens and tokens[-1].lastgroup == "weight" and not tokens[-1][0][1:-1].isupper():
         weight = read_weight(tokens[-1][0][1:-1].strip(), line)
@@ -195,14 +208,15 @@ def _draft(
     for token in tokens:
         if token.lastgroup == "slashes":
             sides.append([])
-        elif token[0] not in EMPTY and (item := _item(token, symbols, binding, line)):
+        elif token[0] not in EMPTY and (item := _read_token(token, symbols, binding, line)):
             sides[-1].append(item)
     if len(sides) > 2:
         raise line.error("more than one // in a rule. Separate alternatives with |.")
     return Draft(line, left, sides[0], sides[-1], weight)
 
 
-def _item(token: re.Match[str], symbols: set[str], binding: Binding, line: Line) -> Token:
+def _read_token(token: re.Match[str], symbols: set[str], binding: Binding, line: Line) -> Token:
+    """Return a token as a word, a linked symbol or a bare token, and raise if it is malformed."""
     if token.lastgroup == "quoted":
         return token[0][1:-1]
     text = substitute(token[0], binding)
@@ -228,8 +242,8 @@ def _item(token: re.Match[str], symbols: set[str], binding: Binding, line: Line)
     raise line.error(f"`{text:.40}` {problem}. If it is a word, put it in quotes.")
 
 
-def declare(features: Features, line: Line) -> None:
-    """Add the feature that `line`, the text after `%feature`, declares."""
+def declare_feature(features: Features, line: Line) -> None:
+    """Add a feature to `features`. `line` holds the text that follows `%feature`."""
     declared = _DECLARATION.fullmatch(line.text)
     if not declared:
         raise line.error(
@@ -246,9 +260,9 @@ def declare(features: Features, line: Line) -> None:
 def bindings(
     texts: Iterable[str], features: Features, bound: Binding, line: Line
 ) -> Iterator[Binding]:
-    """Every way to extend `bound` to the variables in `texts`. The first varies slowest."""
+    """Yield every way to extend `bound` with values for the other variables in `texts`."""
     free = {}
-    # In a grammar without features, a dollar sign is a letter like any other.
+    # In a grammar without features, a dollar sign is an ordinary character.
     for variable in _VARIABLE.finditer(" ".join(texts) if features else ""):
         if variable["feature"] not in features:
             raise line.error(
@@ -267,4 +281,5 @@ def bindings(
 
 
 def substitute(text: str, binding: Binding) -> str:
+    """Return `text` with each variable replaced by its value."""
     return _VARIABLE.sub(lambda variable: binding[variable[0]], text) if binding else text

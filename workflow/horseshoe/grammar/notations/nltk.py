@@ -1,4 +1,4 @@
-"""NLTK's CFG and PCFG text, in which every word is quoted and every bare token is a symbol."""
+"""NLTK's CFG and PCFG notation, in which words are quoted and all other tokens are symbols."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,10 @@ _TOKEN = re.compile(
 
 
 def is_nltk(lines: list[Line]) -> bool:
-    """Horseshoe's notation has the same arrows, so the test is whether quoting is the habit."""
+    """Return whether the rules are in this notation.
+
+    Horseshoe's notation has the same arrows, so the test is whether most words are quoted.
+    """
     if lines[0].text.startswith("<"):
         return False  # BNF
     quoted: set[str] = set()
@@ -45,16 +48,17 @@ def is_nltk(lines: list[Line]) -> bool:
 
 
 def read_nltk(lines: list[Line], warnings: list[str]) -> Iterator[Draft]:
+    """Yield the rules. One with probability 0 is skipped, and noted in `warnings`."""
     for draft in _drafts(lines):
         if draft.weight:
             yield draft
         else:
-            warnings.append(f"{draft.line.place}: a rule of probability 0 was left out.")
+            warnings.append(f"{draft.line.location}: a rule of probability 0 was left out.")
 
 
 def _drafts(lines: list[Line]) -> Iterator[Draft]:
     left = ""
-    for line in _joined(lines):
+    for line in _join_continued_lines(lines):
         head = _LEFT.match(line.text)
         if not head or not (left := head["left"] or left):
             raise line.error(f"expected a rule such as `NP -> Det 'word' | Name`. {NOTATIONS}")
@@ -82,8 +86,8 @@ def _drafts(lines: list[Line]) -> Iterator[Draft]:
         yield Draft(line, left, right, right, 1.0 if weight is None else weight)
 
 
-def _joined(lines: list[Line]) -> Iterator[Line]:
-    """A line that ends with a backslash continues on the next."""
+def _join_continued_lines(lines: list[Line]) -> Iterator[Line]:
+    """Join each line that ends with a backslash to the next one."""
     parts: list[Line] = []
     for line in lines:
         parts.append(line)

@@ -1,4 +1,4 @@
-"""From text to a grammar, in whichever notation the text is written."""
+"""Reading a grammar's text: its comments and directives, and which notation its rules are in."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from horseshoe.grammar.notations.draft import (
     collect,
     join_open_lines,
 )
-from horseshoe.grammar.notations.native import Features, declare
+from horseshoe.grammar.notations.native import Features, declare_feature
 from horseshoe.grammar.rules import Grammar
 
 MAX_LINE_LENGTH = 1_000_000  # characters
@@ -28,26 +28,27 @@ _FEATURE_STRUCTURE = re.compile(r"[\w/-]+\[(?:\w+ *=|[-+][A-Za-z])")
 
 @dataclass
 class Directives:
-    """What the lines that start with % declare."""
+    """The declarations on the lines that start with `%`."""
 
-    start: Line | None = None  # its text is the symbol
+    start: Line | None = None  # the %start line, with only the symbol as its text
     features: Features = field(default_factory=dict)
-    words: set[str] = field(default_factory=set)  # meant as words, though they look like symbols
+    # tokens that are words, though they look like symbols
+    words: set[str] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)  # symbols that are unreachable on purpose
 
 
 class GrammarFile(NamedTuple):
-    """A grammar as it was written, which may have faults that bar its use."""
+    """A grammar that has not been validated yet, with the details of how it was written."""
 
     grammar: Grammar
     notation: str
     drafts: list[Draft]
     directives: Directives
-    warnings: list[str]  # what was left out
-    unknown_weights: list[str]  # faults that bar sampling, but not parsing
+    warnings: list[str]  # about parts of the file that were ignored
+    unknown_weights: list[str]  # errors that prevent sampling, but not parsing
 
     def bare_words(self) -> Iterator[tuple[Bare, Draft]]:
-        """The tokens that are words only because no rule defines them."""
+        """Yield each token that is a word only because no rule defines it, with its draft."""
         settled = self.grammar.by_left.keys() | self.directives.words
         for draft in self.drafts:
             for token in draft.source + draft.target:
@@ -56,7 +57,10 @@ class GrammarFile(NamedTuple):
 
 
 def read_rules(text: str, name: str) -> GrammarFile:
-    """Refuses only what cannot be read as rules."""
+    """Read a grammar in any supported notation. `name` is what messages call the file.
+
+    This raises on syntax errors only. `load_grammar` also validates the result.
+    """
     lines, directives = _rule_lines(text, name)
     start, features = directives.start, directives.features
     if not lines:
@@ -87,6 +91,7 @@ def read_rules(text: str, name: str) -> GrammarFile:
 
 
 def _rule_lines(text: str, name: str) -> tuple[list[Line], Directives]:
+    """Split the text into the lines that hold rules and the directives, and drop the comments."""
     lines: list[Line] = []
     directives = Directives()
     for number, written in enumerate(text.split("\n"), 1):
@@ -107,7 +112,7 @@ def _rule_lines(text: str, name: str) -> tuple[list[Line], Directives]:
 def _read_directive(line: Line, directives: Directives) -> None:
     kind, *values = line.text[1:].split("#")[0].split() or [""]
     if kind == "feature":
-        declare(directives.features, line._replace(text=" ".join(values)))
+        declare_feature(directives.features, line._replace(text=" ".join(values)))
     elif kind == "words":
         directives.words.update(values)
     elif kind == "unused":
