@@ -16,9 +16,7 @@ from horseshoe.data.tasks.task import Task
 
 UNSCORED = -1  # the value of `scored` in a row that is only trained on
 
-
 TASK_LABELS = ("construction", "subtype")  # the label columns that every such dataset has
-
 
 SPACE = "␣"  # the token for a space, under `data.tokens: characters`
 

@@ -142,10 +142,8 @@ def _across_pairs(
             starts = length - width + 1
             for first_width in range(1, width):
                 second_width = width - first_width
-                first_stride, second_stride = (
-                    (starts + second_width) * lanes,
-                    (starts + first_width) * lanes,
-                )
+                first_stride = (starts + second_width) * lanes
+                second_stride = (starts + first_width) * lanes
                 for rule in range(len(binary)):
                     out = offsets[width] + binary[rule, 0] * blocks[width]
                     first_child = offsets[first_width] + binary[rule, 1] * blocks[first_width]
@@ -215,10 +213,8 @@ def _across_starts(
             starts = length - width + 1
             for first_width in range(1, width):
                 second_width = width - first_width
-                first_stride, second_stride = (
-                    (starts + second_width) * lanes,
-                    (starts + first_width) * lanes,
-                )
+                first_stride = (starts + second_width) * lanes
+                second_stride = (starts + first_width) * lanes
                 for rule in range(len(binary)):
                     out = offsets[width] + binary[rule, 0] * blocks[width]
                     first_child = offsets[first_width] + binary[rule, 1] * blocks[first_width]

@@ -26,7 +26,6 @@ SAMPLES_SHOWN = 5
 WORDS_SHOWN = 40  # longer pairs are shown only if there are no others
 MAX_EFFORT = 1_000_000  # sampling stops early once it has applied this many rules
 
-
 MAX_RECURSIVE_SYMBOLS = 1_000  # in one recursive group; each Newton step is cubic in this
 MAX_NEWTON_STEPS = 60
 # Probabilities above this are rounded to 1. In a critical grammar such as `S -> S S | a`, Newton's

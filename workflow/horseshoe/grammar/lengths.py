@@ -23,7 +23,6 @@ from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Link, Pair, Sentence
 
 BATCH = 1_024  # pairs drawn in one call of the compiled code
 
-
 MAX_NODES = 20 * MAX_LENGTH  # the most nodes in one derivation
 MAX_FAILURES = 1_000  # sampling gives up after this many oversized derivations in a row
 

@@ -25,7 +25,6 @@ from horseshoe.grammar.rules import MAX_LENGTH, Grammar, Rule
 MAX_NESTING = 100  # the longest chain of symbols that cover the same source words
 MAX_EMPTY_RULES = 1_000  # the most rules in a derivation of an empty source
 
-
 MAX_COMPARISONS = 20_000_000  # the search for typos stops after comparing this many pairs of names
 # Some published .gr grammars use tags such as N1 and AUX2 as words. If at least this many
 # capitalised words resemble no symbol, they are taken to be such tags and not typos.

@@ -20,7 +20,6 @@ from horseshoe.grammar.rules import Grammar, Pair, Sentence
 REFERENCE_PAIRS = 1_000  # the number of positives whose token frequencies random strings imitate
 MAX_DRAWS_PER_ROW = 1_000  # a length is exhausted once a new row takes more draws than this
 
-
 # The most swaps tried on one positive. Many can be needed: at length 100, five in six swaps in the
 # grammar G are still grammatical.
 MAX_SWAPS = 24
@@ -76,10 +75,9 @@ class SplitSampler:
         # If rows are still missing at the end, another pass goes over the unexhausted lengths.
         while True:
             open_lengths = {
-                r: [n for n, s in buckets[r].items() if not s.exhausted] for r in requests
-            }
-            open_lengths = {
-                request: lengths for request, lengths in open_lengths.items() if missing[request]
+                request: [n for n, bucket in buckets[request].items() if not bucket.exhausted]
+                for request in requests
+                if missing[request]
             }
             if not any(open_lengths.values()):
                 return {request: list(found.values()) for request, found in buckets.items()}
@@ -90,9 +88,8 @@ class SplitSampler:
                 for bucket in active:
                     lengths_left = sum(n >= length for n in open_lengths[bucket.request])
                     # Round at random, so that a few rows are spread over many lengths without bias.
-                    extra = (
-                        missing[bucket.request] + int(self._generator.integers(lengths_left))
-                    ) // lengths_left
+                    rounding = int(self._generator.integers(lengths_left))
+                    extra = (missing[bucket.request] + rounding) // lengths_left
                     bucket.quota += extra
                     missing[bucket.request] -= extra
                 self._fill_length(length, active)
@@ -120,9 +117,8 @@ class SplitSampler:
             return
         if self._anti is None:
             reference_pairs = self._sampler.sample(length, REFERENCE_PAIRS, self._generator)
-            self._collect(
-                length, wanted, False, random_strings(reference_pairs, self._generator), True
-            )
+            draws = random_strings(reference_pairs, self._generator)
+            self._collect(length, wanted, label=False, draws=draws, endless=True)
         elif self._anti.log_derivations(length) > -np.inf:
             self._collect(length, wanted, False, *self._draws(self._anti, length, wanted))
         for bucket in wanted:

@@ -27,7 +27,6 @@ Label = Annotated[str, Field(pattern=r"^[^/]+$")]  # a slash separates labels in
 RivalName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # used in a column's name
 OUTCOMES = ("hierarchical", "uncommitted")  # a run's outcome is one of these, or a rival's name
 
-
 BUILTIN = Path(__file__).parent
 
 

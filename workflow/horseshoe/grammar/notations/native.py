@@ -57,7 +57,6 @@ _RUN_OF_TEXT = re.compile(r"//|(?:(?!//|\[[-+.\d])[^\s|])+")
 _PROBABILITY = re.compile(r"[01]?\.[0-9]+|[01]")
 _SUBSCRIPTS = "".join(map(chr, range(0x2080, 0x208A)))
 
-
 Features = dict[str, list[str]]  # the values of each feature
 Binding = dict[str, str]  # the value of each variable, such as {"$number": "sg"}
 
