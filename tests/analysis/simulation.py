@@ -227,7 +227,7 @@ def maurer_pontil(values, tail=TAIL):
 
 
 def bonett_wright(first, second):
-    rho = statistics._spearman(first, second).clip(-0.999999, 0.999999)
+    rho = statistics.spearman(first, second).clip(-0.999999, 0.999999)
     reach = 1.96 * np.sqrt((1 + rho**2 / 2) / max(first.shape[-1] - 3, 1e-9))
     return np.tanh(np.arctanh(rho) - reach), np.tanh(np.arctanh(rho) + reach)
 

@@ -210,7 +210,7 @@ def test_fork_statistics_are_withheld_if_too_many_copies_did_not_learn():
     assert np.isnan([claim.value, step.gain, step.copy_accuracy, step.copy_spread]).all()
     assert "8 copies did not learn" in claim.note and "withheld" in claim.note
     drawn = figures.fork_curves(tables)
-    assert "copy that did not learn the task" in drawn.key
+    assert "copy that did not learn the task" in drawn.legend
     assert sum(each.get_linestyle() == ":" for each in drawn.axes[0].lines) == 1
 
 

@@ -88,7 +88,7 @@ def test_it_changes_no_statistic_of_the_runs_that_learned():
     trends = [plot.data.query("layer == 'trend'").total_variation.to_list() for plot in plots]
     assert trends[0] and trends[0] == pytest.approx(trends[1], abs=0.01)
     assert (plots[0].data.layer == "run").sum() == 21 and "3 of 21 runs" in plots[0].caption
-    assert "did not learn the task (3)" in plots[0].key
+    assert "did not learn the task (3)" in plots[0].legend
     median = figures.accuracy(mixed).axes[0].collections[3].get_segments()[0][0, 1]
     assert median == np.median(ends) / 20
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from horseshoe.analysis.measures.classification import (
+from horseshoe.analysis.measures.acceptance import (
     breaking_length,
     failure_mode,
     paired_bootstrap,

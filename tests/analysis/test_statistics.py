@@ -61,7 +61,7 @@ def test_many_runs_give_the_usual_intervals():
 def test_both_ways_to_rank_agree(monkeypatch):
     first, second = np.random.default_rng(0).integers(5, size=(2, 30)).astype(float)
     by_pairs = statistics.correlation(first, second)
-    monkeypatch.setattr(statistics, "MOST_FOR_SQUARES", 0)
+    monkeypatch.setattr(statistics, "MOST_FOR_QUADRATIC", 0)
     assert statistics.correlation(first, second) == pytest.approx(by_pairs)
 
 

@@ -19,7 +19,7 @@ from horseshoe.analysis.measures.stability import mark_stable, total_variation
 from horseshoe.analysis.settings import ALL_FIGURES, Condition, Study, default_figures
 from horseshoe.analysis.tables import study_table
 from horseshoe.figures.smoother import smooth
-from horseshoe.figures.study import FIGURES, STYLE, draw_figures
+from horseshoe.figures.study import STYLE, draw_figures
 
 RELEASED = Path(__file__).parents[1] / "release" / "project" / "results"
 MIX = "data.shares.decl/right-branching"
@@ -257,8 +257,7 @@ def test_a_matplotlibrc_restyles_a_figure(tmp_path):
 
 
 def test_every_named_figure_exists_and_drawing_loads_no_other_large_library():
-    assert set(FIGURES) == ALL_FIGURES
-    code = (
-        "import sys, horseshoe.figures.study; print({'scipy', 'torch', 'seaborn'} & {*sys.modules})"
-    )
+    assert {getattr(figures, name).__name__ for name in figures.__all__} == ALL_FIGURES
+    large = {"scipy.stats", "scipy.special", "sklearn", "torch", "seaborn"}
+    code = f"import sys, horseshoe.figures.study; print({large} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -9,7 +9,7 @@ from typing import Any
 
 __version__ = "0.3.0"
 
-_HOMES = {
+_MODULES = {  # where each public name is defined
     "HorseshoeError": "errors",
     "load_grammar": "grammar.api",
     "load_model": "evaluation.trained",
@@ -19,19 +19,40 @@ _HOMES = {
     "commit_step": "analysis.measures.outcomes",
     "tree_distance": "analysis.measures.distance",
 }
-__all__ = ["workflow_file", *_HOMES]
+__all__ = ["workflow_file", *_MODULES]
 
 
 def workflow_file() -> str:
-    """The path of the rules, for a Snakefile to include."""
+    """Returns the path of Horseshoe's Snakemake rules, for a Snakefile to include.
+
+    Returns
+    -------
+    str
+        The path of `all.smk`, in the installed package or in the checkout.
+
+    Examples
+    --------
+    In a Snakefile::
+
+        from horseshoe import workflow_file
+
+        configfile: "config.yaml"
+
+        include: workflow_file()
+
+        rule all:
+            input: jobs.targets
+    """
     package = Path(__file__).parent
+    # A wheel has the rules inside the package, and a checkout has them beside it.
     root = package / "project" if (package / "project").is_dir() else package.parents[1]
     return str(root / "workflow" / "rules" / "all.smk")
 
 
 def __getattr__(name: str) -> Any:
+    """Imports a public name when it is first used."""
     if name == "figures":
         return import_module("horseshoe.figures")
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'horseshoe' has no attribute '{name}'")
-    return getattr(import_module(f"horseshoe.{_HOMES[name]}"), name)
+    return getattr(import_module(f"horseshoe.{_MODULES[name]}"), name)

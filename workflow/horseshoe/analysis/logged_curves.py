@@ -1,12 +1,14 @@
-"""Imported curves as the tables of a study with one condition."""
+"""The analysis behind `horseshoe curves`: accuracy curves that were logged by other programs.
+
+They become the tables of a study with one condition, so that the usual figures can draw them.
+"""
 
 import math
 
 import numpy as np
 import pandas as pd
 
-from horseshoe.analysis.measures.learning import NOT_LEARNED
-from horseshoe.analysis.measures.outcomes import measure_curve
+from horseshoe.analysis.measures.outcomes import NOT_LEARNED, measure_curve
 from horseshoe.analysis.measures.stability import Curve, mark_stable, measure_variations
 from horseshoe.analysis.settings import STABILITY_FROM, Condition, Study
 from horseshoe.analysis.tables import Tables, study_table
@@ -17,25 +19,28 @@ MAX_POINTS_DRAWN = 50_000
 
 
 def learned_runs(curves: pd.DataFrame, validation: pd.DataFrame, least: float) -> set[str]:
-    """The runs whose last validation accuracy is at least `least`."""
+    """Returns the names of the runs whose last validation accuracy is at least `least`.
+
+    Refuses validation curves that are missing, that stop early, or that only repeat `curves`.
+    """
     name = validation["eval_set"].iloc[0]
     if validation["accuracy"].equals(curves["accuracy"]):
         raise HorseshoeError(
             f"--validation {name} reads the same values as --metric. Give a file that has both "
             "accuracies under their names, as in `run,step,ood,validation`."
         )
-    checks = {points["run"].iloc[0]: points for points in by_run(validation)}
+    validation_of = {points["run"].iloc[0]: points for points in by_run(validation)}
     for points in by_run(curves):
         run, end = points["run"].iloc[0], points["step"].iloc[-1]
-        if run not in checks:
+        if run not in validation_of:
             raise HorseshoeError(f"The run '{run}' has no '{name}'. Add it, or remove the run.")
-        steps = checks[run]["step"].to_numpy()
+        steps = validation_of[run]["step"].to_numpy()
         if end > steps[-1] and end - steps[-1] >= np.diff(steps, prepend=0).max():
             raise HorseshoeError(
                 f"The run '{run}' goes on to step {end:,}, but its '{name}' ends at step "
                 f"{steps[-1]:,}. Give its value at the end, which is 0 if the run blew up."
             )
-    return {run for run, points in checks.items() if points["accuracy"].iloc[-1] >= least}
+    return {run for run, points in validation_of.items() if points["accuracy"].iloc[-1] >= least}
 
 
 def analyse_curves(
@@ -44,14 +49,19 @@ def analyse_curves(
     stability_from: float = STABILITY_FROM,
     learned: set[str] | None = None,
 ) -> Tables:
-    """`curves` is as `read_curves` gives it. `learned` names the runs that learned, if known."""
+    """Returns the tables `runs`, `curves`, `study` and `notes` for curves from `read_curves`.
+
+    `learned` names the runs that learned their task. If it is None, all are assumed to have.
+    """
     metric, parts = curves["eval_set"].iloc[0], by_run(curves)
-    each = [Curve(points["step"].to_numpy(), points["accuracy"].to_numpy()) for points in parts]
+    run_curves = [
+        Curve(points["step"].to_numpy(), points["accuracy"].to_numpy()) for points in parts
+    ]
     runs = pd.DataFrame(
         {"run": points["run"].iloc[0], "eval_set": metric} | measure_curve(*curve)
-        for points, curve in zip(parts, each, strict=True)
+        for points, curve in zip(parts, run_curves, strict=True)
     )
-    variations, notes = measure_variations(each, stability_from)
+    variations, notes = measure_variations(run_curves, stability_from)
     study = Study(
         name="",
         focus=metric,
@@ -67,7 +77,7 @@ def analyse_curves(
         runs.loc[~runs.learned, list(NOT_LEARNED)] = list(NOT_LEARNED.values())
         if failed := (~runs.learned).sum():
             notes.append(f"{failed} of {len(runs)} runs did not learn the task.")
-    columns = [runs.iloc[:, :3], variations, runs.iloc[:, 3:]]  # beside the final accuracy
+    columns = [runs.iloc[:, :3], variations, runs.iloc[:, 3:]]  # puts them after `final_accuracy`
     return {
         "runs": mark_stable(pd.concat(columns, axis=1), stable_below),
         "curves": curves,
@@ -77,7 +87,10 @@ def analyse_curves(
 
 
 def tables_to_draw(tables: Tables) -> Tables:
-    """A page cannot show more points than these, and they cost much memory."""
+    """Returns the tables with their curves thinned to about `MAX_POINTS_DRAWN` points.
+
+    More points would not be visible in a figure, and drawing them takes much memory.
+    """
     curves = tables["curves"]
     if (stride := math.ceil(len(curves) / MAX_POINTS_DRAWN)) == 1:
         return tables

@@ -1,47 +1,40 @@
-"""A study as analysis sees it: its runs, and the claims to test on them."""
+"""The description of a study that the planner hands to the analysis: its runs, and its claims.
+
+`Claim` is also part of the config, so its fields' docstrings appear in docs/config.md. This module
+must import nothing heavy.
+"""
 
 import math
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from fractions import Fraction
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from horseshoe.analysis.columns import COLUMNS, FOLLOWS, OF_COPIES, SCORINGS, column_named
+from horseshoe.analysis.columns import COLUMNS, FOLLOWS, FORK_COLUMNS, SCORINGS, column_named
+
+# The planner takes all that it needs of the analysis from this module.
+from horseshoe.analysis.figure_registry import ALL_FIGURES as ALL_FIGURES
+from horseshoe.analysis.figure_registry import Extra as Extra
+from horseshoe.analysis.figure_registry import default_figures as default_figures
+from horseshoe.analysis.figure_registry import fork_and_probe_figures as fork_and_probe_figures
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.settings import Settings
 
-TABLES = [  # all that analysing a study can give
+TABLES = [  # every table that a study can have
     *("study", "curves", "runs", "conditions", "comparisons", "claims", "notes", "provenance"),
     *("breakdown", "templates", "outputs", "by_length", "lengths", "bootstrap"),
     *("forks", "fork_parents", "fork_steps", "fork_curves", "probes", "predictors", "basins"),
 ]
-TABLE_KINDS = ("parquet", "csv")  # the files that are written for a table, and for a figure
-FIGURE_KINDS = ("png", "pdf", "csv", "txt", "html")
-OUTDATED = "outdated"  # in a study's folder: what an earlier config gave
-Extra = Literal[
-    "accuracy_by_set",
-    "horseshoe_by_set",
-    "horseshoe_by_condition",
-    "outputs",
-    "breakdown",
-    "examples",
-    "dynamics",
-    "diversity",
-    "distance",
-]
-PROBE_FIGURES = ("attention", "heads", "interpolation")  # named as their probes are
-ALL_FIGURES = {
-    *get_args(Extra),
-    *(name for each in SCORINGS.values() for name in each.figures),
-    *("fork_curves", "between_parents", "branches", *PROBE_FIGURES, "own_probes"),
-}
+TABLE_KINDS = ("parquet", "csv")  # the file suffixes of a table
+FIGURE_KINDS = ("png", "pdf", "csv", "txt", "html")  # of a figure, its data and its caption
+OUTDATED = "outdated"  # the subfolder of a study that holds results of an earlier config
 STABILITY_FROM = 1 / 6  # Qin et al. plot total variation from step 50,000 of 300,000
 
 
 def _as_number(value: Any) -> Any:
-    """YAML reads `1/6` as text."""
+    """Converts a fraction such as `1/6`, which YAML reads as text, to a number."""
     with suppress(ValueError, ZeroDivisionError):
         return float(Fraction(value)) if isinstance(value, str) else value
     return value
@@ -51,23 +44,13 @@ Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_number)]
 StartShare = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_as_number)]
 
 
-def default_figures(score: str) -> list[str]:
-    return list(SCORINGS[score].figures)
-
-
-def fork_and_probe_figures(forks: bool, branches: bool, probes: list[str]) -> list[str]:
-    """`branches` says that some branch changes a setting."""
-    names = ["fork_curves", "between_parents"] if forks else []
-    names += ["branches"] if branches else []
-    names += [name if name in PROBE_FIGURES else "own_probes" for name in probes]
-    return list(dict.fromkeys(names))
-
-
 def default_focus(score: str) -> str:
+    """Returns the evaluation set that a study with this score shows by default."""
     return SCORINGS[score].focus
 
 
 def matches(condition: str, pattern: str) -> bool:
+    """Returns whether a condition's name fits a claim's pattern, in which `*` is any text."""
     return condition == pattern or fnmatchcase(condition, pattern)
 
 
@@ -77,34 +60,36 @@ class Claim(Settings):
     paper: str = ""
     """The published result, in words."""
     statistic: Literal["mean", "median", "share", "spread", "correlation"] = "median"
-    """Computed over runs. `spread` is the standard deviation; `correlation` is Spearman's."""
+    """What is computed over the runs. `spread` is the standard deviation, and `correlation` is
+    Spearman's."""
     measure: str = "final_accuracy"
-    """A column of `runs.csv`."""
+    """The column of `runs.csv` that the statistic is computed from."""
     over: float | None = None
-    """For the share of a measure that is a number: the runs above this count."""
+    """With `statistic: share` and a numeric column: the share of runs above this value."""
     against: str | None = None
-    """The other column of a correlation."""
+    """With `statistic: correlation`: the second column."""
     eval_set: str | None = None
-    """The evaluation set; the study's `focus` if null."""
+    """The evaluation set on which the claim is tested. If null, it is the study's `focus`."""
     among: str | None = None
-    """A true-or-false column that picks the runs, such as `stable`."""
+    """A true-or-false column, such as `stable`. Only the runs for which it is true are used."""
     of: list[str] = Field(default_factory=lambda: ["*"])
     """The conditions whose runs are pooled; `*` stands for any text."""
     minus: list[str] = Field(default_factory=list)
-    """Conditions whose statistic is subtracted."""
+    """To claim a difference: the conditions whose statistic is subtracted from that of `of`."""
     each: bool = False
     """Test each condition in `of` on its own."""
     fork: int | Literal["first", "last"] | None = None
     """The fork step at which `copy_accuracy`, `copy_spread` or `gain` is read, for each parent."""
     branch: str | None = None
-    """The branch in which it is read; the study's first if null."""
+    """With `fork`: the branch whose copies are used. If null, it is the study's first branch."""
     above: float | None = None
-    """The claim is that the value lies above this,"""
+    """The claim is that the statistic is above this value."""
     below: float | None = None
-    """below this, or between the two."""
+    """The claim is that the statistic is below this value. Give both to claim a range."""
 
     @model_validator(mode="after")
     def _is_testable(self) -> Self:
+        """Refuses keys that do not go together, unknown columns and impossible ranges."""
         if self.above is None and self.below is None:
             raise ValueError("a claim needs `above`, `below` or both.")
         if (self.statistic == "correlation") != (self.against is not None):
@@ -113,13 +98,13 @@ class Claim(Settings):
             raise ValueError("`over` goes with `statistic: share`.")
         if self.against and self.minus:
             raise ValueError("correlations cannot be subtracted. Remove `minus`.")
-        of_copies = any(name in OF_COPIES for name in self.columns.values())
-        if of_copies != (self.fork is not None) or (self.branch and not of_copies):
+        is_about_forks = any(name in FORK_COLUMNS for name in self.columns.values())
+        if is_about_forks != (self.fork is not None) or (self.branch and not is_about_forks):
             raise ValueError(
-                f"the measures {', '.join(OF_COPIES)} need `fork: first`, `last` or a step, and "
+                f"the columns {', '.join(FORK_COLUMNS)} need `fork: first`, `last` or a step, and "
                 "`fork` and `branch` go only with them."
             )
-        if of_copies and self.eval_set:
+        if is_about_forks and self.eval_set:
             raise ValueError("copies are measured on the study's `focus`. Remove `eval_set`.")
         self._check_columns()
         self._check_range()
@@ -127,18 +112,19 @@ class Claim(Settings):
 
     @property
     def columns(self) -> dict[str, str]:
-        """The columns that it names, by key."""
+        """The columns that the claim names, under the keys `measure`, `against` and `among`."""
         named = {"measure": self.measure, "against": self.against, "among": self.among}
         return {key: name for key, name in named.items() if name is not None}
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The least and the most that one run's value can be."""
+        """The smallest and the largest value that one run can contribute."""
         column = column_named(self.measure)
         assert column is not None
         return (0, 1) if self.statistic == "share" else (column.low, column.high)
 
     def _check_columns(self) -> None:
+        """Refuses a column that does not exist, or is of the wrong type for its key."""
         flags = [name for name, column in COLUMNS.items() if column.flag]
         for key, name in self.columns.items():
             if name in ("outcome", "failure_mode", "condition", "eval_set", "folder"):
@@ -151,6 +137,7 @@ class Claim(Settings):
             raise ValueError(f"{self.measure} is not true or false. Add `over: NUMBER`.")
 
     def _check_range(self) -> None:
+        """Refuses a threshold that makes the claim always true or always false."""
         if self.above is not None and self.below is not None and self.above >= self.below:
             raise ValueError(
                 f"nothing is above {self.above:g} and below {self.below:g}. Swap the two."
@@ -179,24 +166,29 @@ class Claim(Settings):
 
 
 class Condition(Settings):
+    """One combination of settings, which is trained with several seeds."""
+
     name: str
-    base: str  # its name without the grid's part
-    point: dict[str, Any]  # its place in the grid
-    highlighted: bool
+    base: str  # the name without the suffix that the grid adds
+    point: dict[str, Any]  # the value of each grid key
+    highlighted: bool  # whether figures, comparisons and claims include it
 
 
 class Run(Settings):
+    """One seed of one condition, and where its files are."""
+
     condition: str
     seed: int
     folder: str
-    earlier_code: bool = False
-    tests: dict[str, str] = Field(default_factory=dict)  # each further test set's predictions
-    test_files: dict[str, str] = Field(default_factory=dict)  # and the file that holds its rows
-    probes: dict[str, str] = Field(default_factory=dict)  # each probe's table
+    earlier_code: bool = False  # trained by other code, and kept through `keep_finished_runs`
+    # For each set in `data.tests`: the path of its predictions, and of the file with its rows.
+    tests: dict[str, str] = Field(default_factory=dict)
+    test_files: dict[str, str] = Field(default_factory=dict)
+    probes: dict[str, str] = Field(default_factory=dict)  # the path of each probe's table
 
 
 class Continuation(Run):
-    """One copy of a run, trained on from a fork step. `seed` is its parent's."""
+    """A copy of a run (its parent), trained on from a fork step. It has its parent's seed."""
 
     fork_step: int = 0
     branch: str = "unchanged"
@@ -204,8 +196,16 @@ class Continuation(Run):
     parent: str = ""  # its parent's folder
     changed: bool = False  # whether its branch changes a setting
 
+    @property
+    def table_keys(self) -> dict[str, Any]:
+        """The columns that identify this copy in a table."""
+        keys = {"condition": self.condition, "seed": self.seed, "fork_step": self.fork_step}
+        return keys | {"branch": self.branch, "copy": self.copy_number}
+
 
 class Study(Settings):
+    """All that the analysis needs to know about a study. The planner makes it from the config."""
+
     name: str
     question: str = ""
     score: str = "first-word"
@@ -215,9 +215,9 @@ class Study(Settings):
     learned_above: float | None = None
     figures: list[str] = Field(default_factory=list)
     claims: list[Claim] = Field(default_factory=list)
-    labels: dict[str, str] = Field(default_factory=dict)  # the user's words for names
+    labels: dict[str, str] = Field(default_factory=dict)  # the user's display text, by name
     sources: list[str] = Field(default_factory=list)  # works to cite
-    rivals: list[str] | None = None  # their names, if known before the datasets are built
+    rivals: list[str] | None = None  # the rival rules' names; None if only the data can tell
     conditions: list[Condition]
     runs: list[Run] = Field(default_factory=list)
     forks: list[Continuation] = Field(default_factory=list)
@@ -225,27 +225,33 @@ class Study(Settings):
 
     @property
     def every_run(self) -> list[Run]:
+        """The runs, followed by their forked copies."""
         return [*self.runs, *self.forks]
 
     @property
     def grid_keys(self) -> list[str]:
+        """The settings that the grid varies, such as `model.layers`."""
         return list(dict.fromkeys(key for each in self.conditions for key in each.point))
 
     def check_conditions_named(self) -> None:
-        """Refuses a claim that names a condition which the study does not test claims on."""
+        """Refuses a claim that names a condition which is missing or is not highlighted."""
         names = [each.name for each in self.conditions if each.highlighted]
         for claim in self.claims:
             for pattern in claim.of + claim.minus:
                 if not any(matches(name, pattern) for name in names):
-                    which = "" if len(names) == len(self.conditions) else "highlighted "
+                    qualifier = "" if len(names) == len(self.conditions) else "highlighted "
                     raise HorseshoeError(
-                        f"claim '{claim.claim}': no {which}condition is called '{pattern}'. "
+                        f"claim '{claim.claim}': no {qualifier}condition is called '{pattern}'. "
                         + suggest(pattern, names)
                     )
 
     def check_claims(self) -> None:
-        """Refuses a claim about a column that this study's runs will not have."""
-        known = [n for n, c in COLUMNS.items() if not c.scores or self.score in c.scores]
+        """Refuses a claim about a column, fork step or branch that this study will not have."""
+        known = [
+            name
+            for name, column in COLUMNS.items()
+            if not column.scores or self.score in column.scores
+        ]
         known += [*self.grid_keys, *(FOLLOWS + name for name in self.rivals or [])]
         steps = sorted({fork.fork_step for fork in self.forks})
         branches = {fork.branch for fork in self.forks}

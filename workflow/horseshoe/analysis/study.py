@@ -1,4 +1,9 @@
-"""From a study's finished runs to its tables."""
+"""From a study's finished runs to its tables: the work of the `tables` job.
+
+`analyse` measures each run, adds total variation, and then computes all that depends on several
+runs: forks, probes, comparisons and claims. Anything that a reader should be warned of goes into
+the table `notes`. `write_study` saves the result.
+"""
 
 import json
 from collections import defaultdict
@@ -9,8 +14,8 @@ from typing import Any
 
 import pandas as pd
 
-from horseshoe.analysis.forks import branch_provenance, fork_tables
-from horseshoe.analysis.measures.measurer import FEWEST_SAMPLED, Dataset, Measurer
+from horseshoe.analysis.figure_registry import ALL_FIGURES
+from horseshoe.analysis.forks import fork_tables
 from horseshoe.analysis.measures.run import (
     measure_run,
     read_record,
@@ -18,11 +23,13 @@ from horseshoe.analysis.measures.run import (
     unvalidated_labels,
 )
 from horseshoe.analysis.measures.stability import Curve, mark_stable, measure_variations
+from horseshoe.analysis.measures.summariser import FEWEST_SAMPLED, Dataset, Summariser
 from horseshoe.analysis.probes import probe_tables
+from horseshoe.analysis.provenance import PROVENANCE_COLUMNS, branch_provenance, run_provenance
 from horseshoe.analysis.report.labels import check_set_labels
 from horseshoe.analysis.report.latex import claims_table, conditions_table
 from horseshoe.analysis.report.summary import text_summary
-from horseshoe.analysis.settings import ALL_FIGURES, FIGURE_KINDS, TABLE_KINDS, TABLES, Run, Study
+from horseshoe.analysis.settings import FIGURE_KINDS, TABLE_KINDS, TABLES, Study
 from horseshoe.analysis.statistics.claims import judge_claims
 from horseshoe.analysis.statistics.conditions import compare_conditions
 from horseshoe.analysis.tables import Tables, study_table, write_tables
@@ -30,22 +37,26 @@ from horseshoe.data.audit import listing
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import write_text
 
-FIRST_COLUMNS = [  # of `runs`; they are there even if every run diverged
+FIRST_COLUMNS = [  # `runs` starts with these, and has them even if every run diverged
     *("condition", "seed", "eval_set", "final_accuracy", "total_variation", "late_variation"),
     *("lowest_accuracy", "distance_from_half", "outcome", "committed", "commit_step"),
     *("evaluations", "last_step"),
 ]
-COUNTS = ["evaluations", "last_step", "breaking_length"]  # whole numbers that some sets lack
-MOST_COMPARED = 30  # conditions, each against every other
+# Integer columns that some sets lack. They need a nullable type, or pandas would make them floats.
+INTEGER_COLUMNS = ["evaluations", "last_step", "breaking_length"]
+MOST_COMPARED = 30  # with more conditions, the table of all pairwise comparisons is left out
 
 
 def write_study(study: Study, folder: Path, partial: str = "") -> None:
-    """`partial` says how many of the runs these are, if they are not all."""
+    """Analyses the study, and writes its tables, text summary and LaTeX tables to `folder`.
+
+    If only some runs have finished, `partial` says how many, as in "3 of 8 runs".
+    """
     tables = analyse(study, partial)
-    # What an earlier config left would pass for current.
+    # Delete the tables and figures that only an earlier config had, or they would look current.
     stale = [f"{name}.{kind}" for name in TABLES if name not in tables for kind in TABLE_KINDS]
     stale += [
-        f"figures/{n}.{kind}" for n in ALL_FIGURES - {*study.figures} for kind in FIGURE_KINDS
+        f"figures/{name}.{kind}" for name in ALL_FIGURES - {*study.figures} for kind in FIGURE_KINDS
     ]
     for name in stale:
         (folder / name).unlink(missing_ok=True)
@@ -56,15 +67,19 @@ def write_study(study: Study, folder: Path, partial: str = "") -> None:
 
 
 def analyse(study: Study, partial: str = "") -> Tables:
+    """Returns all the study's tables, and writes nothing. `partial` is as in `write_study`."""
+    # Runs that share a dataset are consecutive, so a few cached datasets are enough.
     dataset_at = lru_cache(4)(Dataset)
     unvalidated = lru_cache(4)(unvalidated_labels)
-    measurer_of: Callable[..., Measurer] = cache(lambda measurer_type: measurer_type(study))
+    summariser_of: Callable[..., Summariser] = cache(
+        lambda summariser_class: summariser_class(study)
+    )
     rows: list[dict[str, Any]] = []
     curves = []
     backends: dict[str, set[str]] = defaultdict(set)
     hardware: set[str] = set()
     # Dicts serve as sets that keep their order.
-    measurers: dict[Measurer, None] = {}
+    summarisers: dict[Summariser, None] = {}
     notes: dict[str, None] = {}
     provenance: dict[tuple[str, ...], None] = {}
     for run in study.runs:
@@ -77,20 +92,20 @@ def analyse(study: Study, partial: str = "") -> Tables:
             continue
         folder = Path(run.folder).parents[2] / "datasets" / record["dataset"]
         dataset = dataset_at(folder, tuple(run.test_files.items()))
-        measurer = measurer_of(_measurer_type(dataset.facts["score"]))
-        measures, curve = measure_run(run, record, dataset, measurer)
+        summariser = summariser_of(_summariser_class(dataset.metadata["score"]))
+        columns_by_set, curve = measure_run(run, record, dataset, summariser)
         keys = {"condition": run.condition, "seed": run.seed}
-        rows += [keys | {"eval_set": name} | each for name, each in measures.items()]
+        rows += [keys | {"eval_set": name} | each for name, each in columns_by_set.items()]
         curves.append(curve.assign(**keys)[[*keys, *curve.columns]])
         if record["diverged_at"] is None:
-            measurers[measurer] = None
+            summarisers[summariser] = None
         backends[run.condition] |= {session["backend"] for session in record["computed"]}
         hardware |= {session["hardware"] for session in record["computed"]}
         warnings = list(dataset.warnings)
         if labels := undersampled_labels(record, dataset):
             warnings.append(
                 f"{listing(labels)}: no curve or total variation, since under {FEWEST_SAMPLED} "
-                "rows of each were scored along the way. For those, raise evaluation.ood_rows."
+                "rows of each were scored during training. For those, raise evaluation.ood_rows."
             )
         if labels := unvalidated(dataset):
             warnings.append(
@@ -98,7 +113,7 @@ def analyse(study: Study, partial: str = "") -> Tables:
                 "Use more validation rows."
             )
         notes |= dict.fromkeys(f"{run.condition}: {text}" for text in warnings)
-        provenance |= dict.fromkeys(_provenance(run, record))
+        provenance |= dict.fromkeys(run_provenance(run, record))
     if not rows:
         raise HorseshoeError("\n".join([f"study '{study.name}': no run can be read.", *notes]))
 
@@ -107,8 +122,8 @@ def analyse(study: Study, partial: str = "") -> Tables:
     runs = _with_grid_keys(study, runs)
     shown = runs[runs.condition.isin([c.name for c in study.conditions if c.highlighted])]
     warnings = [f"PARTIAL: only {partial} have finished."] if partial else []
-    warnings += [*_notes(runs, backends, hardware), *stability_notes, *notes]
-    forks, fork_notes = fork_tables(study, runs, _measurer_type)
+    warnings += [*_run_notes(runs, backends, hardware), *stability_notes, *notes]
+    forks, fork_notes = fork_tables(study, runs, _summariser_class)
     probes, probe_notes = probe_tables(study, runs, forks.get("forks"))
     warnings += fork_notes + probe_notes
     provenance |= dict.fromkeys(branch_provenance(study))
@@ -117,44 +132,45 @@ def analyse(study: Study, partial: str = "") -> Tables:
         **probes,
         "study": study_table(study),
         "curves": all_curves,
-        "conditions": runs[["condition", "eval_set"]][:0],
+        "conditions": runs[["condition", "eval_set"]][:0],  # stays empty if every run diverged
         "claims": judge_claims(study.claims, shown, study.focus, study.score, forks.get("forks")),
         "notes": pd.DataFrame({"note": warnings}, dtype=str),
-        "provenance": pd.DataFrame(provenance.keys(), columns=["condition", "key", "value"]),
+        "provenance": pd.DataFrame(provenance.keys(), columns=PROVENANCE_COLUMNS),
     }
     if shown.condition.nunique() <= MOST_COMPARED:
         tables["comparisons"] = compare_conditions(
             shown[shown.eval_set == study.focus], study.score
         )
-    for measurer in measurers:
-        tables |= measurer.tables(runs)
-    keyed = {"curves", "conditions", "breakdown", "templates", "outputs", "by_length"}
-    for name in tables.keys() & {*keyed, *forks, *probes}:
+    for summariser in summarisers:
+        tables |= summariser.tables(runs)
+    by_condition = {"curves", "conditions", "breakdown", "templates", "outputs", "by_length"}
+    for name in tables.keys() & {*by_condition, *forks, *probes}:
         tables[name] = _with_grid_keys(study, tables[name])
     return tables | {"runs": runs}
 
 
-def _measurer_type(score: str) -> type[Measurer]:
-    """Each is imported only when needed, since two of them load large libraries."""
+def _summariser_class(score: str) -> type[Summariser]:
+    """Returns the summariser for a score, importing only the libraries that it needs."""
     if score == "valid":
-        from horseshoe.analysis.measures.translation import TranslationMeasurer
+        from horseshoe.analysis.measures.translation import TranslationSummariser
 
-        return TranslationMeasurer
+        return TranslationSummariser
     if score == "label":
-        from horseshoe.analysis.measures.acceptance import AcceptanceMeasurer
+        from horseshoe.analysis.measures.acceptance import AcceptanceSummariser
 
-        return AcceptanceMeasurer
-    from horseshoe.analysis.measures.answers import AnswerMeasurer
+        return AcceptanceSummariser
+    from horseshoe.analysis.measures.answers import AnswerSummariser
 
-    return AnswerMeasurer
+    return AnswerSummariser
 
 
 def _runs_table(study: Study, rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Builds the table `runs`, and checks that the sets that the study names exist."""
     runs = pd.DataFrame(rows)
     runs = runs.reindex(columns=list(dict.fromkeys([*FIRST_COLUMNS, *runs.columns])))
     runs = runs.astype(dict.fromkeys(["commit_step", "diverged_at", "chosen_step"], "Int64"))
-    gapped = [name for name in runs.columns.intersection(COUNTS) if runs[name].hasnans]
-    runs = runs.astype(dict.fromkeys(gapped, "Int64"))
+    with_gaps = [name for name in runs.columns.intersection(INTEGER_COLUMNS) if runs[name].hasnans]
+    runs = runs.astype(dict.fromkeys(with_gaps, "Int64"))
     runs = runs.assign(committed=runs.committed.eq(True), outcome=runs.outcome.astype("str"))
     scored = runs.eval_set[runs.final_accuracy.notna()].unique()
     if len(scored) and study.focus not in scored:
@@ -170,22 +186,26 @@ def _runs_table(study: Study, rows: list[dict[str, Any]]) -> pd.DataFrame:
 def _with_stability(
     study: Study, runs: pd.DataFrame, curves: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The runs with their total variations and whether they are stable, and any notes."""
+    """Returns `runs` with its total variations and the column `stable`, and any warnings."""
     keys = ["condition", "seed", "eval_set"]
     steps, accuracies = curves.step.to_numpy(), curves.accuracy.to_numpy()
     points = curves.groupby(keys, sort=False).indices
     notes = []
     for eval_set, group in runs[runs.evaluations.notna()].groupby("eval_set", sort=False):
-        places = (points[key] for key in group[keys].itertuples(index=False, name=None))
-        each = [Curve(steps[at], accuracies[at]) for at in places]
-        variations, found = measure_variations(each, study.stability_from)
+        indices = (points[key] for key in group[keys].itertuples(index=False, name=None))
+        set_curves = [Curve(steps[index], accuracies[index]) for index in indices]
+        variations, set_notes = measure_variations(set_curves, study.stability_from)
         runs.loc[group.index, variations.columns] = variations.to_numpy()
-        notes += found if eval_set == study.focus else []
+        notes += set_notes if eval_set == study.focus else []
     return mark_stable(runs, study.stable_below), notes
 
 
 def _with_grid_keys(study: Study, table: pd.DataFrame) -> pd.DataFrame:
-    """A key whose values are of one plain type keeps it. Other values are written as JSON."""
+    """Returns the table with a column for each grid key.
+
+    A key whose values are all numbers, all text or all booleans keeps its type. Lists and mixed
+    values are written as JSON.
+    """
     columns = {}
     for key in study.grid_keys:
         values = {each.name: each.point.get(key) for each in study.conditions}
@@ -198,14 +218,17 @@ def _with_grid_keys(study: Study, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**columns)
 
 
-def _notes(runs: pd.DataFrame, backends: dict[str, set[str]], hardware: set[str]) -> list[str]:
-    once = runs[runs.eval_set == "validation"]
-    counts = {
+def _run_notes(runs: pd.DataFrame, backends: dict[str, set[str]], hardware: set[str]) -> list[str]:
+    """Returns warnings about runs that failed, or that used different code or hardware."""
+    once = runs[runs.eval_set == "validation"]  # one row for each run
+    problems = {
         "did not learn the task, and count in no statistic about rules or stability": ~once.learned,
         "diverged (NaN), and have no final accuracy": once.diverged_at.notna(),
         "were kept from earlier code (keep_finished_runs)": once.earlier_code,
     }
-    notes = [f"{n} of {len(once)} runs {what}." for what, c in counts.items() if (n := c.sum())]
+    notes = [
+        f"{mask.sum()} of {len(once)} runs {what}." for what, mask in problems.items() if mask.any()
+    ]
     notes += [
         f"{condition}: its runs used different backends ({', '.join(sorted(names))}), which round "
         "differently."
@@ -216,11 +239,3 @@ def _notes(runs: pd.DataFrame, backends: dict[str, set[str]], hardware: set[str]
         names = ", ".join(sorted(hardware))
         notes.append(f"The runs used different processors ({names}), which round differently.")
     return notes
-
-
-def _provenance(run: Run, record: dict[str, Any]) -> list[tuple[str, ...]]:
-    """Each distinct setting, version and machine behind a condition."""
-    facts = [("data", record["recipe"]), *record["settings"].items()]
-    for session in record["computed"]:
-        facts += [(key, session[key]) for key in ("backend", "hardware", "threads", "versions")]
-    return [(run.condition, key, json.dumps(value, ensure_ascii=False)) for key, value in facts]

@@ -1,8 +1,13 @@
-"""A study's tables on disk."""
+"""Writes and reads a study's tables.
+
+Each table is a Parquet file, which programs read, and most have a CSV copy for people. The Parquet
+metadata holds a format number, which also tells our files from a user's in the same folder.
+"""
 
 import json
 import os
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -10,18 +15,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from horseshoe import migrations
-from horseshoe.analysis.settings import OUTDATED, Condition, Study, default_focus
+from horseshoe.analysis.settings import OUTDATED, TABLES, Condition, Study, default_focus
 from horseshoe.data.parquet import read_parquet, write_parquet
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic, check_format
 
 FORMAT = 1
-CURE = "Delete it and run again to remake the tables."
-Tables = dict[str, pd.DataFrame]
+HINT = "Delete it and run again to remake the tables."
+Tables = dict[str, pd.DataFrame]  # a study's tables, by name
 
 
 def write_tables(folder: Path, tables: Tables) -> None:
-    """Each as Parquet, and all but the curves as CSV too."""
+    """Writes each table as Parquet, and as CSV too, except the large tables of curves."""
     for name, rows in tables.items():
         write_parquet(folder / f"{name}.parquet", rows, {"format": FORMAT})
         if not name.endswith("curves"):
@@ -29,33 +34,55 @@ def write_tables(folder: Path, tables: Tables) -> None:
 
 
 def write_csv(path: Path, rows: pd.DataFrame) -> None:
+    """Writes a CSV file atomically, in a form that is safe to open in a spreadsheet."""
     with atomic(path) as scratch:
-        _as_text(rows).to_csv(scratch, index=False)
+        _escape_formulas(rows).to_csv(scratch, index=False)
 
 
 def load_tables(folder: str | Path) -> Tables:
-    """Every table of the study in `folder`, by name: `runs`, `curves`, `claims` and so on."""
+    """Reads all the tables of a study.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The study's folder, such as `results/composition`.
+
+    Returns
+    -------
+    dict of str to pandas.DataFrame
+        The tables by name: `runs`, `curves`, `claims` and so on. Any `folder` column holds
+        absolute paths, so it can be passed to `load_model` from any directory.
+
+    Raises
+    ------
+    HorseshoeError
+        If the folder has no tables, or one is damaged or was written by a later release.
+
+    Examples
+    --------
+    >>> runs = load_tables("results/composition")["runs"]
+    >>> runs.query("eval_set == 'ood'").final_accuracy.mean()
+    """
     tables = read_tables(Path(folder))
     for rows in tables.values():
         if "folder" in rows and len(rows):
-            rows["folder"] = _absolute(rows.folder, Path(folder))
+            rows["folder"] = _absolute_folders(rows.folder, Path(folder))
     return tables
 
 
-def read_tables(folder: Path, names: Collection[str] | None = None) -> Tables:
-    """The tables as they are stored: all of them, or those of `names` that are there."""
+def read_tables(folder: Path, names: Collection[str] | None = None, cached: bool = False) -> Tables:
+    """Returns the tables in `folder` as they are stored: all, or those of `names` that exist.
+
+    With `cached`, a file is read once for as long as it is unchanged. Callers then share the
+    frames, and must not modify them.
+    """
     tables = {}
     for path in sorted(folder.glob("[!.]*.parquet")):
         if names is not None and path.stem not in names:
             continue
-        try:
-            stamp = (pq.read_schema(path).metadata or {}).get(b"horseshoe")
-            if stamp:
-                check_format(path, json.loads(stamp)["format"], FORMAT)
-        except (OSError, ValueError, KeyError, pa.ArrowException):
-            raise HorseshoeError(f"{path}: damaged. {CURE}") from None
-        if stamp:
-            tables[path.stem] = read_parquet(path, CURE)
+        rows = _read_cached(path.absolute(), _file_version(path)) if cached else _read_table(path)
+        if rows is not None:
+            tables[path.stem] = rows
     if "runs" not in tables and (folder / OUTDATED).is_dir():
         raise HorseshoeError(
             f"{folder}: its tables are not made yet. Run snakemake, or open those of an earlier "
@@ -69,14 +96,17 @@ def read_tables(folder: Path, names: Collection[str] | None = None) -> Tables:
 
 
 def study_table(study: Study) -> pd.DataFrame:
-    """What figures and reports need to know of the study, as JSON by key."""
+    """Returns the table `study`: the settings that figures and reports need, each as JSON."""
     values = study.model_dump(mode="json", exclude={"runs", "forks", "claims"})
     rows = [(key, json.dumps(value, ensure_ascii=False)) for key, value in values.items()]
     return pd.DataFrame(rows, columns=["key", "value"])
 
 
 def study_of(tables: Tables) -> Study:
-    """The study that `tables` are of. Without a `study` table, what `runs` shows of it."""
+    """Returns the study that these tables describe, without its runs and claims.
+
+    If there is no table `study`, the score, focus and conditions are inferred from `runs`.
+    """
     if "study" in tables:
         rows = tables["study"]
         values = dict(zip(rows.key, map(json.loads, rows.value), strict=True))
@@ -97,22 +127,51 @@ def study_of(tables: Tables) -> Study:
     )
 
 
-def _absolute(stored: pd.Series, folder: Path) -> pd.Series:
-    """Runs' folders are stored from the project's root, as `results/runs/...`. The results may
-    since have been moved or renamed, so they are sought above the tables."""
-    above = [*Path(os.path.abspath(folder)).parents, *folder.resolve().parents]  # noqa: PTH100
-    results = next((each for each in above if (each / "runs").is_dir()), above[0])
+def _read_table(path: Path) -> pd.DataFrame | None:
+    """Returns the table, or None if Horseshoe did not write the file."""
+    try:
+        stamp = (pq.read_schema(path).metadata or {}).get(b"horseshoe")
+        if stamp:
+            check_format(path, json.loads(stamp)["format"], FORMAT)
+    except (OSError, ValueError, KeyError, pa.ArrowException):
+        raise HorseshoeError(f"{path}: damaged. {HINT}") from None
+    return read_parquet(path, HINT) if stamp else None
 
-    def place(path: str) -> str:
+
+@lru_cache(len(TABLES))
+def _read_cached(path: Path, version: tuple[int, ...]) -> pd.DataFrame | None:
+    """`version` is only part of the cache's key, so that a rewritten file is read again."""
+    return _read_table(path)
+
+
+def _file_version(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:  # such as a broken link, which `_read_table` reports
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _absolute_folders(stored: pd.Series, folder: Path) -> pd.Series:
+    """Returns the runs' folders as absolute paths, for tables that were read from `folder`.
+
+    They are stored relative to the project, as `results/runs/...`. But `results` may since have
+    been moved or renamed, so it is taken to be the nearest ancestor of `folder` that contains
+    `runs`.
+    """
+    ancestors = [*Path(os.path.abspath(folder)).parents, *folder.resolve().parents]  # noqa: PTH100
+    results = next((each for each in ancestors if (each / "runs").is_dir()), ancestors[0])
+
+    def locate(path: str) -> str:
         return path if Path(path).is_absolute() else str(results.joinpath(*Path(path).parts[1:]))
 
-    return stored.map({path: place(path) for path in stored.dropna().unique()})
+    return stored.map({path: locate(path) for path in stored.dropna().unique()})
 
 
-def _as_text(rows: pd.DataFrame) -> pd.DataFrame:
-    """A spreadsheet would run a name that begins like a formula, unless an apostrophe leads."""
+def _escape_formulas(rows: pd.DataFrame) -> pd.DataFrame:
+    """Puts an apostrophe before any text that a spreadsheet would run as a formula."""
 
-    def guard(cell: object) -> object:
+    def escape(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@\t\r") else cell
 
-    return rows.assign(**{c: rows[c].map(guard) for c in rows.select_dtypes(["object", "string"])})
+    return rows.assign(**{c: rows[c].map(escape) for c in rows.select_dtypes(["object", "string"])})

@@ -1,19 +1,26 @@
-"""From tables to figures.
+"""From a study's tables to its figures and its summary page.
 
-Each figure is a function here, such as `horseshoe(tables, axis=None)`. They load on first use, so
-that writing a report needs no matplotlib.
+Every figure is a function of this package, called as `figures.NAME(tables, axis=None)`. The names
+are listed in `analysis/figure_registry.py`. A function is imported on first use, so that importing
+the package does not load matplotlib.
+
+- `study.py` draws figures by name and saves them. `page.py` writes the HTML summary.
+- `plot.py` has `Plot`, which every figure draws with. `factors.py` decides which of a study's
+  settings go on an axis, on a palette or in panel titles.
+- `horseshoes.py` (with its trend line in `smoother.py`), `outcomes.py`, `training.py`,
+  `training_data.py`, `pairs.py`, `forks.py` and `probes.py` have the figures themselves.
 """
 
 from typing import Any
 
-from horseshoe.analysis.settings import ALL_FIGURES
+from horseshoe.analysis.figure_registry import FIGURES
 
-__all__ = sorted(ALL_FIGURES)
+__all__ = sorted(FIGURES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in ALL_FIGURES:
+    if name not in FIGURES:
         raise AttributeError(f"module 'horseshoe.figures' has no attribute '{name}'")
-    from horseshoe.figures.study import FIGURES
+    from horseshoe.figures.study import figure_function
 
-    return FIGURES[name]
+    return figure_function(name)

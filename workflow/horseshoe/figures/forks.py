@@ -1,4 +1,4 @@
-"""A run's copies: how they fan out, how much their parent decides, and what a branch changes."""
+"""Figures of forks: how copies move apart, what their parent decides, and what a branch does."""
 
 from itertools import product
 from typing import Any
@@ -16,52 +16,74 @@ from horseshoe.figures.plot import (
     MOST_COLUMNS,
     MOST_PANELS,
     Plot,
-    from_zero,
     ink,
     jitter,
-    line,
+    line_handle,
+    line_width,
     percent_axis,
+    scale_from_zero,
     step_axis,
-    thick,
 )
 
-LANE = 0.6  # the share of the room between two fork steps that a step's marks take up
+MARKS_WIDTH = 0.6  # one fork step's marks take up this share of the distance to the next step
 UNLEARNED_COPY = "copy that did not learn the task"
 NO_COPIES = "No copy has a final accuracy."
 
 
 def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
-    """The copies' curves, fanning out from their parent's: a panel for each parent and branch."""
+    """Plots the curves of each run's forked copies, with a panel for each parent and branch.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.fork_curves(load_tables("results/commitment"))
+    >>> plot.figure.savefig("fork_curves.svg")
+    """
     plot = Plot(tables, axis)
     focus = plot.study.focus
     copies, parents = plot.rows("fork_curves"), plot.rows("curves", focus)
     if not copies:
         return plot.blank("No copy has a curve.")
-    fans = [
-        (n, b, rows) for n, each in copies.items() for b, rows in each.groupby("branch", sort=False)
+    fans = [  # one for each condition and branch
+        (name, branch, rows)
+        for name, each in copies.items()
+        for branch, rows in each.groupby("branch", sort=False)
     ]
     seeds = list(pd.concat(copies.values()).seed.unique())
     # Several fans each get one row of panels, so that a column is one parent.
     shown = seeds[: MOST_PANELS if len(fans) == 1 else MOST_COLUMNS]
     axes = plot.panels(len(fans) * len(shown), len(shown) if len(fans) > 1 else 0, tall=1.1)
-    plot.key["parent"] = line(color=ink())
+    plot.legend["parent"] = line_handle(color=ink())
     learned = tables["forks"][["condition", "seed", "branch", "fork_step", "copy", "learned"]]
     colours = step_colours(plot, pd.concat(copies.values()).fork_step)
     for panel, ((name, branch, rows), seed) in zip(axes, product(fans, shown), strict=False):
         rows, parent = rows[rows.seed == seed], parents[name][parents[name].seed == seed]
         rows = rows.merge(learned, "left")
         for (step, _), copy in rows.groupby(["fork_step", "copy"]):
-            style = {"color": colours[step], "lw": thick(0.5), "alpha": 0.8}
+            style = {"color": colours[step], "lw": line_width(0.5), "alpha": 0.8}
             dashes = "-" if copy.learned.all() else ":"
             panel.plot(copy.step.to_numpy(), copy.accuracy.to_numpy(), ls=dashes, **style)
             panel.plot(copy.step.iloc[-1], copy.accuracy.iloc[-1], ".", **style, zorder=4)
         if not rows.learned.all():
-            plot.key[UNLEARNED_COPY] = line(color=ink(), ls=":")
+            plot.legend[UNLEARNED_COPY] = line_handle(color=ink(), ls=":")
         plot.record("copy", rows, "branch", "fork_step", "copy", "step", "accuracy", "learned")
-        plot.seed_lines(panel, parent, "step", "accuracy", color=ink(), alpha=1, zorder=3)
+        plot.plot_runs(panel, parent, "step", "accuracy", color=ink(), alpha=1, zorder=3)
         for step in rows.fork_step.unique():
             height = np.interp(step, parent.step, parent.accuracy)
-            panel.plot(step, height, "o", color=colours[step], mec=ink(), mew=thick(0.4), zorder=5)
+            panel.plot(
+                step, height, "o", color=colours[step], mec=ink(), mew=line_width(0.4), zorder=5
+            )
         percent_axis(panel, f"{plot.set_name(focus)} accuracy")
         step_axis(panel)
         condition = plot.factors.titles[name] if len(copies) > 1 else ""
@@ -75,7 +97,28 @@ def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def between_parents(tables: Tables, axis: Axes | None = None) -> Plot:
-    """By fork step: the share of variance between parents, and the spread of a parent's copies."""
+    """Plots how much of a copy's final accuracy its parent decides, against the fork step.
+
+    The left panel has the share of the variance that lies between parents. The right one has the
+    standard deviation among each parent's copies.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.between_parents(load_tables("results/commitment"))
+    >>> plot.figure.savefig("between_parents.svg")
+    """
     plot = Plot(tables, axis)
     steps = plot.rows("fork_steps")
     if not any(rows.copy_spread.notna().any() for rows in steps.values()):
@@ -84,35 +127,37 @@ def between_parents(tables: Tables, axis: Axes | None = None) -> Plot:
     parents, branches = plot.tables["fork_parents"], list(everything.branch.unique())
     shown = list(product(plot.factors.groups, branches))
     axes = plot.panels(2 * len(shown), 2, sharey="col")
-    plot.key_levels()
-    plot.key["copies agree below this"] = line(color=ink(0.5), ls="--", lw=thick(0.6))
+    plot.add_levels_to_legend()
+    plot.legend["copies agree below this"] = line_handle(
+        color=ink(0.5), ls="--", lw=line_width(0.6)
+    )
     for left, right, ((title, names), branch) in zip(axes[::2], axes[1::2], shown, strict=False):
         names = [name for name in names if name in steps]
         width = _fork_axis([left, right], everything.fork_step) / max(len(names), 1)
-        for name, offset in zip(names, _lanes(len(names), width), strict=True):
+        for name, offset in zip(names, _offsets(len(names), width), strict=True):
             rows, style = steps[name].query("branch == @branch"), {"color": plot.colour(name)}
-            places = rows.fork_step + offset
-            left.vlines(places, rows.low, rows.high, lw=thick(0.7), **style)
-            left.plot(places, rows.between_parents, **plot.factors.style(plot.factors.places[name]))
-            right.plot(places, rows.copy_spread, **style)
+            x = rows.fork_step + offset
+            left.vlines(x, rows.low, rows.high, lw=line_width(0.7), **style)
+            left.plot(x, rows.between_parents, **plot.factors.style(plot.factors.level_of[name]))
+            right.plot(x, rows.copy_spread, **style)
             columns = ["between_parents", "low", "high", "copy_spread"]
             plot.record("step", rows, "branch", "fork_step", *columns)
-            own = parents.query("condition == @name and branch == @branch")
-            for step, each in own.groupby("fork_step"):
-                plot.dots(
+            of_branch = parents.query("condition == @name and branch == @branch")
+            for step, each in of_branch.groupby("fork_step"):
+                plot.scatter_runs(
                     right,
                     each,
                     step + offset + width * jitter(len(each)),
                     each.copy_spread,
                     UNLEARNED_COPY,
                 )
-            plot.record("parent", own, "branch", "fork_step", "copy_spread")
-        right.axhline(AGREEMENT, color=ink(0.5), ls="--", lw=thick(0.6))
+            plot.record("parent", of_branch, "branch", "fork_step", "copy_spread")
+        right.axhline(AGREEMENT, color=ink(0.5), ls="--", lw=line_width(0.6))
         percent_axis(left, "Variance between parents")
         right.set_ylabel("Copies' standard deviation")
         for panel in (left, right):
             plot.title(panel, title, _branch_label(plot, branch) if len(branches) > 1 else "")
-    from_zero(axes[1::2])
+    scale_from_zero(axes[1::2])
     return plot.finish(
         f"Left: the share of the variance in the copies' final {plot.set_name(plot.study.focus)} "
         "accuracy that lies between parents, with a 95% interval over parents. Right: the standard "
@@ -121,7 +166,25 @@ def between_parents(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def branches(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Final accuracy by fork step, in each branch."""
+    """Plots the copies' final accuracy against the fork step, for each branch.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.branches(load_tables("results/rescue"))
+    >>> plot.figure.savefig("branches.svg")
+    """
     plot = Plot(tables, axis)
     forks, steps = plot.rows("forks"), plot.rows("fork_steps")
     if not steps:
@@ -132,25 +195,27 @@ def branches(tables: Tables, axis: Axes | None = None) -> Plot:
         plot.condition_panels(list(steps), tall=1.1), steps.items(), strict=False
     ):
         width = _fork_axis([panel], everything.fork_step) / len(names)
-        for number, offset in enumerate(_lanes(len(names), width)):
+        for number, offset in enumerate(_offsets(len(names), width)):
             branch, colour = names[number], f"C{number}"
             rows, mean = (each[each.branch == branch] for each in (forks[name], means))
             for step, copies in rows.groupby("fork_step"):
-                places = step + offset + width * jitter(len(copies))
+                x = step + offset + width * jitter(len(copies))
                 ends, learned = copies.final_accuracy.to_numpy(), copies.learned.to_numpy()
-                panel.plot(places[learned], ends[learned], ".", color=colour, alpha=0.5, mew=0)
+                panel.plot(x[learned], ends[learned], ".", color=colour, alpha=0.5, mew=0)
                 if not learned.all():
-                    panel.plot(places[~learned], ends[~learned], "x", color=colour, alpha=0.5)
-                    plot.key[UNLEARNED_COPY] = line(color=ink(), marker="x", ls="")
+                    panel.plot(x[~learned], ends[~learned], "x", color=colour, alpha=0.5)
+                    plot.legend[UNLEARNED_COPY] = line_handle(color=ink(), marker="x", ls="")
             panel.plot(mean.fork_step + offset, mean.copy_accuracy, marker="_", color=colour)
-            plot.key[_branch_label(plot, branch)] = line(color=colour, marker=".")
+            plot.legend[_branch_label(plot, branch)] = line_handle(color=colour, marker=".")
             plot.record("copy", rows, "branch", "fork_step", "copy", "final_accuracy", "learned")
             plot.record("mean", mean, "branch", "fork_step", "copy_accuracy")
-        parents = plot.counted(plot.rows("runs", plot.study.focus)[name], "final_accuracy")
+        parents = plot.runs_that_count(plot.rows("runs", plot.study.focus)[name], "final_accuracy")
         parents = parents.rename(columns={"final_accuracy": "parent_accuracy"})
         if len(parents):
-            panel.axhline(parents.parent_accuracy.mean(), color=ink(0.5), ls="--", lw=thick(0.6))
-            plot.key["parents' mean"] = line(color=ink(0.5), ls="--", lw=thick(0.6))
+            panel.axhline(
+                parents.parent_accuracy.mean(), color=ink(0.5), ls="--", lw=line_width(0.6)
+            )
+            plot.legend["parents' mean"] = line_handle(color=ink(0.5), ls="--", lw=line_width(0.6))
         plot.record("parent", parents, "parent_accuracy")
         percent_axis(panel, f"Final {plot.set_name(plot.study.focus)} accuracy")
         plot.title(panel, plot.factors.titles[name] if len(steps) > 1 else "")
@@ -161,25 +226,28 @@ def branches(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def step_colours(plot: Plot, fork_steps: pd.Series) -> dict[int, Any]:
-    """A colour for each fork step, in their order. They go into the key."""
+    """Returns a colour for each fork step from an ordered palette, and adds them to the legend."""
     steps = sorted(map(int, fork_steps.unique()))
     shades = mpl.colormaps["plasma"](np.linspace(1 - LIGHTEST, LIGHTEST - 0.05, len(steps)))
     colours = dict(zip(steps, map(tuple, shades), strict=True))
-    plot.key |= {f"copies from step {step:,}": line(color=c) for step, c in colours.items()}
+    plot.legend |= {
+        f"copies from step {step:,}": line_handle(color=c) for step, c in colours.items()
+    }
     return colours
 
 
 def _fork_axis(axes: list[Axes], fork_steps: pd.Series) -> float:
-    """Returns the width, in steps, that one step's marks may take."""
+    """Puts the fork steps on the x axes. Returns the width, in steps, for one step's marks."""
     steps = np.sort(fork_steps.unique())
     room = np.diff(steps).min() if len(steps) > 1 else max(steps[0], 1)
     for axis in axes:
         axis.set(xlabel="Fork step", xticks=steps, xlim=(steps[0] - room / 2, steps[-1] + room / 2))
         axis.xaxis.set_major_formatter(EngFormatter(sep=""))
-    return float(LANE * room)
+    return float(MARKS_WIDTH * room)
 
 
-def _lanes(count: int, width: float) -> np.ndarray:
+def _offsets(count: int, width: float) -> np.ndarray:
+    """Returns `count` offsets that are `width` apart and centred on 0."""
     return (np.arange(count) - (count - 1) / 2) * width
 
 

@@ -1,54 +1,104 @@
-"""Where the runs of each condition end, and how steadily they got there."""
+"""Figures of how the runs of each condition end: their accuracy, stability and answers.
+
+Most are strip plots, with the main factor's levels on the x axis and a mark for each run.
+"""
 
 from itertools import product
 from textwrap import fill, wrap
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from horseshoe.analysis.columns import FOLLOWS
 from horseshoe.analysis.tables import Tables
+from horseshoe.data.tasks.fronting import DELETED
 from horseshoe.figures.plot import (
     MOST_COLUMNS,
     MOST_PANELS,
     Plot,
-    from_zero,
     ink,
     jitter,
-    line,
-    patch,
+    line_handle,
+    line_width,
+    literal,
+    patch_handle,
     percent_axis,
-    plain,
-    thick,
+    scale_from_zero,
 )
 
 TOTAL_VARIATION = "Total variation"
 NO_VARIATION = "No run has a total variation."
-MARKS = "Each mark is a run, with the median and the 35th to 65th percentile."
-MOST_LINES = 3  # of a level's name under the axis; names that need more are slanted
-SLANTED_LETTERS = 24
+STRIP_CAPTION = "Each mark is a run, with the median and the 35th to 65th percentile."
+MOST_LINES = 3  # if a tick label would need more lines than this, all are slanted instead
+SLANTED_WIDTH = 24  # characters in a line of a slanted label
+# The panels of the figure `outputs`, and its legend, which is in the order of DELETED.
+FRONTED_TITLES = {"main": "Fronts the main auxiliary", "first": "Fronts the first auxiliary"}
+DELETED_LABELS = ["the main one", "the first one", "both", "neither", "writes other auxiliaries"]
 
 
 class Facet(NamedTuple):
+    """What one panel of a strip plot shows."""
+
     eval_set: str
-    measure: str
+    column: str  # of the table `runs`
     title: str = ""
 
 
 def total_variation(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Total variation by condition."""
+    """Plots each run's total variation, by condition.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.total_variation(load_tables("results/composition"))
+    >>> plot.figure.savefig("total_variation.svg")
+    """
     plot = Plot(tables, axis)
     if plot.runs.total_variation[plot.runs.eval_set == plot.study.focus].isna().all():
         return plot.blank(NO_VARIATION)
-    for panel in _facets(plot, [Facet(plot.study.focus, "total_variation")]):
+    for panel in _strip_panels(plot, [Facet(plot.study.focus, "total_variation")]):
         panel.set_ylabel(TOTAL_VARIATION)
-    from_zero(plot.axes)
+    scale_from_zero(plot.axes)
     name = plot.set_name(plot.study.focus)
-    return plot.finish(f"Total variation of {name} accuracy. {variation_meaning(plot)} {MARKS}")
+    return plot.finish(
+        f"Total variation of {name} accuracy. {variation_meaning(plot)} {STRIP_CAPTION}"
+    )
 
 
 def accuracy(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Final accuracy by condition, on each whole OOD or test set, and by the strict measure."""
+    """Plots each run's final accuracy by condition, on each whole OOD or test set.
+
+    If the task has a strict accuracy, that gets a panel too.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.accuracy(load_tables("results/composition"))
+    >>> plot.figure.savefig("accuracy.svg")
+    """
     plot = Plot(tables, axis)
     facets = [Facet(name, "final_accuracy", plot.set_name(name)) for name in plot.splits()]
     strict = ""
@@ -56,22 +106,58 @@ def accuracy(tables: Tables, axis: Axes | None = None) -> Plot:
         facets.insert(1, Facet(plot.study.focus, "strict_accuracy", f"{facets[0].title}, strict"))
         strict = " Strict accuracy needs the whole output's word classes to be right too."
     label = "Final accuracy" if len(facets) > 1 else f"Final {facets[0].title} accuracy"
-    for panel in _facets(plot, facets):
+    for panel in _strip_panels(plot, facets):
         percent_axis(panel, label)
-    return plot.finish(f"{label}. {MARKS}{strict}")
+    return plot.finish(f"{label}. {STRIP_CAPTION}{strict}")
 
 
 def accuracy_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Final accuracy by condition, on every OOD or test set and each labelled part of one."""
+    """Plots final accuracy by condition, on every OOD or test set and each labelled part of one.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.accuracy_by_set(load_tables("results/composition"))
+    >>> plot.figure.savefig("accuracy_by_set.svg")
+    """
     plot = Plot(tables, axis)
     sets = [name for name in plot.runs.eval_set.unique() if name not in ("train", "validation")]
-    for panel in _facets(plot, [Facet(s, "final_accuracy", plot.set_name(s)) for s in sets]):
+    for panel in _strip_panels(plot, [Facet(s, "final_accuracy", plot.set_name(s)) for s in sets]):
         percent_axis(panel, "Final accuracy")
-    return plot.finish(f"Final accuracy on each held-out set and each part of one. {MARKS}")
+    return plot.finish(f"Final accuracy on each held-out set and each part of one. {STRIP_CAPTION}")
 
 
 def answers(tables: Tables, axis: Axes | None = None) -> Plot:
-    """The share of final answers that follows each rule."""
+    """Plots the share of each run's final answers that follows each rule, by condition.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.answers(load_tables("results/composition"))
+    >>> plot.figure.savefig("answers.svg")
+    """
     plot = Plot(tables, axis)
     rivals = {c: c.removeprefix(FOLLOWS) for c in plot.runs if c.startswith(FOLLOWS)}
     named = plot.study.labels.get("hierarchical")
@@ -90,38 +176,100 @@ def answers(tables: Tables, axis: Axes | None = None) -> Plot:
         if column in plot.runs
     ]
     shown = "" if sets[1:] else f"{plot.set_name(sets[0])} "
-    for panel in _facets(plot, facets, len(facets) // len(sets)):
+    for panel in _strip_panels(plot, facets, len(facets) // len(sets)):
         percent_axis(panel, f"{shown}answers" if shown else "Answers")
     return plot.finish(
         f"The share of final {shown}answers that follows each rule. Where rules agree, an answer "
-        f"counts for each of them. {MARKS}"
+        f"counts for each of them. {STRIP_CAPTION}"
     )
 
 
-def strips(plot: Plot, axis: Axes, names: list[str], facet: Facet) -> None:
-    """Every run over its level of the main factor, with the median and two percentiles."""
+def outputs(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Plots the questions that models write, by which auxiliary they front and which they delete.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.outputs(load_tables("results/composition"))
+    >>> plot.figure.savefig("outputs.svg")
+    """
+    plot = Plot(tables, axis)
+    written = plot.rows("outputs", plot.study.focus)
+    if not written:
+        return plot.blank("No run has written out its questions.")
+    by_condition = {
+        name: rows for name in written if len(rows := plot.rows_of_learned_runs(written[name]))
+    }
+    if not by_condition:
+        return plot.blank("Too few runs learned the task.")
+    groups, levels = plot.factors.groups, list(plot.factors.level_labels)
+    colours = [*(f"C{n}" for n in range(len(DELETED) - 1)), ink(0.3)]
+    axes = plot.panels(len(groups) * len(FRONTED_TITLES), len(FRONTED_TITLES))
+    for panel, ((title, names), fronted) in zip(
+        axes, product(groups, FRONTED_TITLES), strict=False
+    ):
+        for name in filter(by_condition.__contains__, names):
+            rows = by_condition[name]
+            totals = rows[rows.fronted == fronted].groupby("deleted").share.sum()
+            shares = totals.reindex(DELETED, fill_value=0).to_numpy() / rows.seed.nunique()
+            x = levels.index(plot.factors.level_of[name])
+            panel.bar(x, shares, bottom=np.cumsum(shares) - shares, color=colours)
+            drawn = rows.iloc[[0] * len(DELETED)].drop(columns="seed")
+            drawn = drawn.assign(fronted=fronted, deleted=DELETED, share=shares)
+            plot.record("mean", drawn, "fronted", "deleted", "share")
+        percent_axis(panel, f"{plot.set_name(plot.study.focus)} questions")
+        level_axis(plot, panel)
+        plot.title(panel, FRONTED_TITLES[fronted], title)
+    plot.legend_title = "Auxiliary deleted"
+    plot.legend |= {
+        label: patch_handle(colour) for label, colour in zip(DELETED_LABELS, colours, strict=True)
+    }
+    return plot.finish(
+        "Greedy outputs by the auxiliary that they front and the one that they delete, as a mean "
+        "over the runs that learned the task. A right question fronts and deletes the main one. "
+        "Outputs that begin with any other word are in neither panel."
+    )
+
+
+def draw_strips(plot: Plot, axis: Axes, names: list[str], facet: Facet) -> None:
+    """Draws the runs of the named conditions, with each one's median and two percentiles."""
     by_condition = plot.rows("runs", facet.eval_set)
-    places = list(plot.factors.level_labels)
+    levels = list(plot.factors.level_labels)
     for name in filter(by_condition.__contains__, names):
-        runs, place = by_condition[name], places.index(plot.factors.places[name])
-        plot.dots(axis, runs, place + jitter(len(runs)), runs[facet.measure])
-        plot.record(facet.measure, runs, "eval_set", facet.measure, "learned")
-        if len(values := plot.counted(runs, facet.measure)[facet.measure]):
+        runs, x = by_condition[name], levels.index(plot.factors.level_of[name])
+        plot.scatter_runs(axis, runs, x + jitter(len(runs)), runs[facet.column])
+        plot.record(facet.column, runs, "eval_set", facet.column, "learned")
+        if len(values := plot.runs_that_count(runs, facet.column)[facet.column]):
             low, median, high = values.astype(float).quantile([0.35, 0.5, 0.65])
-            axis.fill_between([place - 0.36, place + 0.36], low, high, color=ink(0.13), lw=0)
-            axis.hlines(median, place - 0.36, place + 0.36, [ink()], lw=thick(1.2), zorder=2)
-            plot.key |= {"median": line(color=ink()), "35th to 65th percentile": patch(ink(0.13))}
+            axis.fill_between([x - 0.36, x + 0.36], low, high, color=ink(0.13), lw=0)
+            axis.hlines(median, x - 0.36, x + 0.36, [ink()], lw=line_width(1.2), zorder=2)
+            plot.legend |= {
+                "median": line_handle(color=ink()),
+                "35th to 65th percentile": patch_handle(ink(0.13)),
+            }
     level_axis(plot, axis)
 
 
 def level_axis(plot: Plot, axis: Axes) -> None:
+    """Labels the x axis with the main factor's levels, wrapped or slanted so that they fit."""
     names = list(plot.factors.level_labels.values())
-    room = max(plot.letters(0.85 / plot.columns) // max(len(names), 1) - 1, 1)
+    room = max(plot.characters_across(0.85 / plot.columns) // max(len(names), 1) - 1, 1)
     wrapped = [wrap(name, room, break_long_words=False) for name in names]
     crowded = any(
         len(lines) > MOST_LINES or len(text) > room for lines in wrapped for text in lines
     )
-    labels = [plain(fill(name, SLANTED_LETTERS if crowded else room)) for name in names]
+    labels = [literal(fill(name, SLANTED_WIDTH if crowded else room)) for name in names]
     slant: dict[str, Any] = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     )
@@ -129,18 +277,19 @@ def level_axis(plot: Plot, axis: Axes) -> None:
     axis.set(xlim=(-0.6, len(labels) - 0.4), xlabel=plot.factors.title)
 
 
-def _facets(plot: Plot, facets: list[Facet], in_row: int = 0) -> list[Axes]:
-    """A panel for each group of conditions and each facet. `in_row` facets belong side by side."""
+def _strip_panels(plot: Plot, facets: list[Facet], in_row: int = 0) -> list[Axes]:
+    """Draws a strip plot for each group and facet, with `in_row` facets side by side."""
     groups, in_row = plot.factors.groups, in_row or len(facets)
     count = len(groups) * len(facets)
     axes = plot.panels(count, in_row if count > in_row and 1 < in_row <= MOST_COLUMNS else 0)
     for axis, ((title, names), facet) in zip(axes, product(groups, facets), strict=False):
-        strips(plot, axis, names, facet)
+        draw_strips(plot, axis, names, facet)
         plot.title(axis, facet.title if len(facets) > 1 else "", title)
     return axes
 
 
 def variation_meaning(plot: Plot) -> str:
+    """Returns the sentence that defines total variation in a caption."""
     start = plot.study.stability_from
     window = f", from {start:.0%} of training on" if start else ""
     return (

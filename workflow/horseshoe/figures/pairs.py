@@ -1,4 +1,4 @@
-"""Models of a grammar's pairs: their translations, and their verdicts."""
+"""Figures of translators and acceptors: the models that are trained on a grammar's pairs."""
 
 from itertools import product
 
@@ -11,24 +11,45 @@ from horseshoe.analysis.tables import Tables
 from horseshoe.figures.plot import (
     MOST_COLUMNS,
     Plot,
-    from_zero,
     ink,
     jitter,
-    line,
-    patch,
+    line_handle,
+    line_width,
+    literal,
+    patch_handle,
     percent_axis,
-    plain,
-    thick,
+    scale_from_zero,
 )
 
-LENGTH = "Length (source words)"
-THIN_AND_THICK = "Thin lines are runs, and thick lines their mean."
-SMOOTHED_LENGTHS = 5
-ROWS_A_PANEL = 12  # conditions that fit up a panel of the usual height
+LENGTH_LABEL = "Length (source words)"
+LINES_CAPTION = "Thin lines are runs, and thick lines their mean."
+ROLLING_WINDOW = 5  # lengths over which the baselines are averaged
+CONDITIONS_PER_PANEL = 12  # how many fit on the y axis of a panel of the usual height
 
 
 def translation_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Four measures of the translations, by length."""
+    """Plots the quality of a translator's outputs against source length.
+
+    The panels show the share of outputs with the right length, the share that are valid, the share
+    of valid ones that differ from the gold target, and BLEU.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.translation_by_length(load_tables("results/translation"))
+    >>> plot.figure.savefig("translation_by_length.svg")
+    """
     plot = Plot(tables, axis)
     shown = {
         "right_length": "Right length",
@@ -38,21 +59,57 @@ def translation_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
     }
     for panel, label in _by_length(plot, shown):
         percent_axis(panel, label)
-    return plot.finish(f"Translations of the test set, by length. {THIN_AND_THICK}")
+    return plot.finish(f"Translations of the test set, by length. {LINES_CAPTION}")
 
 
 def edits_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
-    """The distance between output and target, by length."""
+    """Plots the edit distance between a translator's outputs and their targets, by source length.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.edits_by_length(load_tables("results/translation"))
+    >>> plot.figure.savefig("edits_by_length.svg")
+    """
     plot = Plot(tables, axis)
     shown = {"token_differences": "Differing positions", "levenshtein": "Levenshtein distance"}
     for panel, label in _by_length(plot, shown):
         panel.set_ylabel(f"{label} (words)")
-    from_zero(plot.axes)
-    return plot.finish(f"Distance between output and gold target, by length. {THIN_AND_THICK}")
+    scale_from_zero(plot.axes)
+    return plot.finish(f"Distance between output and gold target, by length. {LINES_CAPTION}")
 
 
 def lengths(tables: Tables, axis: Axes | None = None) -> Plot:
-    """The datasets' rows by length."""
+    """Plots the number of pairs in each of an acceptor's datasets, by length and split.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.lengths(load_tables("results/acceptor"))
+    >>> plot.figure.savefig("lengths.svg")
+    """
     plot = Plot(tables, axis)
     bases = {each.name: each.base for each in plot.study.conditions}
     groups = list(tables["lengths"].groupby("condition", sort=False))
@@ -66,32 +123,50 @@ def lengths(tables: Tables, axis: Axes | None = None) -> Plot:
             above = below + counts[split].to_numpy()
             panel.stairs(above, edges, baseline=below, fill=True, color=colour, lw=0)
             below = above
-        panel.set(xlabel=LENGTH, ylabel="Pairs (both classes)")
+        panel.set(xlabel=LENGTH_LABEL, ylabel="Pairs (both classes)")
         plot.title(panel, base_label(plot.study, bases[name]))
         plot.record("rows", rows.drop(columns="seed"), "split", "length", "label", "rows")
-    plot.key |= {split: patch(colour) for split, colour in colours.items()}
+    plot.legend |= {split: patch_handle(colour) for split, colour in colours.items()}
     return plot.finish("Each dataset's pairs by length and split.")
 
 
 def acceptance(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Every run on every held-out set, beside the baselines."""
+    """Plots each acceptor's accuracy on every held-out set, beside the shortcut baselines.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.acceptance(load_tables("results/acceptor"))
+    >>> plot.figure.savefig("acceptance.svg")
+    """
     plot = Plot(tables, axis)
     sets = [name for name in plot.runs.eval_set.unique() if name != "train"]
-    names = list(plot.factors.places)
-    axes = plot.panels(len(sets), tall=max(2 * len(names) / ROWS_A_PANEL, 1))
+    names = list(plot.factors.level_of)
+    axes = plot.panels(len(sets), tall=max(2 * len(names) / CONDITIONS_PER_PANEL, 1))
     for panel, eval_set in zip(axes, sets, strict=False):
         for name, runs in plot.rows("runs", eval_set).items():
-            place, baselines = names.index(name), plot.baselines(runs)
-            plot.dots(panel, runs, runs.full_accuracy, place + jitter(len(runs)))
+            y, baselines = names.index(name), plot.baselines(runs)
+            plot.scatter_runs(panel, runs, runs.full_accuracy, y + jitter(len(runs)))
             for column, style in baselines.items():
-                panel.plot(np.full(2, runs[column].mean()), [place - 0.5, place + 0.5], **style)
+                panel.plot(np.full(2, runs[column].mean()), [y - 0.5, y + 0.5], **style)
             plot.record("run", runs, "eval_set", "full_accuracy", "learned", *baselines)
         plot.title(panel, plot.set_name(eval_set))
     least = min(0.5, *(panel.dataLim.x0 for panel in axes))
     for panel in axes:
         percent_axis(panel, "Accuracy", "x")
         panel.set_xlim(left=least - 0.04)
-    labels = [plain(plot.factors.labels[name].replace(", ", "\n", 1)) for name in names]
+    labels = [literal(plot.factors.labels[name].replace(", ", "\n", 1)) for name in names]
     axes[0].set_yticks(range(len(names)), labels, fontsize="small")
     axes[0].invert_yaxis()
     return plot.finish(
@@ -101,7 +176,25 @@ def acceptance(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def acceptance_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Accuracy by length and class, beside the baselines."""
+    """Plots an acceptor's accuracy by length and class, beside the shortcut baselines.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.acceptance_by_length(load_tables("results/acceptor"))
+    >>> plot.figure.savefig("acceptance_by_length.svg")
+    """
     plot = Plot(tables, axis)
     groups = plot.rows("by_length")
     classes = {
@@ -109,54 +202,76 @@ def acceptance_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
         "negative_accuracy": "negatives",
         "accuracy": "both",
     }
-    plot.key |= {label: line(color=f"C{n}") for n, label in enumerate(classes.values())}
-    plot.key["training lengths"] = patch(ink(0.08))
+    plot.legend |= {label: line_handle(color=f"C{n}") for n, label in enumerate(classes.values())}
+    plot.legend["training lengths"] = patch_handle(ink(0.08))
     for panel, (name, rows) in zip(
         plot.condition_panels(list(groups)), groups.items(), strict=False
     ):
         for eval_set, part in rows[rows.eval_set.isin(["validation", "test"])].groupby("eval_set"):
             for n, column in enumerate(classes):
-                plot.seed_lines(panel, part, "length", column, color=f"C{n}", alpha=0.35)
+                plot.plot_runs(panel, part, "length", column, color=f"C{n}", alpha=0.35)
             baselines = plot.baselines(part)
             means = part.groupby("length")[["accuracy", *baselines]].mean()
-            panel.plot(means.accuracy, color="C2", lw=thick(1.2))
+            panel.plot(means.accuracy, color="C2", lw=line_width(1.2))
             for column, style in baselines.items():
-                # A few dozen rows a length are too noisy to show three more lines unsmoothed.
+                # With a few dozen rows at each length, unsmoothed baselines would be too noisy.
                 means[column] = (
-                    means[column].rolling(SMOOTHED_LENGTHS, center=True, min_periods=1).mean()
+                    means[column].rolling(ROLLING_WINDOW, center=True, min_periods=1).mean()
                 )
                 panel.plot(means[column], **style)
             means = means.reset_index().assign(condition=name, eval_set=eval_set)
             plot.record("mean", means, *means.columns)
         trained = rows.length[rows.eval_set == "validation"]
         panel.axvspan(trained.min(), trained.max(), color=ink(0.08), lw=0, zorder=0)
-        panel.set_xlabel(LENGTH)
+        panel.set_xlabel(LENGTH_LABEL)
         percent_axis(panel, "Accuracy")
         plot.title(panel, plot.factors.titles[name])
     return plot.finish(
-        f"Accuracy by length and class, on validation and test pairs. {THIN_AND_THICK} The "
-        f"shortcut baselines are averaged over {SMOOTHED_LENGTHS} lengths."
+        f"Accuracy by length and class, on validation and test pairs. {LINES_CAPTION} The "
+        f"shortcut baselines are averaged over {ROLLING_WINDOW} lengths."
     )
 
 
 def scaling(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Test accuracy and breaking length against size, for every run of the sweep."""
+    """Plots acceptors' test accuracy and breaking length against their number of parameters.
+
+    Unlike the other figures, this also shows the runs of conditions that are not highlighted.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.scaling(load_tables("results/acceptor"))
+    >>> plot.figure.savefig("scaling.svg")
+    """
     plot = Plot(tables, axis)
     tests = plot.runs[plot.runs.eval_set == "test"].dropna(subset="full_accuracy")
     bases = tests.condition.map({each.name: each.base for each in plot.study.conditions})
     groups = list(tests.groupby(bases, sort=False))
     left_out, groups = groups[MOST_COLUMNS:], groups[:MOST_COLUMNS]
     axes = plot.panels(2 * len(groups), len(groups), tall=0.9, sharey="row")
-    plot.key_levels()
+    plot.add_levels_to_legend()
     for top, bottom, (base, runs) in zip(axes, axes[len(groups) :], groups, strict=False):
-        highlighted = runs.condition.isin(plot.factors.places)
+        highlighted = runs.condition.isin(plot.factors.level_of)
         for panel, column in ((top, "full_accuracy"), (bottom, "breaking_length")):
             if not highlighted.all():
                 rest = runs[~highlighted]
                 panel.scatter(rest.parameters, rest[column], color=ink(0.3), lw=0)
-                plot.key["not highlighted"] = line(color=ink(0.3), marker="o", mew=0, ls="")
+                plot.legend["not highlighted"] = line_handle(
+                    color=ink(0.3), marker="o", mew=0, ls=""
+                )
             for _, group in runs[highlighted].groupby("condition"):
-                plot.dots(panel, group, group.parameters, group[column])
+                plot.scatter_runs(panel, group, group.parameters, group[column])
             panel.set(xscale="log", xlim=(tests.parameters.min() / 4, tests.parameters.max() * 4))
             panel.xaxis.set_major_formatter(EngFormatter(sep=""))
             panel.xaxis.set_minor_formatter(NullFormatter())
@@ -167,7 +282,7 @@ def scaling(tables: Tables, axis: Axes | None = None) -> Plot:
         percent_axis(top, "Test accuracy")
         bottom.set(xlabel="Parameters", ylabel="Breaking length (source words)")
         plot.title(top, base_label(plot.study, base))
-    from_zero(axes[len(groups) :])
+    scale_from_zero(axes[len(groups) :])
     return plot.finish(
         "Test accuracy and breaking length against parameter count, one mark a run, beside the "
         "shortcut baselines."
@@ -176,19 +291,22 @@ def scaling(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def _by_length(plot: Plot, shown: dict[str, str]) -> list[tuple[Axes, str]]:
-    """A panel for each group of conditions and each measure, with that measure's label."""
+    """Plots each column of `shown` against length, for each group of conditions.
+
+    `shown` maps columns of the table `by_length` to labels. Returns each panel with its label.
+    """
     groups, by_condition = plot.factors.groups, plot.rows("by_length")
     columns = len(shown) if len(groups) > 1 else 2
     axes = plot.panels(len(groups) * len(shown), columns, tall=0.8, sharey="col")
-    plot.key_levels(marks=False)
+    plot.add_levels_to_legend(marks=False)
     panels = []
     for panel, ((title, names), column) in zip(axes, product(groups, shown), strict=False):
         for name in filter(by_condition.__contains__, names):
             rows = by_condition[name]
-            plot.seed_lines(panel, rows, "length", column, alpha=0.3)
+            plot.plot_runs(panel, rows, "length", column, alpha=0.3)
             means = rows.groupby("length")[column].mean()
-            panel.plot(means, color=plot.colour(name), lw=thick(1.2))
-        panel.set_xlabel(LENGTH)
+            panel.plot(means, color=plot.colour(name), lw=line_width(1.2))
+        panel.set_xlabel(LENGTH_LABEL)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         plot.title(panel, title)
         panels.append((panel, shown[column]))

@@ -1,6 +1,9 @@
-"""What every figure shares: its panels, its key, its caption and a record of what it shows.
+"""`Plot`, which every figure draws with, and small helpers for colours and axes.
 
-Sizes and colours come from matplotlib's settings, so that a `matplotlibrc` restyles them all.
+A figure's function makes a `Plot` and asks it for `panels`. It draws on them, adds entries to
+`legend`, and calls `record` with the rows that it drew. Last, it calls `finish` with a caption.
+
+Sizes and colours come from matplotlib's settings, so that a `matplotlibrc` restyles every figure.
 """
 
 from math import ceil
@@ -12,6 +15,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -20,50 +24,65 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from horseshoe.analysis.measures.learning import counted, learners
 from horseshoe.analysis.report.labels import rule_label, set_label
 from horseshoe.analysis.report.latex import escape
+from horseshoe.analysis.statistics.selection import runs_that_count, runs_that_learned
 from horseshoe.analysis.tables import Tables, study_of
 from horseshoe.errors import HorseshoeError
-from horseshoe.figures.factors import Factors
-from horseshoe.figures.titles import arrange
+from horseshoe.figures.factors import Factors, arrange_titles
 
 MOST_PANELS = 24
 MOST_COLUMNS = 4
-MOST_LEVELS = 7  # that stand side by side, where that gives each factor a side of the grid
-MOST_NOTES = 3
+MOST_LEVELS = 7  # columns allowed instead, if each column can then be one level of a factor
+MOST_NOTES = 3  # warnings in a caption
 GUTTER = 0.2  # inches between a journal's two columns
-LETTER_WIDTH = 0.55 / 72  # of an average letter, in inches for each point of font size
-LINE_HEIGHT = 1.5 / 72  # likewise
-KEY_MARK = 5  # the width of an entry's mark and spacing, in letters
+CHARACTER_WIDTH = 0.55 / 72  # on average, in inches for each point of font size
+LINE_HEIGHT = 1.5 / 72  # in inches for each point of font size
+LEGEND_HANDLE = 5  # the width of a legend entry's marker and spacing, in characters
 BASELINE_DASHES = {"count_check": "--", "unigrams": ":", "bigrams": "-."}
 
 
 class Plot:
-    """A figure being drawn. When it is done, `figure`, `axes`, `data` and `caption` are public."""
+    """A figure, with its data and its caption.
+
+    Attributes
+    ----------
+    figure : matplotlib.figure.Figure
+        The figure that was drawn on.
+    axes : list of matplotlib.axes.Axes
+        Its panels, row by row.
+    data : pandas.DataFrame
+        The plotted values. The column `layer` says which marks each row belongs to.
+    caption : str
+        What the figure shows, with the number of seeds and the study's warnings.
+
+    Only these four are public. The methods are for the functions that draw figures.
+    """
 
     def __init__(self, tables: Tables, axis: Axes | None, main: str | None = None) -> None:
-        self.tables = {name: _keyed(rows) for name, rows in tables.items()}
+        """`main` is the grid key to use as the main factor; by default `Factors` chooses."""
+        self.tables = {name: _with_condition_and_seed(rows) for name, rows in tables.items()}
         self.study = study_of(self.tables)
         self.runs = self.tables["runs"]
         self.factors = Factors(self.study, set(self.runs.condition), main)
-        unlearned = self.runs[~self.runs.learned & self.runs.condition.isin(self.factors.places)]
+        unlearned = self.runs[~self.runs.learned & self.runs.condition.isin(self.factors.level_of)]
         self.unlearned = set(zip(unlearned.condition, unlearned.seed, strict=True))
         count = len(self.unlearned)
         self.unlearned_label = "did not learn the task" + (f" ({count})" if count else "")
         self.axes: list[Axes] = []
-        self.key: dict[str, Artist] = {}
-        self.key_title = ""
-        self._host, self._hidden = axis, 0
-        self._layers: list[pd.DataFrame] = []
+        self.legend: dict[str, Artist] = {}  # the legend's handles, by label
+        self.legend_title = ""
+        self._host = axis  # the caller's axis, if there is one
+        self._hidden = 0  # how many panels did not fit
+        self._layers: list[pd.DataFrame] = []  # the pieces of `data`
         self._titles: dict[Axes, list[str]] = {}
 
     def rows(self, table: str, eval_set: str | None = None) -> dict[str, pd.DataFrame]:
-        """A table's rows for each shown condition that has any, in the factors' order."""
+        """Returns a table's rows for each shown condition that has any, in the order of display."""
         rows = self.tables.get(table, pd.DataFrame(columns=["condition", "eval_set"]))
         rows = rows if eval_set is None else rows[rows.eval_set == eval_set]
         groups = dict(iter(rows.groupby("condition")))
-        return {name: groups[name] for name in self.factors.places if name in groups}
+        return {name: groups[name] for name in self.factors.level_of if name in groups}
 
     def set_name(self, eval_set: str) -> str:
         return set_label(self.study, eval_set)
@@ -71,17 +90,17 @@ class Plot:
     def rule_name(self, rule: str) -> str:
         return rule_label(self.study, rule)
 
-    def counted(self, runs: pd.DataFrame, measure: str) -> pd.DataFrame:
-        """Of a group's runs on one set, those that a median or a trend is drawn from."""
-        return counted(runs, measure, self.study.score)
+    def runs_that_count(self, runs: pd.DataFrame, column: str) -> pd.DataFrame:
+        """Returns the runs that a median or trend of `column` uses, or none if it is withheld."""
+        return runs_that_count(runs, column, self.study.score)
 
-    def of_learners(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Of one condition's rows in any table, those of the runs that count in statistics."""
+    def rows_of_learned_runs(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Filters one condition's rows of any table to the runs that count in statistics."""
         runs = self.runs[self.runs.condition == rows.condition.iloc[0]].drop_duplicates("seed")
-        return rows[rows.seed.isin(learners(runs).seed)]
+        return rows[rows.seed.isin(runs_that_learned(runs).seed)]
 
     def splits(self) -> list[str]:
-        """The focus, and each whole OOD or test set of which it is not a part."""
+        """Returns the study's focus, followed by every other whole OOD or test set."""
         if "split" not in self.runs or self.study.focus == "validation":
             return [self.study.focus]
         own = {"validation", *self.runs.split[self.runs.eval_set == self.study.focus]}
@@ -90,8 +109,12 @@ class Plot:
     def panels(
         self, count: int, columns: int = 0, tall: float = 1, sharex: Any = True, sharey: Any = True
     ) -> list[Axes]:
-        """One panel is a column wide, and more are a page wide. `tall` scales their height. An
-        axis that the caller gave becomes the first panel, and the others share its place."""
+        """Makes a grid of `count` panels, or `MOST_PANELS` if that is fewer, and returns them.
+
+        A figure with one column is as wide as a journal's column, and any other as its page. `tall`
+        scales the height. `sharex` and `sharey` are as in `pyplot.subplots`. If the caller gave an
+        axis, it becomes the first panel, and the grid takes the space that it had.
+        """
         self._hidden = max(count - MOST_PANELS, 0)
         count = int(np.clip(count, 1, MOST_PANELS))
         columns = min(columns or ceil(count / ceil(count / MOST_COLUMNS)), count)
@@ -101,6 +124,8 @@ class Plot:
             if columns > 1:
                 width, height = 2 * width + GUTTER, height * (2 / columns) ** 0.5
             self.figure: Any = Figure((width, height * tall * rows), layout="constrained")
+            # With a canvas, every measurement of text shares one renderer and its cache.
+            FigureCanvasAgg(self.figure)
             grid: Any = self.figure.add_gridspec(rows, columns)
             self.axes = [self.figure.add_subplot(grid[0])]
         else:
@@ -111,6 +136,7 @@ class Plot:
                 grid = place.subgridspec(rows, columns)
                 self._host.set_subplotspec(grid[0])
         for n in range(1, count):
+            # For each way of sharing a scale, the panel whose scale this one takes.
             leaders = {True: 0, "row": n - n % columns, "col": n % columns, False: n}
             shared = {"sharex": leaders[sharex], "sharey": leaders[sharey]}
             axes = {key: self.axes[leader] for key, leader in shared.items() if leader < n}
@@ -119,78 +145,97 @@ class Plot:
         return self.axes
 
     def condition_panels(self, conditions: list[str], tall: float = 1) -> list[Axes]:
-        """A panel for each. Where they fill a grid, a column is a level of the main factor."""
-        places = [self.factors.places[name] for name in conditions]
+        """Makes a panel for each condition, if possible with a column for each main level."""
+        places = [self.factors.level_of[name] for name in conditions]
         levels = sorted(set(places))
         is_grid = 1 < len(levels) < len(places) and places == levels * (len(places) // len(levels))
         columns = len(levels) if is_grid and len(levels) <= MOST_LEVELS else 0
         return self.panels(len(conditions), columns, tall)
 
     def title(self, axis: Axes, *parts: str) -> None:
-        """`finish` places each line: over the panel, over its column or beside its row."""
+        """Sets a panel's title lines. `finish` moves those that a whole row or column shares."""
         self._titles[axis] = "\n".join(parts).split("\n")
 
     def colour(self, condition: str) -> Any:
-        return self.factors.style(self.factors.places[condition])["color"]
+        """Returns a condition's colour, which is the same in every figure of the study."""
+        return self.factors.style(self.factors.level_of[condition])["color"]
 
-    def dots(self, axis: Axes, runs: pd.DataFrame, x: Any, y: Any, crossed: str = "") -> None:
-        """One mark for each run of one condition. `crossed` is the key's text for a cross, where
-        `learned` stands for something else."""
-        style = self.factors.style(self.factors.places[runs.condition.iloc[0]])
+    def scatter_runs(
+        self, axis: Axes, runs: pd.DataFrame, x: Any, y: Any, cross_label: str = ""
+    ) -> None:
+        """Draws a mark for each run of one condition, with a cross if `learned` is false.
+
+        `cross_label` replaces the legend's text for a cross, where `learned` stands for something
+        else.
+        """
+        style = self.factors.style(self.factors.level_of[runs.condition.iloc[0]])
         style |= {"alpha": 0.85, "zorder": 3, "clip_on": False}
         x, y, learned = np.asarray(x, float), np.asarray(y, float), runs.learned.to_numpy()
         if learned.any():
-            axis.scatter(x[learned], y[learned], ec=axis.get_facecolor(), lw=thick(0.3), **style)
+            axis.scatter(
+                x[learned], y[learned], ec=axis.get_facecolor(), lw=line_width(0.3), **style
+            )
         if not learned.all():
             crosses: dict[str, Any] = style | {"marker": "x"}
             axis.scatter(x[~learned], y[~learned], **crosses)
-            self.key[crossed or self.unlearned_label] = line(color=ink(), marker="x", ls="")
+            self.legend[cross_label or self.unlearned_label] = line_handle(
+                color=ink(), marker="x", ls=""
+            )
 
-    def seed_lines(self, axis: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
-        """One line for each run of one condition."""
+    def plot_runs(self, axis: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
+        """Draws a line for each run of one condition, dotted if it did not learn the task."""
         name = rows.condition.iloc[0]
         for seed, points in rows.groupby("seed"):
-            own = {"color": self.colour(name), "lw": thick(0.6), "alpha": 0.75}
+            own = {"color": self.colour(name), "lw": line_width(0.6), "alpha": 0.75}
             if (name, seed) in self.unlearned:
                 own["ls"] = ":"
-                self.key[self.unlearned_label] = line(color=ink(), ls=":")
+                self.legend[self.unlearned_label] = line_handle(color=ink(), ls=":")
             if len(points) == 1:
                 own["marker"] = "."
             axis.plot(points[x].to_numpy(), points[y].to_numpy(), **own | style)
         self.record(y, rows, "eval_set", x, y)
 
     def baselines(self, rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
-        """The line style of each shortcut baseline that `rows` has. They go into the key."""
+        """Returns a line style for each shortcut baseline in `rows`, and adds it to the legend."""
         styles = {
-            column: {"color": ink(), "lw": thick(0.7), "ls": dashes}
+            column: {"color": ink(), "lw": line_width(0.7), "ls": dashes}
             for column, dashes in BASELINE_DASHES.items()
             if column in rows
         }
-        self.key |= {column.replace("_", " "): line(**style) for column, style in styles.items()}
+        self.legend |= {
+            column.replace("_", " "): line_handle(**style) for column, style in styles.items()
+        }
         return styles
 
-    def key_levels(self, marks: bool = True) -> None:
+    def add_levels_to_legend(self, marks: bool = True) -> None:
+        """Adds the main factor's levels to the legend, as markers or else as lines."""
         if len(self.factors.level_labels) > 1:
-            self.key_title = self.factors.title
+            self.legend_title = self.factors.title
             for place, label in self.factors.level_labels.items():
                 style = self.factors.style(place)
-                self.key[label] = line(**style, ls="") if marks else line(color=style["color"])
+                self.legend[label] = (
+                    line_handle(**style, ls="") if marks else line_handle(color=style["color"])
+                )
 
     def record(self, marks: str, rows: pd.DataFrame, *columns: str) -> None:
-        """Notes what is drawn, for the figure's CSV file. The name of the marks goes in the column
-        `layer`, or in `panel` where `layer` is the model's."""
+        """Adds these columns of `rows` to `data`, which becomes the figure's CSV file.
+
+        `marks` names what was drawn from them. It goes in the column `layer`, or in `panel` if the
+        rows already use `layer` for a model's layer.
+        """
         name = {"panel" if "layer" in columns else "layer": marks}
         kept = dict.fromkeys(["condition", *self.study.grid_keys, "seed", *columns])
         self._layers.append(rows[[c for c in kept if c in rows]].assign(**name))
 
     def blank(self, why: str) -> "Plot":
-        """A figure that only says why it has nothing to show."""
+        """Finishes with an empty figure that says why there is nothing to show."""
         (axis,) = self.panels(1)
         axis.set_axis_off()
         axis.text(0.5, 0.5, why, ha="center")
         return self.finish(why)
 
     def finish(self, caption: str) -> "Plot":
+        """Sets `data` and `caption`, draws the titles and the legend, and wraps long labels."""
         data = pd.concat([pd.DataFrame({"layer": []}, dtype=str), *self._layers], ignore_index=True)
         self.data = data.astype(
             {c: "Int64" for c in ("seed", "step") if c in data and data[c].dtype == float}
@@ -201,16 +246,17 @@ class Plot:
             if self._shared_y and n % self.columns:
                 axis.set_ylabel("")
                 axis.tick_params(labelleft=False)
-            axis.set_ylabel(fill(axis.get_ylabel(), self._letters_up(axis)))
-            axis.set_xlabel(fill(axis.get_xlabel(), self.letters(0.9 / self.columns)))
+            axis.set_ylabel(fill(axis.get_ylabel(), self._characters_up(axis)))
+            axis.set_xlabel(fill(axis.get_xlabel(), self.characters_across(0.9 / self.columns)))
             for panel in [axis, *axis.child_axes]:
                 for text in [panel.title, panel.xaxis.label, panel.yaxis.label, *panel.texts]:
-                    text.set_text(plain(text.get_text()))
-        self._draw_key(margin)
+                    text.set_text(literal(text.get_text()))
+        self._draw_legend(margin)
         return self
 
     def _remarks(self) -> list[str]:
-        shown = self.runs[self.runs.condition.isin(self.factors.places)]
+        """Returns the sentences that end every caption: the number of seeds, and any warnings."""
+        shown = self.runs[self.runs.condition.isin(self.factors.level_of)]
         counts = shown.groupby("condition").seed.nunique()
         seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
         each = " a condition" if len(counts) > 1 else ""
@@ -223,23 +269,25 @@ class Plot:
         return remarks + notes
 
     def _draw_titles(self) -> float:
-        """Returns the inches that the rows' titles take up."""
+        """Draws all titles, and returns the width in inches of those to the right of the rows."""
         first = self.axes[0]
         size = FontProperties(size=mpl.rcParams["axes.titlesize"]).get_size_in_points()
         scale = mpl.rcParams["font.size"] / size
         share = 0.8 / self.columns if self._host is None else first.get_position().width
-        titles = arrange(
+        titles = arrange_titles(
             [self._titles.get(axis, []) for axis in self.axes],
             self.columns,
-            across=self.letters(share * scale),
-            up=int(self._letters_up(first) * scale),
+            across=self.characters_across(share * scale),
+            up=int(self._characters_up(first) * scale),
             heading=self._host is None,
         )
         if titles.heading:
-            self.figure.suptitle(plain(fill(titles.heading, self.letters(0.9))), fontsize=size)
+            self.figure.suptitle(
+                literal(fill(titles.heading, self.characters_across(0.9))), fontsize=size
+            )
         for axis, text in zip(self.axes, titles.above, strict=True):
             if text:
-                top: Any = (axis.child_axes or [axis])[0]  # over any margin's histogram
+                top: Any = (axis.child_axes or [axis])[0]  # above the marginal histogram, if any
                 top.set_title(text)
         for row, text in enumerate(titles.beside):
             if text:
@@ -251,95 +299,106 @@ class Plot:
         lines = max(len(text.splitlines()) for text in titles.beside)
         return lines * LINE_HEIGHT * size
 
-    def _draw_key(self, margin: float) -> None:
-        if not self.key:
+    def _draw_legend(self, margin: float) -> None:
+        """Draws the legend below our own figure, or `margin` inches right of a caller's axis."""
+        if not self.legend:
             return
-        labels = [plain(fill(label, self.letters(1) - KEY_MARK)) for label in self.key]
-        entries, title = (list(self.key.values()), labels), plain(self.key_title) or None
+        labels = [
+            literal(fill(label, self.characters_across(1) - LEGEND_HANDLE)) for label in self.legend
+        ]
+        entries, title = (list(self.legend.values()), labels), literal(self.legend_title) or None
         if self._host is not None:
             beside: Any = self.axes[self.columns - 1]
             shifted = beside.transAxes + ScaledTranslation(margin, 0, self.figure.dpi_scale_trans)
             place = {"bbox_to_anchor": (_right_edge(beside), 1), "bbox_transform": shifted}
             beside.legend(*entries, title=title, loc="upper left", **place)
             return
-        for lines in range(1, len(labels) + 1):  # the fewest that fit the width
+        for lines in range(1, len(labels) + 1):  # use the fewest lines that fit the width
             columns = ceil(len(labels) / lines)
-            key = self.figure.legend(
+            legend = self.figure.legend(
                 *entries, title=title, ncols=columns, loc="outside lower center"
             )
-            if columns == 1 or key.get_window_extent().width <= self.figure.bbox.width:
+            if columns == 1 or legend.get_window_extent().width <= self.figure.bbox.width:
                 break
-            key.remove()
-        height = key.get_window_extent().height / self.figure.dpi
+            legend.remove()
+        height = legend.get_window_extent().height / self.figure.dpi
         self.figure.set_figheight(self.figure.get_figheight() + height)
 
-    def letters(self, share: float) -> int:
-        """How many letters fit across this share of the figure."""
+    def characters_across(self, share: float) -> int:
+        """Returns about how many characters fit across this share of the figure's width."""
         inches = self.figure.bbox.width / self.figure.dpi
-        return max(int(share * inches / (LETTER_WIDTH * mpl.rcParams["font.size"])), 12)
+        return max(int(share * inches / (CHARACTER_WIDTH * mpl.rcParams["font.size"])), 12)
 
-    def _letters_up(self, axis: Axes) -> int:
+    def _characters_up(self, axis: Axes) -> int:
+        """Returns about how many characters fit along a panel's height."""
         inches = 1.15 * axis.bbox.height / self.figure.dpi  # the layout will enlarge it
-        return max(int(inches / (LETTER_WIDTH * mpl.rcParams["font.size"])), 16)
+        return max(int(inches / (CHARACTER_WIDTH * mpl.rcParams["font.size"])), 16)
 
 
-def plain(text: str) -> str:
-    """Text that is shown as it is, and never read as mathematics or TeX."""
+def literal(text: str) -> str:
+    """Escapes text so that matplotlib shows it as it is, and does not read it as maths or TeX."""
     if mpl.rcParams["text.usetex"]:
         return "\n".join(map(escape, text.splitlines()))
     return text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
 
 
 def ink(strength: float = 0.85) -> tuple[float, float, float, float]:
+    """Returns the text colour at this opacity, for marks that belong to no condition."""
     return to_rgba(mpl.rcParams["text.color"], strength)
 
 
-def thick(factor: float) -> float:
+def line_width(factor: float) -> float:
+    """Returns a multiple of the style's line width."""
     return factor * mpl.rcParams["lines.linewidth"]
 
 
-def line(**style: Any) -> Line2D:
+def line_handle(**style: Any) -> Line2D:
+    """Returns a line or a marker for the legend."""
     return Line2D([], [], **style)
 
 
-def patch(colour: Any) -> Patch:
+def patch_handle(colour: Any) -> Patch:
+    """Returns a filled patch for the legend."""
     return Patch(facecolor=colour, lw=0)
 
 
 def percent_axis(axis: Axes, label: str, which: str = "y") -> None:
+    """Labels the x or y axis for values from 0 to 1, which it shows as percentages."""
     axis.set(**{f"{which}lim": (-0.04, 1.04), f"{which}label": f"{label} (%)"})
-    ruler = axis.yaxis if which == "y" else axis.xaxis
-    ruler.set_ticks(np.linspace(0, 1, 5))
-    ruler.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.0f}"))
+    scale = axis.yaxis if which == "y" else axis.xaxis
+    scale.set_ticks(np.linspace(0, 1, 5))
+    scale.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.0f}"))
 
 
 def step_axis(axis: Axes) -> None:
+    """Labels the x axis with training steps, written as 5k, 10k and so on."""
     axis.set_xlabel("Training step")
     axis.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     axis.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def from_zero(axes: list[Axes], headroom: float = 1.06) -> None:
-    """One y scale, from 0 to just over the highest value in any of the panels."""
+def scale_from_zero(axes: list[Axes], headroom: float = 1.06) -> None:
+    """Gives the panels one y scale, from 0 to just above the highest value in any of them."""
     top = max(axis.dataLim.y1 for axis in axes)
     for axis in axes:
         axis.set_ylim(0, headroom * top if top > 0 else 1)
-        # Ticks that followed the panel's size would change after the layout, and be cut off.
+        # The default ticks depend on the panel's size, so they could change after the layout is
+        # done, and their labels be cut off.
         axis.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
 def jitter(count: int, reach: float = 0.3) -> np.ndarray:
-    """Offsets that keep equal values apart."""
+    """Returns evenly spaced offsets within `reach` of 0, which keep equal values apart."""
     return np.linspace(-reach, reach, count + 2)[1:-1]
 
 
 def _right_edge(axis: Axes) -> float:
-    """As a share of the panel's width, and clear of any margin's histogram."""
+    """Returns where a panel ends, with any marginal histogram, as a multiple of its width."""
     return 1.2 if axis.child_axes else 1
 
 
-def _keyed(rows: pd.DataFrame) -> pd.DataFrame:
-    """Curves from elsewhere have runs with names, and no conditions."""
+def _with_condition_and_seed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Gives the tables of `horseshoe curves`, which only name runs, the usual key columns."""
     if "run" in rows and "condition" not in rows:
         return rows.assign(condition="", seed=rows.run, learned=rows.get("learned", True))
     return rows

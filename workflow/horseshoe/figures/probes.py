@@ -1,18 +1,33 @@
-"""What the probes found, beside the rule that each run ended on."""
+"""Figures of the probes' readings, set against the accuracy that each run ended with."""
 
 from itertools import product
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from horseshoe.analysis.readings import ALL_CONDITIONS, KEYS, MEASURE, held_out, pairs, whole_runs
-from horseshoe.analysis.settings import PROBE_FIGURES
+from horseshoe.analysis.probes import (
+    ALL_CONDITIONS,
+    KEYS,
+    READING_KIND,
+    interpolated_pairs,
+    probed_set,
+    run_level_readings,
+)
 from horseshoe.analysis.tables import Tables
+from horseshoe.evaluation.probes import PROBES
 from horseshoe.figures.forks import step_colours
-from horseshoe.figures.plot import MOST_COLUMNS, Plot, from_zero, ink, line, percent_axis, thick
+from horseshoe.figures.plot import (
+    MOST_COLUMNS,
+    Plot,
+    ink,
+    line_handle,
+    line_width,
+    percent_axis,
+    scale_from_zero,
+)
 
-NOTHING = "This probe measured no run."
-CORRELATIONS = (
+NO_READINGS = "This probe measured no run."
+CORRELATION_CAPTION = (
     "Each mark is a run; r is Spearman's correlation over those that learned the task, with a 95% "
     "interval."
 )
@@ -20,44 +35,98 @@ WORKING = 0.9  # the validation accuracy under which a subnetwork no longer does
 
 
 def attention(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Final accuracy against the strongest head's attention to each rule's word."""
+    """Plots final accuracy against the strongest head's attention to the token that each rule uses.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.attention(load_tables("results/commitment"))
+    >>> plot.figure.savefig("attention.svg")
+    """
     plot = Plot(tables, axis)
-    readings = _whole_runs(plot).query("probe == 'attention' and measure == 'strongest_head'")
+    readings = _shown_readings(plot).query("probe == 'attention' and measure == 'strongest_head'")
     if readings.empty:
-        return plot.blank(NOTHING)
+        return plot.blank(NO_READINGS)
     for panel in _against_accuracy(plot, readings, readings.rule.nunique()):
         panel.set_xlim(-0.04, 1.04)
     return plot.finish(
         "Final accuracy against the attention that a run's strongest head pays, from the scored "
         "position, to the word that each rule uses. Only validation rows make that a prediction. "
-        + CORRELATIONS
+        + CORRELATION_CAPTION
     )
 
 
 def own_probes(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Final accuracy against each measure of the user's own probes."""
+    """Plots final accuracy against each reading of the probes that you wrote.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.own_probes(load_tables("results/mine"))
+    >>> plot.figure.savefig("own_probes.svg")
+    """
     plot = Plot(tables, axis)
-    readings = _whole_runs(plot)
-    readings = readings[~readings.probe.isin(PROBE_FIGURES)]
+    readings = _shown_readings(plot)
+    readings = readings[~readings.probe.isin(PROBES)]
     if readings.empty:
-        return plot.blank(NOTHING)
+        return plot.blank(NO_READINGS)
     _against_accuracy(plot, readings)
-    return plot.finish(f"Final accuracy against each measure. {CORRELATIONS}")
+    return plot.finish(f"Final accuracy against each reading. {CORRELATION_CAPTION}")
 
 
 def heads(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Accuracy with each head removed, and that of each rule's subnetwork, against the whole's."""
+    """Plots accuracy with each head removed, and each rule's subnetwork, against the whole model.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.heads(load_tables("results/commitment"))
+    >>> plot.figure.savefig("heads.svg")
+    """
     plot = Plot(tables, axis)
-    whole = _whole_runs(plot).query("probe == 'heads'")
+    whole = _shown_readings(plot).query("probe == 'heads'")
     if whole.empty:
-        return plot.blank(NOTHING)
-    eval_set = held_out(whole, plot.study.focus)
+        return plot.blank(NO_READINGS)
+    eval_set = probed_set(whole, plot.study.focus)
     name, run = plot.set_name(eval_set), ["condition", "seed"]
     removed = plot.tables["probes"].query("measure == 'accuracy_without' and eval_set == @eval_set")
     before = whole.query("measure == 'accuracy' and eval_set == @eval_set")
     facets = [("One head removed", f"{name} accuracy", removed, before)]
     for rule, rows in whole[whole.rule != ""].groupby("rule", sort=False):
-        after, before = (rows[rows.measure == m] for m in ("subnetwork_follows", "follows"))
+        after, before = (rows[rows.measure == key] for key in ("subnetwork_follows", "follows"))
         broken = rows[(rows.measure == "subnetwork_accuracy") & (rows.value < WORKING)]
         works = ~before.set_index(run).index.isin(broken.set_index(run).index)
         before = before.assign(learned=before.learned & works)
@@ -66,15 +135,17 @@ def heads(tables: Tables, axis: Axes | None = None) -> Plot:
         facets.append((f"Subnetwork for the {rule} rule", label, after, before))
     shown = list(product(plot.factors.groups, facets))
     axes = plot.panels(len(shown), min(len(facets), MOST_COLUMNS), sharex=False, sharey=False)
-    plot.key_levels()
-    plot.key["no change"] = line(color=ink(0.4), lw=thick(0.6))
+    plot.add_levels_to_legend()
+    plot.legend["no change"] = line_handle(color=ink(0.4), lw=line_width(0.6))
     for panel, ((group, names), (title, label, after, before)) in zip(axes, shown, strict=False):
         before = before[[*run, "value", "learned"]].rename(columns={"value": "whole_model"})
         rows = after.drop(columns="learned", errors="ignore").merge(before, on=run)
         for _, each in rows[rows.condition.isin(names)].groupby("condition"):
-            plot.dots(panel, each, each.whole_model, each.value, crossed="fails on validation")
+            plot.scatter_runs(
+                panel, each, each.whole_model, each.value, cross_label="fails on validation"
+            )
             plot.record(title, each, "rule", "layer", "head", "whole_model", "value")
-        panel.plot([0, 1], [0, 1], color=ink(0.4), lw=thick(0.6))
+        panel.plot([0, 1], [0, 1], color=ink(0.4), lw=line_width(0.6))
         percent_axis(panel, "Whole model", "x")
         percent_axis(panel, label)
         plot.title(panel, title, group)
@@ -87,13 +158,33 @@ def heads(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Loss and accuracy between two runs' weights, and the barrier against their gap."""
+    """Plots loss and accuracy along the line between two runs' weights.
+
+    A third panel has the loss barrier of each pair against their gap in accuracy.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.interpolation(load_tables("results/commitment"))
+    >>> plot.figure.savefig("interpolation.svg")
+    """
     plot = Plot(tables, axis)
     readings = plot.tables["probes"].query("probe == 'interpolation'")
-    readings = readings[readings.condition.isin(plot.factors.places)]
+    readings = readings[readings.condition.isin(plot.factors.level_of)]
     if readings.empty:
-        return plot.blank(NOTHING)
-    eval_set, of_seeds = held_out(readings, plot.study.focus), readings.fork_step.isna()
+        return plot.blank(NO_READINGS)
+    eval_set, of_seeds = probed_set(readings, plot.study.focus), readings.fork_step.isna()
     name = plot.set_name(eval_set)
     kinds = {"Two seeds": readings[of_seeds], "Two copies of one run": readings[~of_seeds]}
     shown = [
@@ -102,11 +193,11 @@ def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
         if len(rows := each[each.condition.isin(names)])
     ]
     axes = plot.panels(3 * len(shown), 3, sharex="col", sharey=False)
-    plot.key_levels(marks=False)
+    plot.add_levels_to_legend(marks=False)
     colours = step_colours(plot, readings.fork_step.dropna())
     for first, (kind, title, rows) in zip(range(0, len(axes), 3), shown, strict=False):
         losses, accuracies, barriers = axes[first : first + 3]
-        ends = pairs(rows, plot.study.focus)
+        ends = interpolated_pairs(rows, plot.study.focus)
         lines = {
             losses: rows[rows.measure == "loss"],
             accuracies: rows[(rows.measure == "accuracy") & (rows.eval_set == eval_set)],
@@ -114,7 +205,7 @@ def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
         for panel, points in lines.items():
             for (condition, _, step, *_), pair in points.groupby(KEYS, dropna=False):
                 colour = plot.colour(condition) if pd.isna(step) else colours[step]
-                panel.plot(pair.position, pair.value, color=colour, lw=thick(0.5), alpha=0.7)
+                panel.plot(pair.position, pair.value, color=colour, lw=line_width(0.5), alpha=0.7)
             panel.set(xlabel="Position between the two", xticks=[0, 0.5, 1])
             plot.record("line", points, *KEYS, "measure", "eval_set", "position", "value")
         for (condition, step), each in ends.groupby(["condition", "fork_step"], dropna=False):
@@ -124,14 +215,16 @@ def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
             barriers.plot(learned.gap, learned.barrier, "o", mew=0, **style)
             if len(failed):
                 barriers.plot(failed.gap, failed.barrier, "x", **style)
-                plot.key["a run did not learn the task"] = line(color=ink(), marker="x", ls="")
+                plot.legend["a run did not learn the task"] = line_handle(
+                    color=ink(), marker="x", ls=""
+                )
         plot.record("pair", ends, *KEYS, "gap", "barrier", "learned")
         losses.set_ylabel("Validation loss (nats)")
         barriers.set_ylabel("Barrier (nats)")
         percent_axis(accuracies, f"{name} accuracy")
         percent_axis(barriers, f"Gap in {name} accuracy", "x")
         plot.title(accuracies, kind, title)
-        from_zero([barriers])  # each on its own scale, since those of copies are far lower
+        scale_from_zero([barriers])  # not shared: barriers between copies are far lower
     return plot.finish(
         f"The training objective's loss on validation rows, and {name} accuracy, along the "
         "straight line between two runs' final weights; each line is a pair. The barrier is the "
@@ -139,26 +232,27 @@ def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
     )
 
 
-def _whole_runs(plot: Plot) -> pd.DataFrame:
-    rows = whole_runs(plot.tables["probes"], plot.runs, plot.study.focus)
-    return rows[rows.condition.isin(plot.factors.places)]
+def _shown_readings(plot: Plot) -> pd.DataFrame:
+    """Returns the readings that describe a whole run, for the conditions that are shown."""
+    rows = run_level_readings(plot.tables["probes"], plot.runs, plot.study.focus)
+    return rows[rows.condition.isin(plot.factors.level_of)]
 
 
 def _against_accuracy(plot: Plot, readings: pd.DataFrame, columns: int = 0) -> list[Axes]:
-    """A panel for each measure, with the correlation over all the runs."""
-    measures = list(readings.groupby(MEASURE, sort=False))
+    """Plots final accuracy against each kind of reading, titled with their correlation."""
+    kinds_of_reading = list(readings.groupby(READING_KIND, sort=False))
     predictors = plot.tables["predictors"]
     if predictors.condition.nunique() > 1:
         predictors = predictors[predictors.condition == ALL_CONDITIONS]
-    found = predictors.set_index(MEASURE).dropna(subset="correlation")
-    axes = plot.panels(len(measures), min(columns, MOST_COLUMNS), tall=0.8, sharex=False)
-    plot.key_levels()
-    for panel, (keys, rows) in zip(axes, measures, strict=False):
-        _, measure, eval_set, rule = keys
+    found = predictors.set_index(READING_KIND).dropna(subset="correlation")
+    axes = plot.panels(len(kinds_of_reading), min(columns, MOST_COLUMNS), tall=0.8, sharex=False)
+    plot.add_levels_to_legend()
+    for panel, (keys, rows) in zip(axes, kinds_of_reading, strict=False):
+        _, reading_name, eval_set, rule = keys
         for _, runs in rows.groupby("condition"):
-            plot.dots(panel, runs, runs.value, runs.final_accuracy)
-        plot.record("run", rows, *MEASURE, "value", "final_accuracy")
-        label = measure.replace("_", " ")
+            plot.scatter_runs(panel, runs, runs.value, runs.final_accuracy)
+        plot.record("run", rows, *READING_KIND, "value", "final_accuracy")
+        label = reading_name.replace("_", " ")
         if rule:
             label = f"Attention to the {plot.rule_name(rule)} rule's word"
         panel.set_xlabel(label[:1].upper() + label[1:])

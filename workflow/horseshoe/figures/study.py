@@ -1,44 +1,30 @@
-"""Draws a study's figures by name, each as PNG and PDF with its data and its caption."""
+"""Draws a study's figures by name in the house style, and saves each with its data and caption."""
 
-from html import escape
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
 
+from horseshoe.analysis.figure_registry import FIGURES
 from horseshoe.analysis.settings import TABLES
 from horseshoe.analysis.tables import Tables, read_tables, study_of, write_csv
 from horseshoe.errors import HorseshoeError
-from horseshoe.figures import (
-    forks,
-    horseshoes,
-    outcomes,
-    pairs,
-    probes,
-    questions,
-    training,
-    training_data,
-)
-from horseshoe.figures.page import write_summary
+from horseshoe.figures import forks, horseshoes, outcomes, pairs, probes, training, training_data
+from horseshoe.figures.page import caption_html, write_summary
 from horseshoe.figures.plot import Plot
 from horseshoe.files import atomic, write_text
 
-FIGURES = {
-    draw.__name__: draw
-    for draw in (
-        *(horseshoes.horseshoe, horseshoes.horseshoe_by_set, horseshoes.horseshoe_by_condition),
-        *(outcomes.total_variation, outcomes.answers, outcomes.accuracy, outcomes.accuracy_by_set),
-        questions.outputs,
-        *(training.curves, training.examples, training.dynamics, training.learning),
-        *(training_data.breakdown, training_data.diversity, training_data.distance),
-        *(pairs.translation_by_length, pairs.edits_by_length, pairs.lengths),
-        *(pairs.acceptance, pairs.acceptance_by_length, pairs.scaling),
-        *(forks.fork_curves, forks.between_parents, forks.branches),
-        *(probes.attention, probes.heads, probes.interpolation, probes.own_probes),
-    )
+# The modules are imported by statement, and not by their names in the registry, because the planner
+# follows import statements to find the code whose change redraws the figures.
+MODULES = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (forks, horseshoes, outcomes, pairs, probes, training, training_data)
 }
-# Told apart with any common colour blindness; most are Okabe and Ito's.
+# These can be told apart with any common colour blindness. Most are from Okabe and Ito's palette.
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#999933", "#666666"]
 STYLE: dict[str, Any] = {
     "figure.figsize": (3.4, 2.4),  # one panel, at a journal's column width
@@ -57,13 +43,18 @@ STYLE: dict[str, Any] = {
     "legend.handlelength": 1.6,
     "legend.handletextpad": 0.4,
     "legend.columnspacing": 1,
-    "pdf.fonttype": 42,  # TrueType, which stays text
+    "pdf.fonttype": 42,  # embed TrueType fonts, so that text in a PDF stays text
 }
 
 
+def figure_function(name: str) -> Callable[..., Plot]:
+    """Returns the function that draws the figure of this name."""
+    return getattr(MODULES[FIGURES[name].module], name)
+
+
 def draw_study(folder: Path, style: Path | None = None) -> None:
-    """All the figures of the study whose tables are in `folder`, and its summary page."""
-    tables = read_tables(folder, TABLES)
+    """Draws every figure of the study whose tables are in `folder`, and writes its summary page."""
+    tables = read_tables(folder, TABLES, cached=True)
     draw_figures(tables, study_of(tables).figures, folder / "figures", style)
     write_summary(folder)
 
@@ -71,45 +62,73 @@ def draw_study(folder: Path, style: Path | None = None) -> None:
 def draw_figure(
     folder: Path, name: str, style: Path | None = None, into: Path | None = None
 ) -> None:
-    """Draws one figure of the study in `folder`, and saves it in `into` (default: `figures/`)."""
-    over_training = FIGURES[name].__module__ == training.__name__ or name == "fork_curves"
-    needed = [table for table in TABLES if not table.endswith("curves") or over_training]
-    draw_figures(read_tables(folder, needed), [name], into or folder / "figures", style)
+    """Draws one figure of the study in `folder`, and saves it in `into` (default: `figures/`).
+
+    Calling this for one figure after another reads each table only once.
+    """
+    needed = [each for each in TABLES if FIGURES[name].reads_curves or not each.endswith("curves")]
+    draw_figures(
+        read_tables(folder, needed, cached=True), [name], into or folder / "figures", style
+    )
 
 
 def draw_figures(tables: Tables, names: list[str], folder: Path, style: Path | None = None) -> None:
-    """`style` is a `matplotlibrc`, which is laid over ours."""
+    """Draws the named figures and saves them in `folder`.
+
+    `style` is a user's `matplotlibrc`, whose settings override those of `STYLE`.
+    """
     notes = tables["notes"].note if "notes" in tables else []
+    is_partial = any(note.startswith("PARTIAL") for note in notes)
     with mpl.style.context(["default", STYLE, _read_style(style)]):
         for name in names:
-            plot = _draw(name, tables)
-            if any(note.startswith("PARTIAL") for note in notes):  # lest it pass for the result
-                heading = f"PARTIAL\n{plot.figure.get_suptitle()}".strip()
-                plot.figure.suptitle(heading, color="firebrick", weight="bold")
-            _save(plot, folder, name)
+            with _garbage_collection_paused():
+                plot = _draw(name, tables)
+                if is_partial:  # so that nobody takes the figure for the final result
+                    heading = f"PARTIAL\n{plot.figure.get_suptitle()}".strip()
+                    plot.figure.suptitle(heading, color="firebrick", weight="bold")
+                _save(plot, folder, name)
 
 
 def _draw(name: str, tables: Tables) -> Plot:
+    """Draws a figure, or a blank one that says why if every run to be shown has diverged."""
     plot = Plot(tables, None)
-    if plot.runs.final_accuracy[plot.runs.condition.isin(plot.factors.places)].notna().any():
-        return FIGURES[name](tables)
+    if plot.runs.final_accuracy[plot.runs.condition.isin(plot.factors.level_of)].notna().any():
+        return figure_function(name)(tables)
     return plot.blank("No run to show has a final accuracy.")
 
 
 def _read_style(path: Path | None) -> Any:
+    """Returns the settings in a `matplotlibrc`, and refuses a line that is not valid."""
+    if path is None:
+        return {}
     try:
-        return {} if path is None else mpl.rc_params_from_file(path, True, False)
+        return mpl.rc_params_from_file(path, fail_on_error=True, use_default_template=False)
     except (ValueError, OSError) as error:
-        raise HorseshoeError(f"{path}: {error}. Mend or remove that line.") from None
+        raise HorseshoeError(f"{path}: {error}. Fix or remove that line.") from None
 
 
 def _save(plot: Plot, folder: Path, name: str) -> None:
+    """Writes a figure as PNG and PDF, its data as CSV, and its caption as text and HTML."""
+    # Lay the figure out once. Otherwise matplotlib would do it again for each format.
     plot.figure.get_layout_engine().execute(plot.figure)
-    plot.figure.set_layout_engine(None)  # or each format would lay it out again
+    plot.figure.set_layout_engine(None)
+    # Without a creation date, the same figure always gives the same PDF.
     for suffix, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
         with atomic(folder / f"{name}.{suffix}") as scratch:
             plot.figure.savefig(scratch, format=suffix, metadata=metadata)
     write_csv(folder / f"{name}.csv", plot.data)
     write_text(folder / f"{name}.txt", plot.caption + "\n")
-    # Snakemake's report would read the plain caption as markup.
-    write_text(folder / f"{name}.html", f"<p>{escape(plot.caption)}</p>\n")
+    write_text(folder / f"{name}.html", caption_html(plot.caption))
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Drawing a figure and embedding its font make many small objects. Each collection that this
+    sets off also scans all that pandas and matplotlib have loaded, which is slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,4 +1,4 @@
-"""Runs over the course of training."""
+"""Figures of runs over the course of training."""
 
 from itertools import product
 
@@ -6,11 +6,37 @@ from matplotlib.axes import Axes
 
 from horseshoe.analysis.tables import Tables
 from horseshoe.figures.outcomes import NO_VARIATION
-from horseshoe.figures.plot import Plot, from_zero, ink, line, percent_axis, step_axis, thick
+from horseshoe.figures.plot import (
+    Plot,
+    ink,
+    line_handle,
+    line_width,
+    percent_axis,
+    scale_from_zero,
+    step_axis,
+)
 
 
 def curves(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Accuracy over training: a panel for each condition, on each whole OOD or test set."""
+    """Plots each run's accuracy over training, with a panel for each condition and OOD or test set.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.curves(load_tables("results/composition"))
+    >>> plot.figure.savefig("curves.svg")
+    """
     plot = Plot(tables, axis)
     sets = {name: plot.rows("curves", name) for name in plot.splits()}
     shown = [(name, condition) for name, groups in sets.items() for condition in groups]
@@ -19,11 +45,9 @@ def curves(tables: Tables, axis: Axes | None = None) -> Plot:
     label = "Accuracy" if len(sets) > 1 else f"{plot.set_name(plot.study.focus)} accuracy"
     for panel, (name, condition) in zip(axes, shown, strict=False):
         if condition in validation:
-            plot.seed_lines(
-                panel, validation[condition], "step", "accuracy", color=ink(), alpha=0.2
-            )
-            plot.key["validation accuracy"] = line(color=ink(0.3))
-        plot.seed_lines(panel, sets[name][condition], "step", "accuracy")
+            plot.plot_runs(panel, validation[condition], "step", "accuracy", color=ink(), alpha=0.2)
+            plot.legend["validation accuracy"] = line_handle(color=ink(0.3))
+        plot.plot_runs(panel, sets[name][condition], "step", "accuracy")
         percent_axis(panel, label)
         step_axis(panel)
         if len(shown) > 1:
@@ -33,7 +57,25 @@ def curves(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def examples(tables: Tables, axis: Axes | None = None) -> Plot:
-    """The runs with the least, the median and the most total variation."""
+    """Plots the curves of the runs with the least, the median and the most total variation.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.examples(load_tables("results/composition"))
+    >>> plot.figure.savefig("examples.svg")
+    """
     plot = Plot(tables, axis)
     focus = plot.study.focus
     points = plot.rows("curves", focus)
@@ -41,26 +83,45 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
     ranked = runs.dropna(subset="total_variation").sort_values("total_variation")
     if ranked.empty:
         return plot.blank(NO_VARIATION)
-    among = "the runs, none of which learned the task"
+    population = "the runs, none of which learned the task"
     if ranked.learned.any():
-        ranked, among = ranked[ranked.learned], "the runs that learned the task"
-    places = {"Least": 0, "Median": len(ranked) // 2, "Most": -1}
-    for panel, (word, place) in zip(plot.panels(len(places)), places.items(), strict=False):
-        run = ranked.iloc[place]
+        ranked, population = ranked[ranked.learned], "the runs that learned the task"
+    ranks = {"Least": 0, "Median": len(ranked) // 2, "Most": -1}
+    for panel, (adjective, rank) in zip(plot.panels(len(ranks)), ranks.items(), strict=False):
+        run = ranked.iloc[rank]
         rows = points[run.condition]
-        plot.seed_lines(panel, rows[rows.seed == run.seed], "step", "accuracy", lw=thick(1))
+        plot.plot_runs(panel, rows[rows.seed == run.seed], "step", "accuracy", lw=line_width(1))
         percent_axis(panel, f"{plot.set_name(focus)} accuracy")
         step_axis(panel)
         name = str(run.run) if "run" in run else f"seed {run.seed}"
         condition = plot.factors.titles[run.condition] if len(points) > 1 else ""
-        plot.title(panel, f"{word}: {run.total_variation:.3f}", condition, name)
+        plot.title(panel, f"{adjective}: {run.total_variation:.3f}", condition, name)
     return plot.finish(
-        f"Of {among}, those with the least, the median and the most total variation, as titled."
+        f"Of {population}, those with the least, the median and the most total variation, "
+        "as titled."
     )
 
 
 def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
-    """The learning rate, the loss and both accuracies over training."""
+    """Plots the learning rate, training loss, validation accuracy and OOD accuracy over training.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.dynamics(load_tables("results/composition"))
+    >>> plot.figure.savefig("dynamics.svg")
+    """
     plot = Plot(tables, axis)
     shown = [
         ("validation", "learning_rate", "Learning rate"),
@@ -71,12 +132,12 @@ def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
     groups = plot.factors.groups
     several = len(groups) > 1
     axes = plot.panels(len(groups) * len(shown), 4 if several else 2, 0.9, sharey=several and "col")
-    plot.key_levels(marks=False)
+    plot.add_levels_to_legend(marks=False)
     for panel, ((title, names), each) in zip(axes, product(groups, shown), strict=False):
         eval_set, column, label = each
         for name, rows in plot.rows("curves", eval_set).items():
             if name in names:
-                plot.seed_lines(panel, rows, "step", column)
+                plot.plot_runs(panel, rows, "step", column)
         step_axis(panel)
         plot.title(panel, title)
         panel.set_ylabel(label)
@@ -86,18 +147,36 @@ def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def learning(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Accuracy and loss side by side, for each condition."""
+    """Plots a translator's or an acceptor's accuracy and loss over training, for each condition.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.learning(load_tables("results/translation"))
+    >>> plot.figure.savefig("learning.svg")
+    """
     plot = Plot(tables, axis)
     groups, scores = plot.rows("curves"), plot.rows("runs", "validation")
     axes = plot.panels(2 * len(groups), 4, tall=0.9, sharey=False)
-    plot.key |= {"validation": line(color=ink()), "training": line(color=ink(0.3))}
+    plot.legend |= {"validation": line_handle(color=ink()), "training": line_handle(color=ink(0.3))}
     for left, right, (name, rows) in zip(axes[::2], axes[1::2], groups.items(), strict=False):
         validation, train = (rows[rows.eval_set == each] for each in ("validation", "train"))
-        plot.seed_lines(right, validation, "step", "loss", alpha=0.3)
-        plot.seed_lines(right, validation, "step", "eval_loss", alpha=1)
+        plot.plot_runs(right, validation, "step", "loss", alpha=0.3)
+        plot.plot_runs(right, validation, "step", "eval_loss", alpha=1)
         if len(train):
-            plot.seed_lines(left, train, "step", "accuracy", alpha=0.3)
-        plot.seed_lines(left, validation, "step", "accuracy", alpha=1)
+            plot.plot_runs(left, train, "step", "accuracy", alpha=0.3)
+        plot.plot_runs(left, validation, "step", "accuracy", alpha=1)
         for column, style in plot.baselines(plot.runs).items():
             left.axhline(scores[name][column].mean(), **style)
             plot.record(column, scores[name], "eval_set", column)
@@ -107,5 +186,5 @@ def learning(tables: Tables, axis: Axes | None = None) -> Plot:
             step_axis(panel)
             plot.title(panel, plot.factors.titles[name])
     if groups:
-        from_zero(axes[1::2])
+        scale_from_zero(axes[1::2])
     return plot.finish("Accuracy and loss over training. Each coloured line is a run.")

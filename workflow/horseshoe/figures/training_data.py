@@ -1,26 +1,51 @@
-"""What the training data holds, and what its variety does."""
+"""Figures of what the training data contains, and of how its variety affects the runs."""
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from horseshoe.analysis.statistics.estimates import FOR_TABLES, share
 from horseshoe.analysis.tables import Tables
-from horseshoe.figures.outcomes import MARKS, TOTAL_VARIATION, Facet, level_axis, strips
+from horseshoe.figures.outcomes import (
+    STRIP_CAPTION,
+    TOTAL_VARIATION,
+    Facet,
+    draw_strips,
+    level_axis,
+)
 from horseshoe.figures.plot import (
     MOST_COLUMNS,
     Plot,
-    from_zero,
     ink,
-    line,
+    line_handle,
+    line_width,
+    literal,
     percent_axis,
-    plain,
-    thick,
+    scale_from_zero,
 )
 
 LABELS = ["marker", "construction", "subtype"]
 
 
 def breakdown(tables: Tables, axis: Axes | None = None) -> Plot:
-    """The training rows by marker, construction and subtype."""
+    """Plots the number of training rows by marker, construction and subtype.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.breakdown(load_tables("results/composition"))
+    >>> plot.figure.savefig("breakdown.svg")
+    """
     plot = Plot(tables, axis)
     groups = {
         name: rows.assign(
@@ -37,7 +62,7 @@ def breakdown(tables: Tables, axis: Axes | None = None) -> Plot:
         bars = panel.barh(rows.label.map(labels.index), rows.rows, color=plot.colour(name))
         shares = [f"{share:.1%}" for share in rows.rows / rows.rows.sum()]
         panel.bar_label(bars, shares, padding=2, fontsize="small")
-        panel.set_yticks(range(len(labels)), map(plain, labels), fontsize="small")
+        panel.set_yticks(range(len(labels)), map(literal, labels), fontsize="small")
         panel.set(xlabel="Training rows", ylim=(len(labels) - 0.4, -0.6))
         panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -48,60 +73,105 @@ def breakdown(tables: Tables, axis: Axes | None = None) -> Plot:
 
 
 def diversity(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Total variation and commitment against the number of templates in training."""
-    from horseshoe.analysis.statistics.estimates import FOR_TABLES, share  # scipy is slow to load
+    """Plots total variation and the share of committed runs against `data.diversity`.
 
+    That setting is the number of templates (sentence structures) in training.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.diversity(load_tables("results/diversity"))
+    >>> plot.figure.savefig("diversity.svg")
+    """
     plot = Plot(tables, axis, main="data.diversity")
     groups, runs = plot.factors.groups[:MOST_COLUMNS], plot.rows("runs", plot.study.focus)
     axes = plot.panels(2 * len(groups), len(groups), tall=0.8, sharey="row")
-    above, places = axes[: len(groups)], list(plot.factors.level_labels)
+    above, levels = axes[: len(groups)], list(plot.factors.level_labels)
     for top, bottom, (title, names) in zip(above, axes[len(groups) :], groups, strict=False):
-        strips(plot, top, names, Facet(plot.study.focus, "total_variation"))
+        draw_strips(plot, top, names, Facet(plot.study.focus, "total_variation"))
         for name in filter(runs.__contains__, names):
-            ended = plot.counted(runs[name], "committed").dropna(subset="outcome")
+            ended = plot.runs_that_count(runs[name], "committed").dropna(subset="outcome")
             if len(ended):
                 value, low, high = share(ended.committed.to_numpy(bool), confidence=FOR_TABLES)
-                place = places.index(plot.factors.places[name])
-                reach = [[value - low], [high - value]]
-                bottom.errorbar(place, value, reach, color=plot.colour(name), marker="o", capsize=2)
+                x = levels.index(plot.factors.level_of[name])
+                error_bars = [[value - low], [high - value]]
+                bottom.errorbar(
+                    x, value, error_bars, color=plot.colour(name), marker="o", capsize=2
+                )
                 found = ended[:1].drop(columns="seed").assign(share=value, low=low, high=high)
                 plot.record("committed", found, "share", "low", "high")
         top.set(xlabel="", ylabel=TOTAL_VARIATION)
         percent_axis(bottom, "Committed runs")
         level_axis(plot, bottom)
         plot.title(top, title)
-    from_zero(above or axes)
+    scale_from_zero(above or axes)
     counts = sorted({rows.diversity.iloc[0] for rows in plot.rows("breakdown").values()})
-    most = f" Training has up to {counts[-1]} templates." if counts else ""
+    remarks = f" Training has up to {counts[-1]} templates." if counts else ""
     if hidden := len(plot.factors.groups) - len(groups):
-        most += f" {hidden} more columns are left out: choose with `highlight`."
+        remarks += f" {hidden} more columns are left out: choose with `highlight`."
     return plot.finish(
-        f"Above: total variation. {MARKS} Below: the share of runs that end over 95% or under 5%, "
-        f"with an exact 95% interval.{most}"
+        f"Above: total variation. {STRIP_CAPTION} Below: the share of runs that end over 95% or "
+        f"under 5%, with an exact 95% interval.{remarks}"
     )
 
 
 def distance(tables: Tables, axis: Axes | None = None) -> Plot:
-    """Accuracy on each OOD template against its least tree edit distance to training."""
+    """Plots accuracy on each OOD template against its tree edit distance to the training templates.
+
+    The distances are computed only for a study that lists `distance` under `figures`.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.distance(load_tables("results/diversity"))
+    >>> plot.figure.savefig("distance.svg")
+    """
     plot = Plot(tables, axis)
     groups, runs = plot.rows("templates"), plot.rows("runs", "ood")
-    plot.key |= {"template": line(color=ink(), marker="o", ls=""), "run": line(color=ink(0.3))}
+    plot.legend |= {
+        "template": line_handle(color=ink(), marker="o", ls=""),
+        "run": line_handle(color=ink(0.3)),
+    }
     for panel, (name, rows) in zip(
         plot.condition_panels(list(groups)), groups.items(), strict=False
     ):
         by_run = rows.groupby(["condition", "seed", "distance"], as_index=False).accuracy.mean()
-        plot.seed_lines(panel, by_run, "distance", "accuracy", color=ink(), alpha=0.25, zorder=1)
-        templates = plot.of_learners(rows).groupby(["condition", "template"], as_index=False)
+        plot.plot_runs(panel, by_run, "distance", "accuracy", color=ink(), alpha=0.25, zorder=1)
+        templates = plot.rows_of_learned_runs(rows).groupby(
+            ["condition", "template"], as_index=False
+        )
         means = templates[["distance", "accuracy"]].mean()
         panel.scatter(
             means.distance,
             means.accuracy,
             color=plot.colour(name),
             ec=panel.get_facecolor(),
-            lw=thick(0.3),
+            lw=line_width(0.3),
         )
         plot.record("template", means, "template", "distance", "accuracy")
-        trends = plot.counted(runs[name], "distance_correlation").distance_correlation
+        trends = plot.runs_that_count(runs[name], "distance_correlation").distance_correlation
         trend = f"{trends.mean():.2f}" if len(trends) else "withheld"
         plot.title(panel, plot.factors.titles[name], f"Mean rank correlation: {trend}")
         percent_axis(panel, "OOD accuracy")

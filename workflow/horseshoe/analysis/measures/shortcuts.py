@@ -1,4 +1,4 @@
-"""Classifiers that know nothing of syntax. An acceptor has to beat them to have shown anything."""
+"""Baseline classifiers that know no syntax. An acceptor has shown nothing unless it beats them."""
 
 import warnings
 
@@ -21,12 +21,15 @@ SIDES = ("source", "target")
 def shortcut_predictions(
     grammar: Grammar, train: pd.DataFrame, splits: dict[str, pd.DataFrame]
 ) -> dict[str, dict[str, np.ndarray]]:
-    """Whether each baseline accepts each row, by baseline and split.
+    """Returns whether each baseline accepts each row, as [baseline][split].
 
-    `unigrams` is logistic regression on each side's word counts, fitted to `train`. `bigrams`
-    also has the counts of each side's adjacent words.
+    `unigrams` is a logistic regression on the token counts of the source and of the target, fitted
+    to `train`. `bigrams` also has the counts of adjacent tokens. For `count-check`, see
+    `count_check`.
     """
-    predictions = {"count-check": {n: count_check(grammar, rows) for n, rows in splits.items()}}
+    predictions = {
+        "count-check": {name: count_check(grammar, rows) for name, rows in splits.items()}
+    }
     for baseline, longest in {"unigrams": 1, "bigrams": 2}.items():
         model = _fit(train, longest)
         predictions[baseline] = {
@@ -37,17 +40,19 @@ def shortcut_predictions(
 
 
 def count_check(grammar: Grammar, rows: pd.DataFrame) -> np.ndarray:
-    """Whether the rules with one word a side can pair off each row's source and target words.
+    """Returns for each row whether its source and target tokens can be paired off, in any order.
 
-    A word that some other kind of rule spells may go without a partner, so no pair of the grammar
-    is ever rejected. With one-to-one terminals there is no such word, and the pairing is complete.
+    Two tokens can pair if some rule has just those two terminals, one on each side. A token that
+    occurs in any other kind of rule may stay unpaired, so a pair that the grammar generates is
+    never rejected. If the terminals are one-to-one there is no such token, and every token needs a
+    partner.
     """
-    code = {word: n for n, word in enumerate(grammar.words)}
+    token_ids = {token: index for index, token in enumerate(grammar.words)}
     partners: set[tuple[int, int]] = set()
     exempt: tuple[set[int], set[int]] = (set(), set())
     for rule in grammar.rules:
         source, target = (
-            [code[item] for item in side if isinstance(item, str)]
+            [token_ids[item] for item in side if isinstance(item, str)]
             for side in (rule.source, rule.target)
         )
         if len(source) == len(target) == 1:
@@ -56,10 +61,10 @@ def count_check(grammar: Grammar, rows: pd.DataFrame) -> np.ndarray:
             exempt[0].update(source)
             exempt[1].update(target)
     links = pd.DataFrame(sorted(partners), columns=list(SIDES), dtype=np.int64)
-    # A word outside the grammar gets the code after its last, which has no partner.
+    # All tokens outside the grammar share one extra id, which has no partner.
     counter = CountVectorizer(
-        analyzer=lambda text: [code.get(word, len(code)) for word in text.split()],
-        vocabulary=range(len(code) + 1),
+        analyzer=lambda text: [token_ids.get(token, len(token_ids)) for token in text.split()],
+        vocabulary=range(len(token_ids) + 1),
     )
     counts = {}
     for side in SIDES:
@@ -68,39 +73,43 @@ def count_check(grammar: Grammar, rows: pd.DataFrame) -> np.ndarray:
     # If one pairing covers the source and another the target, then a single one covers both
     # (the theorem of Mendelsohn and Dulmage).
     passed = np.ones(len(rows), bool)
-    for side, other, spare in zip(SIDES, SIDES[::-1], exempt, strict=True):
-        needy = counts[side][~counts[side][side].isin(spare)]
-        passed[_unmatched(needy, counts[other], links)] = False
+    for side, other, may_be_unpaired in zip(SIDES, SIDES[::-1], exempt, strict=True):
+        required = counts[side][~counts[side][side].isin(may_be_unpaired)]
+        passed[_unmatched(required, counts[other], links)] = False
     return passed
 
 
-def _unmatched(needy: pd.DataFrame, offered: pd.DataFrame, links: pd.DataFrame) -> np.ndarray:
-    """The rows in which some `needy` word finds no partner, by one flow over all rows at once."""
-    if needy.empty:
+def _unmatched(required: pd.DataFrame, available: pd.DataFrame, links: pd.DataFrame) -> np.ndarray:
+    """Returns the indices of the rows in which some required token finds no partner.
+
+    `required` and `available` count the tokens of each row on the two sides, and `links` lists the
+    tokens that can pair. One maximum flow solves the matching for all rows at once.
+    """
+    if required.empty:
         return np.empty(0, np.int64)
-    # Nodes: 0 feeds each needy (row, word), and each offered (row, word) drains into 1.
-    needy = needy.assign(tail=2 + np.arange(len(needy)))
-    offered = offered.assign(head=2 + len(needy) + np.arange(len(offered)))
-    edges = needy.merge(links).merge(offered.drop(columns="count"))
-    tails = np.concatenate([np.zeros(len(needy), np.int64), edges["tail"], offered["head"]])
-    heads = np.concatenate([needy["tail"], edges["head"], np.ones(len(offered), np.int64)])
-    capacities = np.concatenate([needy["count"], edges["count"], offered["count"]])
-    nodes = 2 + len(needy) + len(offered)
+    # Node 0 feeds each required (row, token), and each available (row, token) drains into node 1.
+    required = required.assign(tail=2 + np.arange(len(required)))
+    available = available.assign(head=2 + len(required) + np.arange(len(available)))
+    edges = required.merge(links).merge(available.drop(columns="count"))
+    tails = np.concatenate([np.zeros(len(required), np.int64), edges["tail"], available["head"]])
+    heads = np.concatenate([required["tail"], edges["head"], np.ones(len(available), np.int64)])
+    capacities = np.concatenate([required["count"], edges["count"], available["count"]])
+    nodes = 2 + len(required) + len(available)
     graph = sparse.csr_matrix((capacities.astype(np.int32), (tails, heads)), (nodes, nodes))
-    matched = maximum_flow(graph, 0, 1).flow[[0]].toarray()[0, 2 : 2 + len(needy)]
-    return needy["row"].to_numpy()[matched < needy["count"].to_numpy()]
+    matched = maximum_flow(graph, 0, 1).flow[[0]].toarray()[0, 2 : 2 + len(required)]
+    return required["row"].to_numpy()[matched < required["count"].to_numpy()]
 
 
 def _fit(train: pd.DataFrame, longest: int) -> Pipeline | DummyClassifier:
-    """Logistic regression on each side's counts of n-grams up to `longest` words."""
+    """Fits a logistic regression to each side's counts of n-grams of up to `longest` tokens."""
     labels = train.label.to_numpy(bool)
     if labels.all() or not labels.any():
         return DummyClassifier().fit(train, labels)
     counter = CountVectorizer(
         token_pattern=r"\S+", lowercase=False, ngram_range=(1, longest), dtype=np.float64
     )
-    spoken = [side for side in SIDES if (train[side] != "").any()]
-    counts = make_column_transformer(*((counter, side) for side in spoken), sparse_threshold=1)
+    nonempty = [side for side in SIDES if (train[side] != "").any()]
+    counts = make_column_transformer(*((counter, side) for side in nonempty), sparse_threshold=1)
     with warnings.catch_warnings():
         # A baseline that stops short of the optimum is still a baseline.
         warnings.simplefilter("ignore", ConvergenceWarning)

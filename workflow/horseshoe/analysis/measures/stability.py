@@ -1,7 +1,8 @@
-"""How much a run's accuracy swings in training, measured so that runs can be compared.
+"""Total variation: how much a run's accuracy swings during training.
 
-Total variation grows with the spacing of the evaluations, so runs are measured on the steps that
-they share. It leaves out the start of training, when every run moves away from its initial weights.
+Total variation grows with the spacing of the evaluations. So that runs can be compared, they are
+measured on the steps that they all share. The start of training is left out, because there every
+run moves away from its initial weights.
 """
 
 import math
@@ -13,15 +14,17 @@ import pandas as pd
 
 from horseshoe.analysis.settings import STABILITY_FROM
 
-FEWEST_SHARED = 5  # evaluations that give a total variation, where runs differ in their steps
-STABLE_SHARE = 1 / 3  # of the runs are stable, unless a threshold is set
+FEWEST_SHARED = 5  # shared evaluations that a run needs, if runs were evaluated at different steps
+STABLE_SHARE = 1 / 3  # without `stable_below`, this share of the runs counts as stable
 THINNED = (
     "Runs were evaluated at different steps, so total variation uses the steps that they share."
 )
 
 
 class Curve(NamedTuple):
-    steps: np.ndarray  # in order
+    """One run's accuracy on one evaluation set, over training."""
+
+    steps: np.ndarray  # ascending
     accuracies: np.ndarray
 
 
@@ -35,11 +38,28 @@ def total_variation(
     steps: Sequence[int] | np.ndarray | None = None,
     stability_from: float = STABILITY_FROM,
 ) -> float:
-    """The sum of absolute changes between consecutive evaluations, over their number.
+    """Measures how much an accuracy curve swings.
 
-    With `steps`, only the evaluations at or after the share `stability_from` of the last step
-    count, as in a study's tables. Without them, all of `accuracies` count.
+    Parameters
+    ----------
+    accuracies : sequence of float
+        The accuracy at each evaluation, in order.
+    steps : sequence of int, optional
+        The step of each evaluation. If given, the start of training is left out, as it is in a
+        study's tables. Otherwise the whole curve counts.
+    stability_from : float, default 1/6
+        With `steps`, only evaluations at or after this share of the last step count.
 
+    Returns
+    -------
+    float
+        The sum of the absolute changes between consecutive evaluations, divided by the number of
+        evaluations.
+
+    Examples
+    --------
+    >>> total_variation([0.0, 1.0, 0.5, 0.5])
+    0.375
     >>> total_variation([0.5, 0.0, 1.0], steps=[0, 100, 200])
     0.5
     """
@@ -50,15 +70,20 @@ def total_variation(
 
 
 def measure_variations(curves: list[Curve], stability_from: float) -> Variations:
-    """Measures all the runs' curves on one evaluation set."""
+    """Returns the total variation of every run's curve on one evaluation set, and any warnings.
+
+    `late_variation` is the same quantity over the second half of the shared evaluations. A run with
+    too few evaluations gets NaN for both.
+    """
     windows = [curve.steps[_in_window(curve.steps, stability_from)] for curve in curves]
+    # A grid is one distinct series of evaluation steps.
     grids = list({curve.steps.tobytes(): curve.steps for curve in curves}.values())
     fewest = 2 if len(grids) == 1 else FEWEST_SHARED
 
     def has_enough(grid: np.ndarray, among: np.ndarray) -> bool:
         return bool(np.isin(grid[_in_window(grid, stability_from)], among).sum() >= fewest)
 
-    # A run that gets no value does not thin the others' curves.
+    # Drop the grids with too few steps first, so that they cost the other runs no evaluations.
     usable = [grid for grid in grids if has_enough(grid, grid)]
     shared = _shared_steps(usable)
     usable = [grid for grid in usable if has_enough(grid, shared)]
@@ -89,9 +114,13 @@ def measure_variations(curves: list[Curve], stability_from: float) -> Variations
 
 
 def mark_stable(runs: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
-    """A stable run has learned its task, and has a total variation of at most `threshold`, or else
-    in the lowest third of such runs on its set. Without a total variation, it is unknown."""
-    learned = runs.get("learned", pd.Series(True, runs.index))  # unknown for logs from elsewhere
+    """Returns `runs` with the column `stable`.
+
+    A run is stable if it learned its task and its total variation is at most `threshold`. Without a
+    threshold, it must be in the lowest third of the runs that learned, on the same evaluation set.
+    A run that learned but has no total variation gets NA.
+    """
+    learned = runs.get("learned", pd.Series(True, runs.index))  # imported logs may lack it
     variation = runs.total_variation.where(learned)
     limit = threshold
     if threshold is None:
@@ -101,19 +130,22 @@ def mark_stable(runs: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
 
 
 def _in_window(steps: np.ndarray, stability_from: float) -> np.ndarray:
-    return steps >= round(stability_from * steps[-1], 6)  # a sixth of 300 must not exceed 50
+    """Returns a mask of the steps that are late enough to count in total variation."""
+    # Rounded, so that floating-point error cannot put a sixth of 300 just above step 50.
+    return steps >= round(stability_from * steps[-1], 6)
 
 
 def _shared_steps(grids: list[np.ndarray]) -> np.ndarray:
-    """The steps at which every run that got so far was evaluated.
+    """Returns the steps at which every run that trained that long was evaluated.
 
-    Once the shorter runs have ended, the longer ones go on at the spacing that all had in common.
+    After the shorter runs have ended, the longer ones continue at the spacing that all had in
+    common.
     """
     if not grids:
         return np.array([], int)
     steps, counts = np.unique(np.concatenate(grids), return_counts=True)
     ended = np.searchsorted(sorted(grid[-1] for grid in grids), steps)
-    # A run's last step need not fit its spacing.
+    # Each grid's last step is ignored here, since training may end between two evaluations.
     spacing = math.lcm(*(int(np.gcd.reduce(grid[:-1])) or 1 for grid in grids))
     on_spacing = steps % min(spacing, int(steps[-1]) + 1) == 0
     return steps[(counts + ended == len(grids)) & (on_spacing | (ended == 0))]

@@ -1,4 +1,8 @@
-"""Words for conditions, grid keys and evaluation sets. A study's own `labels` come first."""
+"""Display names for conditions, grid keys, evaluation sets and rules.
+
+Each function returns the entry of the study's `labels` if there is one, and otherwise makes a name.
+A *factor* is a grid key, and a *level* is one of its values.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -7,24 +11,25 @@ from typing import Any
 from horseshoe.analysis.settings import Condition, Study
 from horseshoe.errors import HorseshoeError, suggest
 
-FACTORS = {
+FACTORS = {  # grid keys whose last word alone would make a poor label
     "data.diversity": "Templates in training",
     "data.disambiguating": "Disambiguating rows",
     "data.train_rows": "Training rows",
     "data.seed": "Data seed",
     "model.type": "Architecture",
 }
-LEVELS = {"gru": "GRU", "lstm": "LSTM", "transformer": "Transformer"}
+ARCHITECTURES = {"gru": "GRU", "lstm": "LSTM", "transformer": "Transformer"}
 
 
 def factor_label(study: Study, key: str) -> str:
-    """`data.shares.decl/right-branching` is "Right-branching share"."""
+    """Names a grid key: `data.shares.decl/right-branching` gives "Right-branching share"."""
     name = re.split(r"[./]", key)[-1].replace("_", " ")
     default = name[:1].upper() + name[1:] + (" share" if _is_share(key) else "")
     return study.labels.get(key) or FACTORS.get(key, default)
 
 
 def level_label(study: Study, key: str, value: Any) -> str:
+    """Names one value of a grid key: 10000 gives "10,000", and a share of 5 gives "5%"."""
     if value is None:
         text = "all" if key == "data.diversity" else "none"
     elif isinstance(value, list):
@@ -32,17 +37,19 @@ def level_label(study: Study, key: str, value: Any) -> str:
     elif isinstance(value, dict):
         text = ", ".join(f"{name} {each}" for name, each in value.items()) or "none"
     elif isinstance(value, bool | str):
-        text = LEVELS.get(str(value), str(value))
+        text = ARCHITECTURES.get(str(value), str(value))
     else:
         text = f"{value:,}" + ("%" if _is_share(key) else "")
     return study.labels.get(_level_key(key, value), text)
 
 
 def base_label(study: Study, base: str) -> str:
+    """Names a condition without its grid values."""
     return study.labels.get(base) or base.replace("_", ", ")
 
 
 def condition_label(study: Study, condition: Condition) -> str:
+    """Names a condition with its grid values, as in "Layers: 2, Data seed: 1"."""
     named = condition.base != study.name or not condition.point
     parts = [base_label(study, condition.base)] if named else []
     parts += [
@@ -53,18 +60,18 @@ def condition_label(study: Study, condition: Condition) -> str:
 
 
 def set_label(study: Study, eval_set: str) -> str:
-    """`ood-object-type` is "OOD object-type"."""
+    """Names an evaluation set: `ood-object-type` gives "OOD object-type"."""
     default = re.sub(r"^ood(-|$)", "OOD ", eval_set).replace("_", " ").strip()
     return study.labels.get(eval_set, default)
 
 
 def rule_label(study: Study, rule: str) -> str:
-    """`rule` is `hierarchical`, or a rival's name."""
+    """Names a rule, which is `hierarchical` or a rival."""
     return study.labels.get(rule, rule)
 
 
 def check_labels(study: Study, keys: Iterable[str], sets: Collection[str]) -> None:
-    """Refuses a key of `labels` that names nothing in the study or among these sets."""
+    """Refuses a key of `labels` that names nothing in the study, and none of `sets`."""
     known = {"hierarchical", *sets, *(study.rivals or []), *(fork.branch for fork in study.forks)}
     for each in study.conditions:
         levels = (_level_key(key, value) for key, value in each.point.items())
@@ -79,7 +86,10 @@ def check_labels(study: Study, keys: Iterable[str], sets: Collection[str]) -> No
 
 
 def check_set_labels(study: Study, sets: Collection[str]) -> None:
-    """Refuses a label for a part of an OOD set, once the runs show that there is no such part."""
+    """Refuses a label for a part of an OOD set that turns out not to exist.
+
+    `check_labels` cannot do this, because it runs before the datasets are built.
+    """
     names = {name for each in study.conditions for name in (each.name, each.base)}
     names |= {*sets, *(study.rivals or []), *(fork.branch for fork in study.forks)}
     for key in study.labels:
@@ -91,6 +101,7 @@ def check_set_labels(study: Study, sets: Collection[str]) -> None:
 
 
 def _level_key(key: str, value: Any) -> str:
+    """Returns the key under which `labels` names a level, such as `data.diversity=null`."""
     written = "null" if value is None else str(value).lower() if isinstance(value, bool) else value
     return f"{key}={written}"
 

@@ -1,4 +1,4 @@
-"""Conditions and claims as LaTeX tables that need no package."""
+"""The conditions and the claims as LaTeX tables, which need no LaTeX package."""
 
 import pandas as pd
 
@@ -21,32 +21,53 @@ ESCAPES = str.maketrans(
 
 
 def conditions_table(tables: Tables) -> str:
+    """Returns the contents of `conditions.tex`."""
     table = brief_conditions(tables)
-    return _tabular(table, _wrapped(0.22) + "r" * (len(table.columns) - 1))
+    return _tabular(table, _paragraph_column(0.22) + "r" * (len(table.columns) - 1))
 
 
 def claims_table(tables: Tables) -> str:
+    """Returns the contents of `claims.tex`."""
     claims = tables["claims"]
     table = brief_claims(claims).drop(columns="Published")
-    layout = _wrapped(0.22) + _wrapped(0.24) + _wrapped(0.17) + "r" + _wrapped(0.18)
+    layout = (
+        _paragraph_column(0.22)
+        + _paragraph_column(0.24)
+        + _paragraph_column(0.17)
+        + "r"
+        + _paragraph_column(0.18)
+    )
     return _tabular(table, layout, SEED_CAVEATS if claims.seeds_needed.notna().any() else "")
 
 
 def escape(text: str) -> str:
+    """Returns `text` on one line, with every character that is special to LaTeX escaped."""
     return " ".join(text.split()).translate(ESCAPES)
 
 
-def _wrapped(share: float) -> str:
+def _paragraph_column(share: float) -> str:
+    """Returns the specification of a column that wraps at this share of the line's width."""
     return rf"p{{{share}\linewidth}}"
 
 
 def _tabular(table: pd.DataFrame, layout: str, footnote: str = "") -> str:
-    first, *others = table.columns
-    stacked = [r"\shortstack[l]{" + r"\\".join(map(escape, n.split(" ", 1))) + "}" for n in others]
-    cells = [[rf"\raggedright {escape(cell)}" for cell in row] for row in table.to_numpy()]
-    header, *rows = (" & ".join(row) + r" \tabularnewline" for row in [[first, *stacked], *cells])
-    lines = [r"\hline", header, r"\hline", *rows, r"\hline"]
+    """Returns `table` as a small `tabular`, with `layout` as its column specification."""
+
+    def heading(name: str) -> str:
+        """All headings but the first break after their first word, to keep the columns narrow."""
+        lines = r"\\".join(map(escape, name.split(" ", 1)))
+        return name if name == table.columns[0] else rf"\shortstack[l]{{{lines}}}"
+
+    # pandas' own rules need the package booktabs, and its escaping misses some characters.
+    rules = [{"selector": f"{which}rule", "props": ":hline;"} for which in ("top", "mid", "bottom")]
+    styler = table.style.hide().set_table_styles(rules)
+    styler.format(lambda cell: rf"\raggedright {escape(cell)}").format_index(heading, axis=1)
+    # `\raggedright` redefines `\\`, which then no longer ends a row.
+    rows = styler.to_latex(column_format=layout).replace(" \\\\\n", " \\tabularnewline\n")
+    rows = rows.removesuffix("\\end{tabular}\n")
     if footnote:
-        lines.append(rf"\multicolumn{{{len(table.columns)}}}{{{_wrapped(0.95)}}}{{{footnote}}}")
-    opening = rf"{{\footnotesize\setlength{{\tabcolsep}}{{3pt}}\begin{{tabular}}{{{layout}}}"
-    return "\n".join([opening, *lines, r"\end{tabular}}"]) + "\n"
+        rows += (
+            rf"\multicolumn{{{len(table.columns)}}}{{{_paragraph_column(0.95)}}}{{{footnote}}}"
+            + "\n"
+        )
+    return r"{\footnotesize\setlength{\tabcolsep}{3pt}" + rows + "\\end{tabular}}\n"

@@ -1,8 +1,13 @@
-"""A methods paragraph and the works to cite, written from what the runs recorded."""
+"""Writes a study's methods paragraph and the list of works to cite.
+
+Both come from the table `provenance`, which holds what the runs recorded, and not from the config.
+Each small function below returns one phrase, or a list of sentences.
+"""
 
 import json
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,7 +17,7 @@ from horseshoe.analysis.columns import SCORINGS
 from horseshoe.analysis.measures.outcomes import HIERARCHICAL, LINEAR
 from horseshoe.analysis.measures.stability import THINNED
 from horseshoe.analysis.report.labels import (
-    LEVELS,
+    ARCHITECTURES,
     base_label,
     factor_label,
     level_label,
@@ -21,15 +26,15 @@ from horseshoe.analysis.report.labels import (
 from horseshoe.analysis.settings import Study
 from horseshoe.analysis.tables import Tables, study_of
 
-Section = dict[str, Any]
-INTERVALS = {
+SettingsSection = dict[str, Any]  # the data, model, training or evaluation settings of a run
+INTERVALS = {  # the method behind the interval of each statistic
     "mean": "Gaffke's bounds for means",
     "median": "order statistics for medians",
     "share": "exact binomial bounds for shares",
     "spread": "Dirichlet-weighted bounds for standard deviations",
     "correlation": "Dirichlet-weighted bounds for Spearman correlations",
 }
-FIXED = {
+FIXABLE_SEEDS = {  # settings that hold one source of randomness fixed across seeds
     "weights_seed": "initial weights",
     "order_seed": "batch order",
     "dropout_seed": "dropout masks",
@@ -46,49 +51,55 @@ HORSESHOE_SOURCE = (
 
 
 def methods(tables: Tables) -> str:
-    """Where conditions differ in a setting, its values are joined by "or"."""
+    """Returns the methods paragraph. Where conditions differ, their values are joined by "or"."""
     study, runs, provenance = study_of(tables), tables["runs"], tables["provenance"]
 
-    def say(key: str, phrase: Callable[[Any], str]) -> str:
-        return _either(phrase(json.loads(v)) for v in provenance.value[provenance.key == key])
+    def describe(key: str, phrase: Callable[[Any], str]) -> str:
+        """Returns `phrase` of each distinct value that the provenance has under `key`."""
+        return _join_with_or(phrase(json.loads(v)) for v in provenance.value[provenance.key == key])
 
+    training = partial(describe, "training")
     seeds = runs.groupby("condition").seed.nunique()
     design = (
         f"each of {len(seeds)} conditions{_design(study)}" if len(seeds) > 1 else "one condition"
     )
-    sizes = " to ".join(map(_text, sorted({runs.parameters.min(), runs.parameters.max()})))
+    sizes = " to ".join(map(_format, sorted({runs.parameters.min(), runs.parameters.max()})))
     sentences = [
-        f"We trained {_either(map(_text, sorted(seeds)))} seeds in {design}.",
-        f"The data was {say('data', _data)}.",
-        f"The model was {say('model', _model)}, with {sizes} parameters.",
-        f"It was trained {say('training', _objective)}for {say('training', _length)} in batches of "
-        f"{say('training', _batch)}, by {say('training', _optimizer)} at a peak learning rate of "
-        f"{say('training', lambda each: _text(each['learning_rate']))} "
-        f"({say('training', _schedule)}), in {say('training', lambda each: each['precision'])}.",
+        f"We trained {_join_with_or(map(_format, sorted(seeds)))} seeds in {design}.",
+        f"The data was {describe('data', _data)}.",
+        f"The model was {describe('model', _model)}, with {sizes} parameters.",
+        f"It was trained {training(_objective)}for {training(_training_length)} in "
+        f"batches of {training(_batch_size)}, by {training(_optimizer)} at a peak learning rate of "
+        f"{training(lambda each: _format(each['learning_rate']))} "
+        f"({training(_schedule)}), in {training(lambda each: each['precision'])}.",
         *_fixed_seeds(provenance),
         f"Accuracy is {SCORINGS[study.score].accuracy}.",
-        f"It was measured {say('evaluation', _every)}, and at the end on every held-out row.",
-        *_measures(study, runs),
+        f"It was measured {describe('evaluation', _evaluation_schedule)}, and at the end on every "
+        "held-out row.",
+        *_definitions(study, runs),
         *([THINNED] if tables["notes"].note.eq(THINNED).any() else []),
     ]
     if "forks" in tables:
         sentences += _forks(tables["forks"], provenance)
-    if used := _statistics(tables):
+    if used := _statistics_used(tables):
         sentences.append(
             "Claims were tested over runs with one-sided 95% bounds, uncorrected for their number: "
             f"{', '.join(INTERVALS[name] for name in used)}."
         )
-    versions = say("versions", lambda each: ", ".join(f"{name} {v}" for name, v in each.items()))
-    sentences.append(f"Runs used {versions}, on {say('hardware', str)}.")
+    versions = describe(
+        "versions", lambda each: ", ".join(f"{name} {v}" for name, v in each.items())
+    )
+    sentences.append(f"Runs used {versions}, on {describe('hardware', str)}.")
     return " ".join(sentences)
 
 
 def sources(tables: Tables) -> list[str]:
+    """Returns the works to cite: Horseshoe, the study's own sources, and those of its methods."""
     own = study_of(tables).sources
     works = [f"Horseshoe {__version__}, for the analysis.", *own]
     if not any("2412.04619" in source for source in own):
         works.append(HORSESHOE_SOURCE)
-    if "mean" in _statistics(tables):
+    if "mean" in _statistics_used(tables):
         works.append(
             "Learned-Miller and Thomas, A New Confidence Interval for the Mean of a Bounded Random "
             "Variable (arXiv 1905.06208), for Gaffke's bounds."
@@ -96,11 +107,13 @@ def sources(tables: Tables) -> list[str]:
     return works
 
 
-def _statistics(tables: Tables) -> list[str]:
+def _statistics_used(tables: Tables) -> list[str]:
+    """Returns the statistics, such as `median`, that the study's claims use."""
     return [name for name in INTERVALS if any(t.startswith(name) for t in tables["claims"].test)]
 
 
 def _design(study: Study) -> str:
+    """Returns the factors and their levels in parentheses, or nothing if there are none."""
     bases = list(dict.fromkeys(base_label(study, each.base) for each in study.conditions))
     factors = [", ".join(bases)] if len(bases) > 1 else []
     for key in study.grid_keys:
@@ -109,12 +122,18 @@ def _design(study: Study) -> str:
     return f" ({'; crossed with '.join(factors)})" if factors else ""
 
 
-def _measures(study: Study, runs: pd.DataFrame) -> list[str]:
-    usual, once = SCORINGS[study.score], runs[runs.eval_set == "validation"]
-    least = usual.learned_from if study.learned_above is None else study.learned_above
+def _definitions(study: Study, runs: pd.DataFrame) -> list[str]:
+    """Returns the sentences that define learned, total variation, stable and committed."""
+    usual = SCORINGS[study.score]
+    once = runs[runs.eval_set == "validation"]  # one row for each run
+    least = usual.least_accuracy if study.learned_above is None else study.learned_above
     learned = f"at least {100 * least:g}%"
     if study.learned_above is None:
-        each = f", at least {usual.each_from:.0%} on each kind of row," if usual.each_from else ""
+        each = (
+            f", at least {usual.least_per_label:.0%} on each kind of row,"
+            if usual.least_per_label
+            else ""
+        )
         learned += f"{each} and above that of a constant answer"
     start = Fraction(study.stability_from).limit_denominator(100)
     window = f", leaving out the first {start} of training" if start else ""
@@ -138,7 +157,8 @@ def _measures(study: Study, runs: pd.DataFrame) -> list[str]:
 
 
 def _forks(forks: pd.DataFrame, provenance: pd.DataFrame) -> list[str]:
-    steps, copies = map(_text, sorted(forks.fork_step.unique())), forks["copy"].nunique()
+    """Returns the sentences about fork steps, copies and branches."""
+    steps, copies = map(_format, sorted(forks.fork_step.unique())), forks["copy"].nunique()
     sentences = [f"Each run was continued from step {', and from step '.join(steps)}."]
     if copies > 1:
         sentences.append(
@@ -146,22 +166,25 @@ def _forks(forks: pd.DataFrame, provenance: pd.DataFrame) -> list[str]:
             "own batch order and dropout, and each parent counts once in their statistics."
         )
     for branch in map(json.loads, provenance.value[provenance.key == "branch"].unique()):
-        changes = f"had {_listed(branch['changes'])}" if branch["changes"] else "changed nothing"
+        changes = (
+            f"had {_key_values(branch['changes'])}" if branch["changes"] else "changed nothing"
+        )
         sentences.append(f"From there on, the branch {branch['name']} {changes}.")
     return sentences
 
 
 def _fixed_seeds(provenance: pd.DataFrame) -> list[str]:
+    """Returns a sentence for each source of randomness that some conditions hold fixed."""
     settings = provenance[provenance.key == "training"]
     sentences = []
-    for key, what in FIXED.items():
+    for key, what in FIXABLE_SEEDS.items():
         fixing = settings.condition[[json.loads(v).get(key) is not None for v in settings.value]]
         if len(fixing):
             sentences.append(f"All seeds had the same {what} in {', '.join(fixing.unique())}.")
     return sentences
 
 
-def _data(recipe: Section) -> str:
+def _data(recipe: SettingsSection) -> str:
     if train := recipe.get("files", {}).get("train"):
         text = f"the training rows in {train}"
     elif "grammar" in recipe:
@@ -176,15 +199,17 @@ def _data(recipe: Section) -> str:
     return text
 
 
-def _model(model: Section) -> str:
-    """A user's class is given its options, and no other setting."""
+def _model(model: SettingsSection) -> str:
+    """Describes a model. A user's class receives only its `options`, so only those are stated."""
     name = model.get("type", "transformer")
-    if name not in LEVELS:
-        return f"the class {name}" + (f" ({_listed(model['options'])})" if model["options"] else "")
-    details = [f"dropout {_text(model['dropout'])}"]
+    if name not in ARCHITECTURES:
+        return f"the class {name}" + (
+            f" ({_key_values(model['options'])})" if model["options"] else ""
+        )
+    details = [f"dropout {_format(model['dropout'])}"]
     if name == "transformer":
         if model["inner_dropout"] not in (None, model["dropout"]):
-            inner = _text(model["inner_dropout"])
+            inner = _format(model["inner_dropout"])
             details[0] += f", but {inner} inside attention and the feed-forward layer"
         norm = model.get("norm", "post")
         details[:0] = [
@@ -193,41 +218,42 @@ def _model(model: Section) -> str:
             f"positions: {model['positions']}",
         ]
     return (
-        f"a {model['layers']}-layer {LEVELS[name]} of width {model['width']} ({', '.join(details)})"
+        f"a {model['layers']}-layer {ARCHITECTURES[name]} of width {model['width']} "
+        f"({', '.join(details)})"
     )
 
 
-def _objective(training: Section) -> str:
+def _objective(training: SettingsSection) -> str:
     return f"with the {training['objective']} objective "
 
 
-def _optimizer(training: Section) -> str:
+def _optimizer(training: SettingsSection) -> str:
     options = training.get("optimizer_options")
-    return training.get("optimizer", "Adam") + (f" with {_listed(options)}" if options else "")
+    return training.get("optimizer", "Adam") + (f" with {_key_values(options)}" if options else "")
 
 
-def _schedule(training: Section) -> str:
+def _schedule(training: SettingsSection) -> str:
     parts = [f"{training['warmup_steps']:,} warm-up steps", f"{training['schedule']} schedule"]
-    parts += [f"{name} {_text(training[key])}" for key, name in OPTIONAL.items() if training[key]]
+    parts += [f"{name} {_format(training[key])}" for key, name in OPTIONAL.items() if training[key]]
     return ", ".join(parts)
 
 
-def _listed(settings: Section) -> str:
+def _key_values(settings: SettingsSection) -> str:
     return ", ".join(f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in settings.items())
 
 
-def _length(training: Section) -> str:
+def _training_length(training: SettingsSection) -> str:
     return (
         f"{training['epochs']:,} epochs" if training["epochs"] else f"{training['steps']:,} steps"
     )
 
 
-def _batch(training: Section) -> str:
+def _batch_size(training: SettingsSection) -> str:
     tokens = training["batch_tokens"]
     return f"about {tokens:,} tokens" if tokens else f"{training['batch_size']:,} rows"
 
 
-def _every(evaluation: Section) -> str:
+def _evaluation_schedule(evaluation: SettingsSection) -> str:
     when = f"every {evaluation['every']:,} steps" if evaluation["every"] else "after each epoch"
     validation, other = (
         f"up to {evaluation[key]:,}" if evaluation[key] else "all"
@@ -236,9 +262,9 @@ def _every(evaluation: Section) -> str:
     return f"{when}, on {validation} validation rows and {other} rows of any other set with a curve"
 
 
-def _text(value: Any) -> str:
+def _format(value: Any) -> str:
     return "none" if value is None else value if isinstance(value, str) else f"{value:,.10g}"
 
 
-def _either(phrases: Iterable[str]) -> str:
+def _join_with_or(phrases: Iterable[str]) -> str:
     return " or ".join(dict.fromkeys(phrases))

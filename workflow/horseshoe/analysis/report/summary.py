@@ -1,18 +1,21 @@
-"""A study's conditions and claims in a few columns, for the terminal, a page or a paper."""
+"""A study's conditions, forks and claims as short tables of text.
+
+The terminal summary, the HTML page and the LaTeX tables all show these.
+"""
 
 import math
 
 import pandas as pd
 
-from horseshoe.analysis.columns import ANSWERED, BASELINES, FOLLOWS
-from horseshoe.analysis.measures.learning import counted
+from horseshoe.analysis.columns import BASELINES, FOLLOWS, TASK_SCORES
 from horseshoe.analysis.measures.outcomes import AGREEMENT
 from horseshoe.analysis.report.labels import condition_label, rule_label, set_label
+from horseshoe.analysis.statistics.selection import runs_that_count
 from horseshoe.analysis.tables import Tables, study_of
 
-MOST_ROWS = 20
-MOST_WARNINGS = 5
-WITHHELD = "withheld"  # too many of the runs did not learn the task, or have no value
+MOST_ROWS = 20  # of each table in the terminal
+MOST_WARNINGS = 5  # in the terminal; notes.csv has them all
+WITHHELD = "withheld"  # shown if too many runs did not learn the task, or have no value
 SEED_CAVEATS = (
     "Seed counts are estimates from the runs so far. Adding seeds until a claim passes is no test: "
     "fix the count first, and use new seeds."
@@ -20,6 +23,7 @@ SEED_CAVEATS = (
 
 
 def text_summary(tables: Tables) -> str:
+    """Returns the contents of `summary.txt`, which is printed when a study finishes."""
     study, claims, notes = study_of(tables), tables["claims"], list(tables["notes"].note)
     table = brief_conditions(tables).set_index("Condition").rename_axis(None)
     lines = [f"{study.name}: {study.question}".removesuffix(": ")]
@@ -35,43 +39,44 @@ def text_summary(tables: Tables) -> str:
 
 
 def brief_conditions(tables: Tables) -> pd.DataFrame:
-    """A row of text for each condition, on the study's main evaluation set."""
+    """Returns a row of text for each condition, on the study's main evaluation set."""
     study, runs = study_of(tables), tables["runs"]
-    eval_set = study.focus if study.score in ANSWERED else "test"
+    eval_set = study.focus if study.score in TASK_SCORES else "test"
     runs = runs[runs.eval_set == eval_set]
     groups, name = runs.groupby("condition", sort=False), set_label(study, eval_set)
     columns = {"Runs": groups.size(), "Learned": groups.learned.sum()}
     if not runs.learned.all():
         columns["Not learned"] = groups.size() - groups.learned.sum()
 
-    def figure(statistic: str, measure: str) -> pd.Series:
+    def formatted(statistic: str, column: str) -> pd.Series:
         return pd.Series(
-            {c: figure_text(each, statistic, measure, study.score) for c, each in groups}
+            {key: figure_text(group, statistic, column, study.score) for key, group in groups}
         )
 
-    if study.score in ANSWERED:
-        columns[f"Mean {name}"] = figure("mean", "final_accuracy")
-        columns[f"Median {name}"] = figure("median", "final_accuracy")
+    if study.score in TASK_SCORES:
+        columns[f"Mean {name}"] = formatted("mean", "final_accuracy")
+        columns[f"Median {name}"] = formatted("median", "final_accuracy")
         rivals = [c.removeprefix(FOLLOWS) for c in runs if c.startswith(FOLLOWS)] or ["linear"]
-        for outcome in (
-            ["hierarchical", *rivals] if runs.outcome[runs.learned].notna().any() else []
-        ):
+        has_outcomes = runs.outcome[runs.learned].notna().any()
+        for outcome in ["hierarchical", *rivals] if has_outcomes else []:
             ends = (runs.outcome == outcome).groupby(runs.condition, sort=False)
             label = rule_label(study, outcome)
             columns[label[:1].upper() + label[1:]] = ends.sum()
-        columns["Median TV"] = figure("median", "total_variation")
-    words = {"strict_accuracy": "Mean strict", "bleu": "BLEU"}
-    words |= {column: column.replace("_", " ").capitalize() for column in BASELINES}
-    if study.score not in ANSWERED:
-        words = {"full_accuracy": "Test accuracy"} | words
-    columns |= {word: figure("mean", column) for column, word in words.items() if column in runs}
+        columns["Median TV"] = formatted("median", "total_variation")
+    headings = {"strict_accuracy": "Mean strict", "bleu": "BLEU"}
+    headings |= {column: column.replace("_", " ").capitalize() for column in BASELINES}
+    if study.score not in TASK_SCORES:
+        headings = {"full_accuracy": "Test accuracy"} | headings
+    columns |= {
+        heading: formatted("mean", column) for column, heading in headings.items() if column in runs
+    }
     labels = {each.name: condition_label(study, each) for each in study.conditions}
     table = pd.DataFrame(columns).astype(str).rename(index=labels)
     return table.rename_axis("Condition").reset_index()
 
 
 def brief_forks(tables: Tables) -> pd.DataFrame:
-    """A row of text for each condition, branch and fork step."""
+    """Returns a row of text for each condition, branch and fork step."""
     study, steps = study_of(tables), tables["fork_steps"]
     labels = {each.name: condition_label(study, each) for each in study.conditions}
     between = [
@@ -87,11 +92,12 @@ def brief_forks(tables: Tables) -> pd.DataFrame:
         "Variance between parents": between,
         "Copies agree": agree.where(steps.copy_spread.notna(), ""),
     }
-    return pd.DataFrame(columns).iloc[:, 1 if steps.condition.nunique() == 1 else 0 :]
+    table = pd.DataFrame(columns)
+    return table.drop(columns="Condition") if steps.condition.nunique() == 1 else table
 
 
 def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
-    """A row of text for each claim."""
+    """Returns a row of text for each row of the table `claims`."""
     rows = []
     for row in claims.reindex(columns=claims.columns.union(["seeds_needed"])).itertuples():
         value = "none" if pd.isna(row.value) else f"{row.value:.3g}"
@@ -109,17 +115,20 @@ def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
 
 
 def figure_text(
-    runs: pd.DataFrame, statistic: str, measure: str, score: str, places: int = 3
+    runs: pd.DataFrame, statistic: str, column: str, score: str, places: int = 3
 ) -> str:
-    """A group's mean or median, the word for a withheld one, or nothing if no run has a value."""
-    values = counted(runs, measure, score)[measure]
+    """Formats the mean or median of a column over a group of runs, to `places` decimals.
+
+    Returns "withheld" if too many runs are left out, and an empty string if no run has a value.
+    """
+    values = runs_that_count(runs, column, score)[column]
     if len(values):
         return f"{values.agg(statistic):.{places}f}"
-    return WITHHELD if runs[measure].notna().any() else ""
+    return WITHHELD if runs[column].notna().any() else ""
 
 
 def _number(value: float) -> str:
-    return f"{value + 0:.3g}" if math.isfinite(value) else "unbounded"
+    return f"{value + 0:.3g}" if math.isfinite(value) else "unbounded"  # + 0 turns -0 into 0
 
 
 def _duration(hours: float) -> str:

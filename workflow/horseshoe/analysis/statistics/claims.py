@@ -1,4 +1,11 @@
-"""Each claim, the statistic that tests it, and the verdict that its interval gives."""
+"""Tests a study's claims, and makes the table `claims`.
+
+A claim says that a statistic of some runs lies in a range. `_sample` selects the runs,
+`estimates.py` gives an interval, and `verdict` compares it with the range. If that is inconclusive,
+`_plan_seeds` estimates how many seeds would settle it.
+
+A claim has one *side*, its runs in `of`, or two if it subtracts those in `minus`.
+"""
 
 import math
 from bisect import bisect_left
@@ -8,11 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from horseshoe.analysis.forks import at_fork, has_enough_copies
-from horseshoe.analysis.measures.learning import MOST_LEFT_OUT, needs_learning
+from horseshoe.analysis.forks import at_fork
 from horseshoe.analysis.settings import Claim, matches
 from horseshoe.analysis.statistics import estimates as statistics
 from horseshoe.analysis.statistics.estimates import FOR_CLAIMS, Confidence, Estimate
+from horseshoe.analysis.statistics.selection import few_left_out, has_enough_copies, needs_learning
 from horseshoe.errors import HorseshoeError
 
 COLUMNS = [
@@ -20,16 +27,18 @@ COLUMNS = [
     *("seeds_needed", "hours_needed"),
 ]
 SEED_COUNTS = [3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 80, 100, 150, 200, 300, 500, 1000]
-# An interval this wide must clear the threshold for the usual one to clear it in 80% of studies:
-# the normal tail beyond 1.645 + 0.842 deviations.
+# Seeds are planned for 80% power. If the wider interval with this tail gives a verdict, the usual
+# one will in about 80% of studies. It is the normal tail beyond 1.645 + 0.842 standard deviations.
 PLANNING_TAIL = 0.0064
 
 
 class Sample(NamedTuple):
+    """The values of one side of a claim, and what was left out of them."""
+
     values: np.ndarray  # [runs, columns]
-    without_value: int
-    too_few_learned: bool
-    is_enough: bool  # few enough runs were left out for the rest to stand for their group
+    without_value: int  # how many eligible runs were left out for lack of a value
+    too_few_learned: bool  # the runs that did not learn are alone enough to withhold the claim
+    is_enough: bool  # few enough runs were left out, for either reason, to report the statistic
 
 
 def judge_claims(
@@ -39,30 +48,32 @@ def judge_claims(
     score: str = "first-word",
     forks: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """A row for each claim, or with `each` for each of its conditions."""
+    """Returns the table `claims`: a row for each claim, or with `each` for each condition."""
+    # A run without an outcome is neither committed nor uncommitted.
     runs = runs.assign(committed=runs.committed.where(runs.outcome.notna()))
     rows = []
     for claim in claims:
         claim = claim.model_copy(update={"eval_set": claim.eval_set or focus})
         scored = runs[runs.eval_set == claim.eval_set]
-        lacking = f"no evaluation set is called '{claim.eval_set}'"
+        missing = f"no evaluation set is called '{claim.eval_set}'"
         if claim.fork is not None:
             claim, scored = at_fork(claim, scored, forks, score)
-            lacking = "the study has no such fork step and branch"
-        groups = [_matching(scored, claim.of)]
-        absent = [name for name in claim.of + claim.minus if _matching(scored, [name]).empty]
+            missing = "the study has no such fork step and branch"
+        groups = [_runs_matching(scored, claim.of)]
+        absent = [name for name in claim.of + claim.minus if _runs_matching(scored, [name]).empty]
         if claim.each and len(groups[0]):
             groups = [group for _, group in groups[0].groupby("condition", sort=False)]
-        # A preset may leave out conditions that a built-in claim names. The test says what is left.
+        # A preset may leave out conditions that a built-in claim names. The column `test` then
+        # lists only those that were used.
         of, minus = (
             [n for n in names if n not in absent] or names for names in (claim.of, claim.minus)
         )
         for group in groups:
             names = [group.condition.iloc[0]] if claim.each and len(group) else of
-            sides = [group, _matching(scored, claim.minus)] if claim.minus else [group]
+            sides = [group, _runs_matching(scored, claim.minus)] if claim.minus else [group]
             row = _judge(claim, sides, absent, score)
             if scored.empty:
-                row["note"] = lacking
+                row["note"] = missing
             rows.append(row | {"test": _describe(claim, names, minus)})
     return pd.DataFrame(rows, columns=COLUMNS).astype(
         {"seeds_needed": float, "hours_needed": float}
@@ -70,7 +81,11 @@ def judge_claims(
 
 
 def verdict(estimate: Estimate, above: float | None, below: float | None) -> str:
-    """Supported if all the interval lies where the claim says, contradicted if none does."""
+    """Returns `supported`, `contradicted` or `inconclusive`.
+
+    A claim is supported if the whole interval lies in its range, and contradicted if none of it
+    does.
+    """
     lowest = -math.inf if above is None else above
     highest = math.inf if below is None else below
     if lowest < estimate.low and estimate.high < highest:
@@ -81,6 +96,7 @@ def verdict(estimate: Estimate, above: float | None, below: float | None) -> str
 def _judge(
     claim: Claim, sides: list[pd.DataFrame], absent: list[str], score: str
 ) -> dict[str, Any]:
+    """Returns a claim's row. `absent` lists the conditions that it names and that have no runs."""
     trained = pd.concat(sides).drop_duplicates(["condition", "seed"])
     not_learned = int((~trained.learned).sum())
     row = {"claim": claim.claim, "paper": claim.paper, "verdict": "inconclusive", "runs": 0}
@@ -92,9 +108,9 @@ def _judge(
     if claim.fork is not None and (copies := trained.left_out.sum()):
         notes.append(f"{copies} copies did not learn the task")
     if not any(sample.too_few_learned or len(sample.values) for sample in samples):
-        lacking = " and ".join(filter(None, (claim.measure, claim.against)))
+        missing = " and ".join(filter(None, (claim.measure, claim.against)))
         among = f" that is {claim.among}" if claim.among else ""
-        return row | {"note": "; ".join([*notes, f"no run{among} has a value of {lacking}"])}
+        return row | {"note": "; ".join([*notes, f"no run{among} has a value of {missing}"])}
     if without_value := sum(sample.without_value for sample in samples):
         notes.append(f"{without_value} have no value")
     if absent:
@@ -112,15 +128,15 @@ def _judge(
         method = getattr(statistics, claim.statistic)
         return method(*(side[:, 0] for side in values), bounds=bounds, confidence=confidence)
 
-    found = Estimate(*map(float, estimate(FOR_CLAIMS)))
+    interval = Estimate(*map(float, estimate(FOR_CLAIMS)))
     row["runs"] = sum(map(len, values))
-    if math.isnan(found.value):
+    if math.isnan(interval.value):
         return row | {"note": "; ".join([*notes, "a column is the same in every run"])}
-    row |= found._asdict() | {"verdict": verdict(found, claim.above, claim.below)}
+    row |= interval._asdict() | {"verdict": verdict(interval, claim.above, claim.below)}
     if row["verdict"] == "inconclusive":
         row |= _plan_seeds(claim, estimate, trained)
         if "seeds_needed" not in row:
-            unbounded = claim.statistic != "median" and math.isinf(found.high - found.low)
+            unbounded = claim.statistic != "median" and math.isinf(interval.high - interval.low)
             notes.append(
                 f"{claim.measure} has no upper bound, so try its median"
                 if unbounded
@@ -130,67 +146,72 @@ def _judge(
 
 
 def _sample(claim: Claim, group: pd.DataFrame, score: str) -> Sample:
-    """What one side of a claim rests on."""
-    if claim.among == "learned":  # The claim itself is only about those.
+    """Selects the values that count from the runs on one side of a claim."""
+    if claim.among == "learned":  # The other runs are then no part of its group.
         group = group[group.learned]
     eligible, names = group, set(claim.columns.values())
-    # A claim that measures `learned` needs the runs that did not learn, whatever else it names.
+    # A claim about `learned` needs the runs that did not learn, whatever else it names.
     if "learned" not in names and any(needs_learning(n, str(claim.eval_set), score) for n in names):
         eligible = group[group.learned]
     unlearned = 1 - len(eligible) / len(group) if len(group) else 0
     if claim.among:
         chosen = eligible.reindex(columns=[claim.among])[claim.among].astype("boolean")
-        eligible = eligible[chosen.fillna(True)]  # those of which it is unknown have no value
+        eligible = eligible[chosen.fillna(True)]  # unknowns stay, and count as lacking a value
     measured = eligible.reindex(columns=list(names)).notna().all(axis=1)
     columns = [column for column in (claim.measure, claim.against) if column]
-    values = _numbers(claim, eligible[measured].reindex(columns=columns))
+    values = _as_numbers(claim, eligible[measured].reindex(columns=columns))
     left_out = unlearned + (1 - unlearned) * (~measured).mean()  # NaN if no run is eligible
     if claim.fork is not None and claim.among != "learned" and not has_enough_copies(group):
         unlearned = left_out = 1
     return Sample(
         values,
         without_value=int((~measured).sum()),
-        too_few_learned=round(unlearned, 9) > MOST_LEFT_OUT,
-        is_enough=round(left_out, 9) <= MOST_LEFT_OUT,
+        too_few_learned=not few_left_out(unlearned),
+        is_enough=bool(few_left_out(left_out)),
     )
 
 
 def _plan_seeds(
     claim: Claim, estimate: Callable[[Confidence], Estimate], trained: pd.DataFrame
 ) -> dict[str, float]:
-    """The seeds a condition that would probably give a verdict, if further runs are like those so
-    far, and the hours that the further runs would take. Empty if no count would."""
+    """Returns `seeds_needed` and `hours_needed` for an inconclusive claim.
+
+    These are the seeds per condition that would probably give a verdict, if further runs are like
+    those so far, and the hours that the further runs would take. The result is empty if no count in
+    `SEED_COUNTS` is enough.
+    """
     seeds = len(trained) / trained.condition.nunique()
 
     def settles(count: int) -> bool:
-        found = estimate(Confidence(PLANNING_TAIL, copies=count / seeds))
-        return verdict(found, claim.above, claim.below) != "inconclusive"
+        interval = estimate(Confidence(PLANNING_TAIL, repeats=count / seeds))
+        return verdict(interval, claim.above, claim.below) != "inconclusive"
 
     counts = [count for count in SEED_COUNTS if count > seeds]
-    place = bisect_left(counts, True, key=settles)
-    if place == len(counts):
+    index = bisect_left(counts, True, key=settles)
+    if index == len(counts):
         return {}
     hours = trained.seconds.sum() / 3600 if "seconds" in trained else math.nan
-    return {"seeds_needed": counts[place], "hours_needed": hours * (counts[place] / seeds - 1)}
+    return {"seeds_needed": counts[index], "hours_needed": hours * (counts[index] / seeds - 1)}
 
 
-def _numbers(claim: Claim, columns: pd.DataFrame) -> np.ndarray:
-    """[runs, columns]"""
+def _as_numbers(claim: Claim, columns: pd.DataFrame) -> np.ndarray:
+    """Returns the values as an array [runs, columns]; with `over`, whether each exceeds that."""
     try:
         values = columns.to_numpy(float)
     except ValueError:
         raise HorseshoeError(
-            f"claim '{claim.claim}': measures text. Use a number, such as final_accuracy."
+            f"claim '{claim.claim}': its column holds text. Use a number, such as final_accuracy."
         ) from None
     return values if claim.over is None else values > claim.over
 
 
-def _matching(runs: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
+def _runs_matching(runs: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
     chosen = [name for name in runs.condition.unique() if any(matches(name, p) for p in patterns)]
     return runs[runs.condition.isin(chosen)]
 
 
 def _describe(claim: Claim, names: list[str], minus: list[str]) -> str:
+    """Returns the test in words, as in "median of final_accuracy on ood is above 0.5"."""
     text = f"{claim.statistic} of {claim.measure}"
     text += "" if claim.over is None else f" over {claim.over:g}"
     text += f" with {claim.against}" if claim.against else ""
