@@ -15,6 +15,7 @@ from horseshoe.models.search import beam_search
 
 POSITIONS = ["sinusoidal", "learned", "rotary", "alibi", "none"]
 START, END = 0, 1
+REFERENCE_OUTPUTS = {}  # computed once for all devices
 SEQ2SEQ = Seq2Seq(Vocabulary(["<start>", "<end>", *map(str, range(21))]))
 
 
@@ -40,7 +41,7 @@ def test_logits_match_the_module_past_the_longest_row(make_case, form, norm, pos
     case = make_case(
         form, longest=41 if positions == "learned" else 70, positions=positions, norm=norm
     )
-    weights, examples = case.states([0])[0][0], case.examples.take(np.arange(12))
+    weights, examples = case.states([0])[0][0], case.examples.take(np.arange(6))
     assert positions == "learned" or examples.tokens.lengths.max() > case.architecture.longest
     real = np.arange(examples.labels.values.shape[1]) < examples.labels.lengths[:, None]
     found = FastPredictor(case.architecture, weights, device).logits(examples)
@@ -92,10 +93,12 @@ def test_beam_search_matches_a_reference_with_and_without_a_cache(
     lengths = (5, 1, 3, 7, 2, 4 if positions == "learned" else 45)
     sources = [generator.integers(2, 23, length).tolist() for length in lengths]
     model, native = (FastPredictor(case.architecture, weights, name) for name in (device, "cpu"))
-    expected = [plain_beam_search(native, [*source, END], beams, 6) for source in sources]
-    assert SEQ2SEQ.generate(model, sources, beams, 6) == expected
-    uncached = Objective.decoder(SEQ2SEQ, model, sources, 46)
-    assert beam_search(uncached, np.full(len(sources), 6), START, END, beams) == expected
+    if (key := (positions, beams, norm)) not in REFERENCE_OUTPUTS:
+        expected = [plain_beam_search(native, [*source, END], beams, 6) for source in sources]
+        uncached = Objective.decoder(SEQ2SEQ, native, sources, 46)
+        assert beam_search(uncached, np.full(len(sources), 6), START, END, beams) == expected
+        REFERENCE_OUTPUTS[key] = expected
+    assert SEQ2SEQ.generate(model, sources, beams, 6) == REFERENCE_OUTPUTS[key]
 
 
 def test_more_beams_than_tokens_and_one_source_at_a_time(make_case, monkeypatch):

@@ -53,8 +53,14 @@ class Recording(TorchDispatchMode):
 
 
 @pytest.fixture
-def fake_cuda(monkeypatch, tmp_path):
-    """Like torch's own, its `graph` leaves the stream switched when a capture fails."""
+def few_shapes(monkeypatch):
+    """Uses three shapes in place of nine, since the self-check takes several steps in each."""
+    monkeypatch.setattr("horseshoe.engines.stacked.shapes.USUAL_SHAPES", 2)
+
+
+@pytest.fixture
+def fake_cuda(monkeypatch, few_shapes):
+    """Replaces CUDA's streams and graphs. As in torch, a failed capture leaves its stream set."""
     cuda = SimpleNamespace(current="default", streams=[], fails=False)
     gc.freeze()  # a capture collects garbage first, which is slow among all of pytest's objects
 
@@ -90,9 +96,11 @@ def assert_trains_as_the_kernels(case, engine, seeds, steps=6):
         np.testing.assert_allclose(engine.state(member), expected.state(member), atol=1e-10)
 
 
-@pytest.mark.parametrize("form", ["decoder masked prefix", "both last"])
-def test_one_compiled_graph_serves_every_usual_shape_and_stack(make_case, form):
-    case, counts = make_case(form, layers=1, longest=12), torch._dynamo.utils.counters["stats"]
+# The dropout hash is slow to trace, and the first form has every kind of dropout site.
+@pytest.mark.parametrize(("form", "dropout"), [("decoder masked prefix", 0.1), ("both last", 0)])
+def test_one_compiled_graph_serves_every_usual_shape_and_stack(make_case, form, dropout):
+    case = make_case(form, layers=1, longest=12, dropout=dropout)
+    counts = torch._dynamo.utils.counters["stats"]
     before = counts["unique_graphs"]
     engine = case.engine("cpu", [0, 1, 2, 3], modes=[COMPILED], size=2)
     assert engine.name == "torch, compiled, uncaptured"
@@ -144,7 +152,7 @@ def overflow_in_a_moment(update, state, batch, keys, factors):
     "fault", [wrong_masks, one_weight_left_alone, corrections_swapped, overflow_in_a_moment]
 )
 def test_a_miscompiled_step_is_caught_and_does_not_affect_training(
-    make_case, fault, precision, monkeypatch, capsys
+    make_case, fault, precision, few_shapes, monkeypatch, capsys
 ):
     monkeypatch.setattr(torch, "compile", lambda update, **_: lambda *given: fault(update, *given))
     case = make_case(training={"precision": precision}, layers=1, longest=8)

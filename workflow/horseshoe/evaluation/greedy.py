@@ -39,7 +39,7 @@ def greedy_matches_classes(
     """
     passed = np.zeros(len(rows.targets), bool)
     drafts = {row: [*target, objective.end] for row, target in enumerate(rows.targets)}
-    # how many tokens at the start of a draft are known to be greedy
+    # How many tokens at the start of a draft are known to be greedy.
     settled = dict.fromkeys(drafts, 0)
     while pending := list(drafts):
         sources = [rows.sources[row] for row in pending]

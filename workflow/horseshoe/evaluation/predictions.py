@@ -29,9 +29,9 @@ from horseshoe.training.weights_file import damaged, kept_steps, read_weights, w
 
 TESTS = "tests"  # the folder of a run's predictions on `data.tests`
 DECODED_ROWS = 250  # the most rows of a split whose output is decoded and stored
-# the relative and absolute tolerance between a loss and the one in the run's curves
+# The relative and absolute tolerance between a loss and the one in the run's curves.
 LOSS_TOLERANCE = 0.01
-# the columns and types of an empty table
+# The columns and types of an empty table.
 NO_ROWS = {"row": int, "correct": bool, "split": str}
 
 

@@ -36,7 +36,7 @@ Details = dict[str, Any]
 # Adam magnifies rounding errors.
 TOLERANCES = {"float64": 1e-8, "float32": 1e-2}
 POSITIONS = ("sinusoidal", "rotary", "alibi", "learned", "none")
-# the step at which the resume check kills its job
+# The step at which the resume check kills its job.
 KILLED_AT = 7
 
 

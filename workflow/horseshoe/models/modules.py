@@ -120,7 +120,7 @@ class ModulePredictor(Predictor):
     def logits(self, examples: Examples) -> np.ndarray:
         self.module.eval()
         if self.device != "cpu":
-            # cuDNN's recurrent layers use TF32 by default
+            # CuDNN's recurrent layers use TF32 by default.
             torch.backends.cudnn.allow_tf32 = False
         with torch.no_grad(), self.user_errors("fails"):
             return self.forward(examples).cpu().numpy()

@@ -32,7 +32,7 @@ class Transformer(nn.Module):
     def forward(
         self,
         tokens: Tensor,  # [rows, positions], padded on the right
-        # the encoder's input in an encoder-decoder, in the same form
+        # The encoder's input in an encoder-decoder, in the same form.
         source: Tensor | None = None,
         # [rows]: the lengths of the encoder's input, if it is padded
         lengths: Tensor | None = None,

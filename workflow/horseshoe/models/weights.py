@@ -12,7 +12,7 @@ import numpy as np
 
 from horseshoe.models.settings import Architecture
 
-# the number of gates in a recurrent cell
+# The number of gates in a recurrent cell.
 GATES = {"gru": 3, "lstm": 4}
 XAVIER_GAINS = {
     "xavier": {"up": math.sqrt(2)},

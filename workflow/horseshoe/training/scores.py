@@ -23,7 +23,7 @@ class Grades(NamedTuple):
     correct: np.ndarray
     loss: np.ndarray  # summed over the row's labels
     answers: np.ndarray | None = None  # the token that the model chose, or its whole output
-    # the id of the top token in the whole vocabulary, at the scored position
+    # The id of the top token in the whole vocabulary, at the scored position.
     best: np.ndarray | None = None
 
 

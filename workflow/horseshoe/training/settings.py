@@ -285,5 +285,5 @@ class Fork(Settings):
     parents: dict[int, str]  # the folder of each seed's parent run
     parent_settings: RunSettings
     parent_dataset: str
-    # every step at which these parents are forked, so one replay can save them all
+    # Every step at which these parents are forked, so one replay can save them all.
     steps: list[int]

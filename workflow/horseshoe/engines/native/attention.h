@@ -63,7 +63,7 @@ class Lanes {
       : heads(std::gcd(all_heads, LANES)), tokens(LANES / heads), width(width) {
     for (int n = 0; n < LANES; n++) head[n] = n % heads, token[n] = n / heads;
   }
-  // the head and the token of each lane
+  // The head and the token of each lane.
   Hashes head, token;
 
   // Copies `count` queries into lanes, `tokens` of them to a row of `to`, and pads the last row

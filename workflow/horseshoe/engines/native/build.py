@@ -23,9 +23,9 @@ FLAGS = ["-std=c++17", "-O3", "-fPIC", "-fno-math-errno", "-ffp-contract=fast"]
 X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 REALS = {"float32": "-DREAL=float", "float64": "-DREAL=double"}
 
-# one 8-byte field of a call's struct: an array (passed by address) or an int
+# One 8-byte field of a call's struct: an array (passed by address) or an int.
 Field = np.ndarray | int
-# calls a function of replay.cpp by name, with the fields of its struct
+# Calls a function of replay.cpp by name, with the fields of its struct.
 Kernels = Callable[[str, list[Field]], None]
 
 

@@ -11,7 +11,7 @@ constexpr int TILE_ROWS = 6;
 constexpr int TILE_VECTORS = REGISTERS == 32 ? 4 : 2;  // the tile's sums fill the registers
 constexpr int PANEL_COLUMNS = TILE_VECTORS * LANES;
 constexpr int PANEL_DEPTH = 256;
-// a band is as many panels as stay in the L2 cache together
+// A band is as many panels as stay in the L2 cache together.
 constexpr int BAND_BYTES = 128 << 10;
 
 constexpr int RUN = 8;  // steps along the depth between two prefetches
@@ -51,7 +51,7 @@ NOINLINE void multiply_rows(const Tile& tile, int top) {
     UNROLL for (int r = 0; r < ROWS; r++) {
       real factor = left[FLIPPED ? r : r * stride];
       UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * right[v];
-      // keeps the compiler from loading factors early, which would use up the registers
+      // Keeps the compiler from loading factors early, which would use up the registers.
       asm volatile("" ::: "memory");
     }
     left += FLIPPED ? stride : 1, panel += TILE_VECTORS;

@@ -209,7 +209,7 @@ static int64_t count_labels(const Padded& labels, const int32_t* batch, int64_t 
 extern "C" int train(const Training* call) try {
   const auto& [inputs, state, size, optimiser, batches, steps, rows, keys, factors, report] = *call;
   Replay replay(inputs, state, true);
-  // reused: new pages would add a tenth to a large model's step
+  // Reused: new pages would add a tenth to a large model's step.
   static thread_local Buffer buffer;
   const std::vector<Range> shared = replay.shared_ranges(size);
   for (int64_t step = 0; step < steps; step++) {

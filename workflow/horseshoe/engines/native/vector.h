@@ -25,7 +25,7 @@ constexpr int VECTOR_BYTES = 16, REGISTERS = 16;
 #endif
 
 using real = REAL;  // float or double, as build.py defines it
-// an integer of the same size
+// An integer of the same size.
 using whole = std::conditional_t<sizeof(real) == 4, int32_t, int64_t>;
 constexpr int LANES = VECTOR_BYTES / sizeof(real);
 constexpr int LINE_BYTES = 64, LINE = LINE_BYTES / sizeof(real);  // the size of a cache line

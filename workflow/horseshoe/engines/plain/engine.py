@@ -102,14 +102,14 @@ class Learner:
         self.settings, self.device = settings, device
         self.parameters = [p for p in self.module.parameters() if p.requires_grad]
         self.optimizers = make_optimizers(self.module, settings)
-        # whether the state is one [3, parameters] array, which the fast engines can read too
+        # Whether the state is one [3, parameters] array, which the fast engines can read too.
         self.is_flat = isinstance(state, np.ndarray)
         if isinstance(state, np.ndarray):
             self._load_moments(state, step)
         elif OUTLINE in state:
             unpack(self.optimizers, state, device)
         else:
-            # fail now, and not at the first checkpoint, if it cannot be saved
+            # Fail now, and not at the first checkpoint, if it cannot be saved.
             pack(self.optimizers)
 
     def step(self, batch: Examples, key: int, learning_rate: float) -> Tensor:

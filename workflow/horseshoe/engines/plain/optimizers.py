@@ -46,7 +46,7 @@ def make_optimizers(module: nn.Module, settings: OptimizerSettings) -> list[Opti
     if not isinstance(optimizers[0], Optimizer):
         raise HorseshoeError(f"{name} must give a torch.optim.Optimizer. Derive it from that.")
     for optimizer in optimizers:
-        # a group keeps its ratio to the scheduled learning rate
+        # A group keeps its ratio to the scheduled learning rate.
         for group in optimizer.param_groups:
             group["rate_factor"] = group["lr"] / learning_rate
     return optimizers

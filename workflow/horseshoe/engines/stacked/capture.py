@@ -72,12 +72,12 @@ def capture(steps: list[Launch]) -> list[Launch]:
     a workspace for each stream and frees it with any graph of that stream, so the caller must drop
     these graphs together.
     """
-    # if an old graph were garbage-collected during a capture, the capture would fail
+    # If an old graph were garbage-collected during a capture, the capture would fail.
     gc.collect()
     torch.cuda.synchronize()
     stream = torch.cuda.Stream()
     graphs: list[torch.cuda.CUDAGraph] = []
-    # restores the current stream, which a failed capture does not
+    # Restores the current stream, which a failed capture does not.
     with torch.cuda.stream(stream):
         for step in steps:
             step()

@@ -90,5 +90,5 @@ def expect(stacks: list[SeedStack], take_trial: Callable[[], Tensor]) -> Expecte
 
 
 def _exceeds(error: Tensor, allowed: Tensor) -> bool:
-    # a NaN error counts as too large
+    # A NaN error counts as too large.
     return bool((~(error <= allowed) & allowed.isfinite()).any())

@@ -96,7 +96,7 @@ def _attention_to(
     for row, cue in enumerate(cues):
         if cue.source is not None:
             in_source[row] = cue.source
-        # the tokenizer made its first tokens the source
+        # The tokenizer made its first tokens the source.
         if cue.target is not None and lone[row]:
             in_source[row] = len(sample.tokenizer.source("")) + cue.target
         elif cue.target is not None:
