@@ -36,7 +36,7 @@ class Stream(IntEnum):
 class Dropout(NamedTuple):
     """One application of dropout in the forward pass."""
 
-    # Its number, from 1 in order of use; it is hashed so that each site has its own mask.
+    # Sites are numbered from 1. The number is hashed, so that each site has its own mask.
     site: int
     rate: float
 

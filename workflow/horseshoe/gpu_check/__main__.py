@@ -44,7 +44,7 @@ def main(arguments: list[str] | None = None) -> int:
     from horseshoe.gpu_check import checks, timing
 
     place_caches()
-    # Every check needs it, and importing it reads the cache paths.
+    # Every check needs Dynamo. It reads the cache paths on import, so they are set first.
     import_module("torch._dynamo")
     setup = checks.Setup(options.device, options.out / f"work-{options.device}")
     machine = _in_process(checks.prepare, setup, deadline)
@@ -93,7 +93,7 @@ def _in_process(check: Any, setup: Any, deadline: float) -> dict[str, Any]:
         result = {"status": "failed", "error": f"its process ended with {process.exitcode}"}
     finally:
         with suppress(ProcessLookupError):
-            # The whole process group, with the compiler's workers.
+            # Kill the whole process group, which includes the compiler's workers.
             os.killpg(pid, signal.SIGKILL)
         process.kill()
         process.join()

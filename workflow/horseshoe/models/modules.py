@@ -120,7 +120,7 @@ class ModulePredictor(Predictor):
     def logits(self, examples: Examples) -> np.ndarray:
         self.module.eval()
         if self.device != "cpu":
-            # CuDNN's recurrent layers use TF32 by default.
+            # By default, cuDNN's recurrent layers would round their inputs to TF32.
             torch.backends.cudnn.allow_tf32 = False
         with torch.no_grad(), self.user_errors("fails"):
             return self.forward(examples).cpu().numpy()

@@ -99,7 +99,7 @@ class TrainingData:
 
     def _positions(self, rows: pd.DataFrame) -> int:
         """Returns the number of positions that the longest row needs, with its special tokens."""
-        # Is the label an input too?.
+        # In a single sequence, a labelled pair's [Y] or [n] takes a position too.
         verdict = self.tokenizer.labelled and self.tokenizer.objective.single_sequence
         return int(word_counts(rows).max()) + SPECIAL_POSITIONS + int(verdict)
 

@@ -109,7 +109,7 @@ class Learner:
         elif OUTLINE in state:
             unpack(self.optimizers, state, device)
         else:
-            # Fail now, and not at the first checkpoint, if it cannot be saved.
+            # Fail now, and not at the first checkpoint, if their state cannot be saved.
             pack(self.optimizers)
 
     def step(self, batch: Examples, key: int, learning_rate: float) -> Tensor:

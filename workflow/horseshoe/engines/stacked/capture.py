@@ -77,7 +77,7 @@ def capture(steps: list[Launch]) -> list[Launch]:
     torch.cuda.synchronize()
     stream = torch.cuda.Stream()
     graphs: list[torch.cuda.CUDAGraph] = []
-    # Restores the current stream, which a failed capture does not.
+    # This block restores the current stream, which a failed capture does not.
     with torch.cuda.stream(stream):
         for step in steps:
             step()

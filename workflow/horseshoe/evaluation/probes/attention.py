@@ -96,7 +96,7 @@ def _attention_to(
     for row, cue in enumerate(cues):
         if cue.source is not None:
             in_source[row] = cue.source
-        # The tokenizer made its first tokens the source.
+        # For a row without a source, the tokenizer uses the target's first tokens as one.
         if cue.target is not None and lone[row]:
             in_source[row] = len(sample.tokenizer.source("")) + cue.target
         elif cue.target is not None:
