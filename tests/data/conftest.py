@@ -1,19 +1,8 @@
-import gc
-
 import pytest
 
 from horseshoe.data.dataset import build
 from horseshoe.data.settings import SPLITS, DataSettings
 from horseshoe.data.store import read_split
-
-
-@pytest.fixture(autouse=True)
-def collect_garbage_less_often():
-    """These tests make millions of tuples, and each collection scans all that pytest has loaded."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    yield
-    gc.set_threshold(*thresholds)
 
 
 @pytest.fixture
