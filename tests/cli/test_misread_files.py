@@ -14,7 +14,7 @@ from horseshoe.readers.logs import Options, read_curves
 
 
 @pytest.fixture(autouse=True)
-def among_the_files(monkeypatch):
+def in_the_folder_of_fault_files(monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[1] / "faults")
 
 
@@ -50,7 +50,7 @@ def run(command, *more):
         ("sample hiero-unnumbered-source-symbols.hiero", {"kot spi\tsleeps cat"}, ["Hiero's"]),
     ],
 )
-def test_sample(command, lines, said):
+def test_sample_reads_unusual_grammars_correctly(command, lines, said):
     result = run(command)
     assert set(result.stdout.splitlines()) == lines
     assert all(part in result.stderr for part in said), result.stderr
@@ -72,7 +72,7 @@ def test_sample(command, lines, said):
         ("question parallel.src", "nn", "with their targets in parallel.tgt"),
     ],
 )
-def test_parse(arguments, verdicts, said):
+def test_parse_reads_unusual_files_correctly(arguments, verdicts, said):
     result = run(f"parse {arguments}")
     assert result.stdout.splitlines() == list(verdicts)
     assert said in result.stderr
@@ -135,7 +135,7 @@ def test_refusals_name_the_cause(command, message):
         ("trainer-state.json", "eval_accuracy", {"run": [0.3, 0.8]}),
     ],
 )
-def test_curves(name, metric, expected):
+def test_unusual_logs_are_read_correctly(name, metric, expected):
     curves, _ = read_curves([Path(name)], Options(metric))
     assert {run: list(rows["accuracy"]) for run, rows in curves.groupby("run")} == expected
 
@@ -148,7 +148,7 @@ def test_curves_from_several_files(tmp_path):
     assert (tmp_path / "figures" / "horseshoe.png").is_file()
 
 
-def test_python_is_warned_of_faults_and_of_nothing_else(caplog, tmp_path):
+def test_the_python_api_warns_only_about_faults(caplog, tmp_path):
     def warnings():
         return [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
 

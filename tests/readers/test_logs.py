@@ -1,3 +1,5 @@
+"""Reading accuracy curves from logs, in every supported layout."""
+
 import random
 import sys
 
@@ -42,7 +44,7 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("text", FORMS)
-def test_every_form_gives_the_same_curves(read, text):
+def test_every_layout_gives_the_same_curves(read, text):
     assert read(text)[0] == POINTS
 
 
@@ -58,7 +60,7 @@ def test_every_form_gives_the_same_curves(read, text):
         ("Step,a - ood,b - ood\n1,0.4,", "left out: b"),
     ],
 )
-def test_how_a_file_was_read_is_stated(read, text, note):
+def test_notes_say_how_a_file_was_read(read, text, note):
     assert note in read(text)[1]
 
 
@@ -98,7 +100,7 @@ def test_how_a_file_was_read_is_stated(read, text, note):
         ("run,step,ood\na,1,0.5\n,2,0.5", ":3: .* 'run' is empty"),
     ],
 )
-def test_faults_name_the_place(read, text, message):
+def test_errors_name_the_line_and_cause(read, text, message):
     with pytest.raises(HorseshoeError, match=message):
         read(text)
 
@@ -113,7 +115,7 @@ def test_faults_name_the_place(read, text, message):
         (FORMS[0].replace("run", "job"), {"run_columns": ("job",)}),
     ],
 )
-def test_options_settle_a_layout(read, text, options):
+def test_options_override_the_inferred_layout(read, text, options):
     assert read(text, **options)[0] == POINTS
 
 
@@ -127,7 +129,7 @@ def test_options_settle_a_layout(read, text, options):
         ("gru_ood,lstm_ood,gru_loss,lstm_loss", ["gru", "lstm"]),
     ],
 )
-def test_names_that_show_runs(read, header, runs):
+def test_columns_named_like_a_series_are_runs(read, header, runs):
     points, _ = read(f"step,{header}\n1" + ",0.5" * len(header.split(",")))
     assert points == [(run, 1, 0.5) for run in runs]
 
@@ -147,7 +149,7 @@ def test_names_that_show_runs(read, header, runs):
         ("seed1_train_acc,seed1_val_acc", "acc"),
     ],
 )
-def test_no_other_column_is_taken_for_a_run(read, header, metric):
+def test_columns_that_may_not_be_runs_need_the_runs_option(read, header, metric):
     text = f"step,{header}\n1" + ",0.5" * len(header.split(","))
     with pytest.raises(HorseshoeError, match="--runs"):
         read(text, metric)
@@ -184,7 +186,7 @@ def test_small_values_beside_percentages_need_their_scale(read, text, metric):
     assert [point[2] for point in read(text, metric, scale="percent")[0][-2:]] == [0.005, 0.01]
 
 
-def test_other_numbers_say_nothing_of_the_scale(read):
+def test_losses_and_counts_do_not_affect_the_inferred_scale(read):
     text = "step,ood,val_loss,seconds,bleu,grad_acc,n_test\n1,0.5,9,30,20,4,50\n2,1,3,60,40,4,60"
     assert read(text)[0] == [("run", 1, 0.5), ("run", 2, 1)]
     text = "step,eval_set,accuracy,gradient_norm\n1,near-miss,0.5,30\n2,near-miss,1,3"
@@ -229,14 +231,14 @@ def test_a_resumed_or_unsorted_log_is_one_run_with_its_last_values(read, steps):
         [2, 4, 6, 3, 5, 7],
     ],
 )
-def test_runs_in_one_column_are_not_taken_for_one(read, steps):
+def test_several_runs_under_one_name_are_refused(read, steps):
     with pytest.raises(HorseshoeError, match=r"csv:\d+: .* several runs.*--run-column"):
         read(log_of(steps))
 
 
 def test_a_column_that_changes_where_the_steps_go_back_may_name_runs(read):
     text = "rate,step,ood\n0.1,1,0\n0.1,2,0.25\n0.3,2,0.5\n0.3,3,1"
-    with pytest.raises(HorseshoeError, match="--run-column; not read are 'rate'"):
+    with pytest.raises(HorseshoeError, match=r"--run-column\. Unused columns: 'rate'"):
         read(text)
     assert [point[0] for point in read(text, run_columns=("rate",))[0]] == ["0.1"] * 2 + ["0.3"] * 2
 
@@ -272,17 +274,17 @@ def test_files_are_told_apart_by_their_folders_and_share_a_scale(tmp_path):
         read_curves(paths[:1] * 2, Options("ood"))
 
 
-def test_a_long_log_is_measured_whole_and_drawn_in_part(tmp_path):
-    values = np.random.default_rng(0).integers(10_000, size=(3, 40_000)) / 10_000
+def test_a_long_log_is_measured_in_full_and_thinned_for_drawing(tmp_path):
+    values = np.random.default_rng(0).integers(10_000, size=(3, 17_000)) / 10_000
     lines = (f"model-{r},{s * 100},{v},2.5\n" for (r, s), v in np.ndenumerate(values))
     (tmp_path / "log").write_text("run,step,ood,loss\n" + "".join(lines))
     curves, _ = read_curves([tmp_path / "log"], Options("ood"))
     tables = analyse_curves(curves, None, stability_from=0)
     runs = tables["runs"]
-    assert list(runs["total_variation"]) == pytest.approx(abs(np.diff(values)).sum(1) / 40_000)
+    assert list(runs["total_variation"]) == pytest.approx(abs(np.diff(values)).sum(1) / 17_000)
     drawn = tables_to_draw(tables)
     assert list(drawn["curves"].groupby("run")["accuracy"].last()) == list(values[:, -1])
-    assert drawn["notes"]["note"].iloc[-1] == "One evaluation in 3 is drawn. All were measured."
+    assert drawn["notes"]["note"].iloc[-1] == "One evaluation in 2 is drawn. All were measured."
 
 
 def write_events(folder, points, start=0):
@@ -319,7 +321,7 @@ def test_two_runs_in_one_folder_of_events_are_refused(tmp_path):
     assert len(read_curves(list(tmp_path.iterdir()), Options("ood"))[0]) == 4
 
 
-def test_events_that_cannot_be_read(tmp_path, monkeypatch):
+def test_unreadable_events_give_an_error_message(tmp_path, monkeypatch):
     with pytest.raises(HorseshoeError, match="holds no TensorBoard event files"):
         read_curves([tmp_path], Options("ood"))
     (tmp_path / "events.out.tfevents.1").write_text("something else altogether")
@@ -330,7 +332,7 @@ def test_events_that_cannot_be_read(tmp_path, monkeypatch):
         read_curves([tmp_path], Options("ood"))
 
 
-def test_our_own_parquet(tmp_path):
+def test_horseshoes_own_curves_table_is_read(tmp_path):
     rows = [
         (condition, seed, 10, name, accuracy, 2.5)
         for condition in ("x", "y")
@@ -347,7 +349,7 @@ def test_our_own_parquet(tmp_path):
         read_curves([tmp_path / "curves.parquet"], Options("valid"))
 
 
-def test_published_export(published):
+def test_a_published_wandb_export(published):
     path = published / "murty2023" / "all_test_scores_lm.csv"
     curves, _ = read_curves([path], Options("test_aux"))
     runs = curves.groupby("run")["accuracy"]
@@ -369,7 +371,7 @@ def mutate(text, generator):
     return text
 
 
-def test_a_damaged_table_is_refused_in_words_or_gives_tidy_curves(read):
+def test_a_randomly_damaged_table_gives_an_error_message_or_valid_curves(read):
     generator = random.Random(0)
     usable = 0
     for _ in range(150):

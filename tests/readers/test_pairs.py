@@ -1,3 +1,5 @@
+"""Reading pairs and single sentences from files, in every supported format."""
+
 from itertools import product
 from pathlib import Path
 
@@ -5,7 +7,8 @@ import pandas as pd
 import pytest
 
 from horseshoe.errors import HorseshoeError
-from horseshoe.readers.pairs import FileRow, read_pairs, rows_digest
+from horseshoe.grammar.rules import MAX_LENGTH
+from horseshoe.readers.pairs import MAX_TOKENS, FileRow, read_pairs, rows_digest
 
 FAULTS = Path(__file__).parents[1] / "faults"
 CLAUSES = [
@@ -34,6 +37,7 @@ def read(tmp_path):
         '"a café , go"\t"b ."\n"c go"\t"d"\n',
         "My data\t\t\nid\tTarget\tSource\n1\tb .\ta café , go\n2\td\tc go\n",
         'source,target\n"a café , go",b .\n# a "note\n,\nsource,target\nc go, d\n',
+        'source , target\n"a café , go" , "b ." \nc go,d,,\n',
         "IN: a café , go OUT: b .\n# note\nIN: c go OUT: d\n",
         "sep=;\nsrc;tgt;\na café , go;b .;\nc go;d\n",
         '{"source": "a cafe\\u0301 , go", "target": "b ."}\n\n{"src": ["c", "go"], "tgt": "d"}',
@@ -42,11 +46,11 @@ def read(tmp_path):
         '{"translation": {"src": "c", "prefix": "go: ", "tgt": "d"}}',
     ],
 )
-def test_every_form_gives_the_same_pairs(read, text):
+def test_every_format_gives_the_same_pairs(read, text):
     assert [(row.source, row.target) for row in read(text)] == PAIRS
 
 
-def test_rows_know_their_lines_and_keep_odd_words(read):
+def test_rows_keep_their_line_numbers_and_punctuation_tokens(read):
     assert read('\n# a\ta #\n{ }\t" x "\nnull\t\n') == [
         FileRow(2, ("#", "a"), ("a", "#"), {}),
         FileRow(3, ("{", "}"), ('"', "x", '"'), {}),
@@ -68,7 +72,7 @@ def test_rows_know_their_lines_and_keep_odd_words(read):
         ),
     ],
 )
-def test_further_columns_are_kept_as_text(read, text, columns):
+def test_other_columns_are_kept_as_text(read, text, columns):
     (row,) = read(text)
     assert (row.source, row.target, row.columns) == (("a", "b"), ("c",), columns)
 
@@ -83,7 +87,7 @@ def test_further_columns_are_kept_as_text(read, text, columns):
         ('{"sentence_good": "the yaks , text , swim", "sentence_bad": "no"}', {"bad": "no"}),
     ],
 )
-def test_a_lone_sentence_is_a_target(read, text, columns):
+def test_a_single_sentence_is_a_target_without_a_source(read, text, columns):
     (row,) = read(text, sentences=True)
     assert (row.source, " ".join(row.target), row.columns) == (
         (),
@@ -118,11 +122,11 @@ def test_parallel_files_must_be_as_long_as_each_other(read, tmp_path):
     ],
 )
 def test_cells_without_tabs_need_a_header(read, line, sentences):
-    with pytest.raises(HorseshoeError, match=r":1: .*cells parted by.*`source` and `target`"):
+    with pytest.raises(HorseshoeError, match=r":1: .*cells separated by.*`source` and `target`"):
         read("\n".join(map(line.format, CLAUSES)), sentences=sentences)
 
 
-def test_marks_within_sentences_are_words(read):
+def test_punctuation_in_sentences_is_not_a_separator(read):
     for lines in (
         [f"{clause} , so ;" for clause in CLAUSES],
         [*CLAUSES, "yes, the yak can run", "the owl ; the eel | the yak"],
@@ -142,7 +146,7 @@ def test_equations_are_split_unless_they_may_be_sentences(read):
     assert read("1 + 1 = 2", sentences=True)[0].target == ("1", "+", "1", "=", "2")
 
 
-def test_a_header_under_other_names_is_listed_beside_the_names_that_are_needed():
+def test_the_error_for_an_unknown_header_lists_found_and_needed_names():
     with pytest.raises(HorseshoeError, match=r":1: .*'item', 'form', .*'sent'.*`good` and `bad`"):
         read_pairs(FAULTS / "header-with-other-names.tsv", sentences=True)
 
@@ -159,14 +163,14 @@ def test_a_header_under_other_names_is_listed_beside_the_names_that_are_needed()
         ("sum\ttotal", ["12+3\t15", "4+4\t8"]),
     ],
 )
-def test_a_header_or_title_is_no_row(read, first, rows):
+def test_an_unknown_header_or_title_is_refused(read, first, rows):
     assert len(read("\n".join(rows), sentences=True)) == len(rows)
     with pytest.raises(HorseshoeError, match=":1: is unlike the rows below it"):
         read("\n".join([first, *rows]), sentences=True)
 
 
 @pytest.mark.parametrize("sentences", [False, True])
-def test_rows_that_all_have_words_of_their_own_are_rows(read, caplog, sentences):
+def test_a_first_row_of_unique_tokens_is_kept_if_all_rows_are_like_it(read, caplog, sentences):
     for split, count in {"train": 3, "validation": 2, "ood": 2}.items():
         rows = read_pairs(FAULTS / f"inflection-words-unsplit.{split}.tsv", sentences)
         assert [row.columns for row in rows] == [{"label": "V;PST"}] * count
@@ -189,6 +193,9 @@ def test_rows_that_all_have_words_of_their_own_are_rows(read, caplog, sentences)
         ("1\tb\tc", ":1: has 3 tab-separated cells"),
         ("a\tb\na\tb\tc", ":2: has 3 tab-separated cells"),
         ("source,target\na,b\nc", ":3: has 1 cells"),
+        ('source,target\n"a , b"\nc,d', ":2: has 1 cells"),
+        ('source,target\n"a\nb"\nc,d', ":2: has 1 cells"),
+        ("source,target\na," + "b" * 200_000, ":2: field larger"),
         ('source\ttarget\na\t" b " c', ":2: damaged row"),
         ("My title\t\na\tb", ":1: could be a title"),
         ("a,b\nsource,target\nc,d", ":1: could be a title"),
@@ -198,21 +205,26 @@ def test_rows_that_all_have_words_of_their_own_are_rows(read, caplog, sentences)
         ("source,source,tgt\na,b,c", "more than one source"),
         ("src,input,tgt\na,b,c", "more than one source"),
         ('{"src": "a", "tgt": "b"}\n{"src": "a"', ":2: damaged JSON"),
-        ('{"src": "a", "src": "b", "tgt": "c"}', "appears twice"),
+        ('{"src": "a", "src": "b", "tgt": "c"}', ":1: a key appears twice"),
+        ('{"src": "a", "tgt": "b"}\n7', ":2: damaged JSON"),
         ('{"src": "a"}', ":1: no target"),
         ('{"src": NaN, "tgt": "b"}', ":1: no source"),
         ('{"src": null, "tgt": "b"}', ":1: no source"),
         ('{"src": "\\ud800", "tgt": "b"}', "damaged JSON"),
-        ("a " * 501 + "\tb", ":1: a sentence has 501 words"),
+        ("a " * 501 + "\tb", ":1: a sentence has 501 tokens"),
     ],
     ids=lambda text: text[:20],
 )
-def test_faults_name_the_line(read, text, message):
+def test_errors_name_the_line_and_cause(read, text, message):
     with pytest.raises(HorseshoeError, match=message):
         read(text)
 
 
-def test_parquet(read, tmp_path):
+def test_files_and_grammars_have_the_same_length_limit():
+    assert MAX_TOKENS == MAX_LENGTH
+
+
+def test_parquet_with_text_or_lists_of_tokens(read, tmp_path):
     table = {"source": [" ".join(s) for s, _ in PAIRS], "target": [list(t) for _, t in PAIRS]}
     pd.DataFrame(table).assign(audio=b"\xff").to_parquet(tmp_path / "split")
     assert read_pairs(tmp_path / "split") == [FileRow(1, *PAIRS[0], {}), FileRow(2, *PAIRS[1], {})]
@@ -236,7 +248,7 @@ def test_a_file_is_hashed_by_its_rows(tmp_path):
     assert len({plain, digest("a b\tc\ty"), digest("a\tb c\tx"), digest("a b\tc")}) == 4
 
 
-def test_scan_and_lone_sentences_as_published(published):
+def test_published_scan_and_single_sentence_files(published):
     rows = read_pairs(published / "lake2018" / "tasks_test_simple.txt")
     assert len(rows) == 4182
     assert all(word.startswith("I_") for row in rows for word in row.target)

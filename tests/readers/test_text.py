@@ -1,3 +1,5 @@
+"""Decoding users' text files, and reading YAML and stored JSON."""
+
 import contextlib
 import gzip
 import io
@@ -16,18 +18,34 @@ TEXT = "the café\tZoë\nsecond line\n"
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings_and_line_endings_give_the_same_text(encoding, ending):
     assert decode(TEXT.replace("\n", ending).encode(encoding), "f") == TEXT
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_a_byte_order_mark(encoding):
+    assert decode(f"\ufeff{TEXT}".encode(encoding), "f") == TEXT
+    with pytest.raises(HorseshoeError, match=r"f:1: .*UTF-16 without a byte-order mark"):
+        decode(TEXT.encode(encoding), "f")
 
 
 def test_accents_are_composed_and_invisible_marks_dropped():
     assert decode((unicodedata.normalize("NFD", TEXT) + "\ufeff\u200b\x1a").encode(), "f") == TEXT
 
 
-@pytest.mark.parametrize("text", [") ° °\t° °\n", "x_1 x_1 ’\t’ ’\n", "λy γάτα the\t° the\n", ""])
+@pytest.mark.parametrize(
+    "text",
+    [
+        ") ° °\t° °\n",
+        "x_1 x_1 ’\t’ ’\n",
+        "λy γάτα the\t° the\n",
+        "¬ § ± × ·",
+        "⟨S⟩ → ε ∣ ∀ ⟦ ⟧\n" * 999,
+        "",
+    ],
+    ids=range(6),
+)
 def test_utf_8_is_never_taken_for_another_encoding(text):
     assert decode(text.encode(), "f") == text
 
@@ -57,7 +75,7 @@ def test_other_scripts_and_mixed_encodings_are_refused(raw):
 
 
 @pytest.mark.parametrize("encoding", ["cp1250", "cp1251", "koi8_r", "mac_roman", "cp437"])
-def test_another_encoding_is_refused_or_keeps_its_words_apart(encoding):
+def test_another_encoding_is_refused_or_keeps_distinct_tokens_distinct(encoding):
     generator = random.Random(0)
     words = ["the", "cat", "\t", "\n", "café", "Zoë", "łódź", "привет", "Å", "’", "猫"]
     for _ in range(40):
@@ -71,7 +89,7 @@ def test_another_encoding_is_refused_or_keeps_its_words_apart(encoding):
 @pytest.mark.parametrize(
     ("raw", "message"),
     [
-        ("one\ntwo".encode("utf-16")[:-1], "f: is not UTF-8"),
+        ("one\ntwo".encode("utf-16")[:-1], "f:1: holds binary data"),
         (b"one line of text\nand an\x00other", "f:2: holds binary data"),
         (gzip.compress(b"text", mtime=0), "gzip"),
         (b"{\\rtf1 a cat}", "document"),
@@ -79,12 +97,12 @@ def test_another_encoding_is_refused_or_keeps_its_words_apart(encoding):
         (pickle.dumps({"a": 1}), "^f:"),
     ],
 )
-def test_what_is_not_text_is_refused(raw, message):
+def test_binary_files_are_refused(raw, message):
     with pytest.raises(HorseshoeError, match=message):
         decode(raw, "f")
 
 
-def test_size_limits_and_missing_files(tmp_path):
+def test_oversized_and_missing_files_are_refused(tmp_path):
     (tmp_path / "big").write_text("x" * 11)
     with pytest.raises(HorseshoeError, match="larger than the limit"):
         read_text(tmp_path / "big", limit=10)

@@ -1,15 +1,28 @@
-"""The one error that users see."""
+"""The exception that horseshoe raises for bad input, and a helper for its messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class HorseshoeError(Exception):
-    """A fault that the user can mend. Its message names the place and the cure."""
+    """An error that the user can fix, such as a misspelt setting or a damaged file.
+
+    The message says where the problem is, what it is and how to fix it. The `horseshoe` command
+    prints the message without a traceback.
+
+    Examples
+    --------
+    >>> import horseshoe
+    >>> try:
+    ...     horseshoe.load_grammar("questoin")
+    ... except horseshoe.HorseshoeError as error:
+    ...     print("Did you mean 'question'?" in str(error))
+    True
+    """
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `choices`, or lists them if none is near."""
+    """Return a hint for a misspelt `word`: the closest of `choices`, or all if none is close."""
     known = sorted(choices)
-    nearest = get_close_matches(word, known, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(known)}."
+    closest = get_close_matches(word, known, n=1)
+    return f"Did you mean '{closest[0]}'?" if closest else f"Choose from: {', '.join(known)}."

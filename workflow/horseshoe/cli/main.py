@@ -1,4 +1,4 @@
-"""The entry point. Each command imports what it needs when called, so that start-up is quick."""
+"""The entry point of the `horseshoe` command, and the overview that `horseshoe --help` prints."""
 
 import io
 import os
@@ -8,15 +8,21 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from horseshoe.cli import bench, curves, export, grammars, project, record, sample, studies
+from horseshoe.cli import bench, data, grammars, project, record, studies
 from horseshoe.errors import HorseshoeError
 
-EXAMPLES = {  # each command's arguments, under the job that it serves
+# The sections of `horseshoe --help`. Each maps its commands to example arguments.
+EXAMPLES = {
     "Start a project (then run `snakemake --cores 8` in it)": {
         "init": "lab",
         "estimate": "--configfile workflow/presets/laptop.yaml",
     },
-    "Look after a study": {"status": "--watch", "partial": "", "clean": "", "record": "--check"},
+    "Monitor and maintain a study": {
+        "status": "--watch",
+        "partial": "",
+        "clean": "",
+        "record": "--check",
+    },
     "Work with grammars": {
         "check": "--task question",
         "sample": "question -n 5",
@@ -31,10 +37,12 @@ EXAMPLES = {  # each command's arguments, under the job that it serves
 }
 
 
-class Commands(TyperGroup):
+class CommandsWithExamples(TyperGroup):
+    """Lists the commands in sections, each with an example and the first line of its help."""
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for job, examples in EXAMPLES.items():
-            with formatter.section(job):
+        for section, examples in EXAMPLES.items():
+            with formatter.section(section):
                 for name, arguments in examples.items():
                     formatter.write_text(f"horseshoe {name} {arguments}")
                     with formatter.indentation():
@@ -42,24 +50,27 @@ class Commands(TyperGroup):
 
 
 app = typer.Typer(
-    cls=Commands,
+    cls=CommandsWithExamples,
     help="Which rule does a Transformer learn from a grammar, how often, and how stably?",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (project, studies, record, sample, grammars, export, curves, bench):
-    app.add_typer(commands.app)
+for module in (project, studies, record, grammars, data, bench):
+    app.add_typer(module.app)
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # users' words may lie outside its encoding
+    """Run the command, and print a `HorseshoeError` as a message without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Escape the characters that the terminal's encoding lacks, instead of crashing on them.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except HorseshoeError as error:
         sys.exit(f"horseshoe: {error}")
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Keep the flush at exit quiet too.
+        # The output was piped to a program, such as `head`, that has stopped reading. Redirect
+        # the rest, or Python would report the same error when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,8 @@
-"""Recording that edited code gives the same results."""
+"""The command `record`, which keeps finished runs valid after an edit that changes no result.
+
+A run's folder is named by a hash that includes the source code, so any edit would retrain it.
+`record` repeats some small reference runs, and if they match, stores the new code as equivalent.
+"""
 
 from typing import Annotated
 
@@ -11,9 +15,11 @@ app = typer.Typer()
 
 @app.command()
 def record(
-    check: Annotated[bool, typer.Option("--check", help="Compare, and record nothing.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only compare the results, and record nothing.")
+    ] = False,
 ) -> None:
-    """Check that edited code gives the recorded results, so that finished runs keep counting."""
+    """Check that edited code gives the same results, so that finished runs are not retrained."""
     from horseshoe.plan.identity.known import TABLE
     from horseshoe.plan.identity.references import check_references, record_sources
 
@@ -21,7 +27,7 @@ def record(
     if faults:
         raise HorseshoeError(
             "\n".join(["the code gives other results, so nothing was recorded.", *faults])
-            + "\nIf that is the point of the edit, do nothing: its runs get folders of their own. "
+            + "\nIf the edit is meant to change results, do nothing: new runs get new folders. "
             f"For a release, describe the change under `changes` in {TABLE} and record again."
         )
     print(f"All {len(outcomes)} references give their recorded results.")
