@@ -10,7 +10,7 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable
-from functools import cached_property, wraps
+from functools import cached_property
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ from horseshoe.stages.workflow.config import read_workflow_config
 from horseshoe.stages.workflow.console import Console
 from horseshoe.stages.workflow.files import CLOCK, prepare_files
 from horseshoe.stages.workflow.resources import Requests
-from horseshoe.stages.workflow.site import asks_for_gpu, read_site
+from horseshoe.stages.workflow.site import read_site
 from horseshoe.stages.workflow.slurm import stop_plugin_from_hanging
 from horseshoe.training import runs
 
@@ -45,7 +45,9 @@ GARBAGE_THRESHOLD = 1_000_000
 InputFunction = Callable[[Any], list[str]]
 
 
-def input_function(method: Callable[["Pipeline", Any], list[str]]) -> cached_property[InputFunction]:
+def input_function(
+    method: Callable[["Pipeline", Any], list[str]],
+) -> cached_property[InputFunction]:
     """A job on a cluster's node needs no inputs, and a job that the plan lacks is impossible."""
 
     def bind(self: "Pipeline") -> InputFunction:
