@@ -36,7 +36,7 @@ test-oldest-torch: .venv/oldest-torch/.ready
 .venv/oldest-torch/.ready: | setup
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.11 \
 		'pytorch=2.10.*=cpu_generic*' numpy pandas pyarrow-core libparquet safetensors \
-		pydantic pyyaml ruamel.yaml charset-normalizer filelock
+		pydantic pyyaml ruamel.yaml charset-normalizer filelock platformdirs
 	touch $@
 
 # Tests what uses the other libraries most, with each at its lower bound in pyproject.toml.

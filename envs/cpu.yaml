@@ -9,10 +9,12 @@ dependencies:
       - charset-normalizer==3.5.3
       - diptest==0.12.0
       - filelock==4.7.0
+      - Jinja2==3.1.6
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6
       - pandas==3.1.2
+      - platformdirs==4.16.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - PyYAML==6.0.5
@@ -22,4 +24,5 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - tensorboard==2.22.0
       - zss==1.2.0

@@ -47,3 +47,4 @@ def test_conda_files_pin_what_pip_does():
     for path in (ROOT / "envs").glob("*.yaml"):
         pins = re.findall(r"\S+==\S+", path.read_text())
         assert pins and set(pins) <= set(constraints)
+        assert any(pin.startswith("tensorboard==") for pin in pins)  # a job may be asked to log

@@ -1,4 +1,4 @@
-"""Commands for living with a long study. They work in the project's folder."""
+"""Commands that look after a study's runs. They work in the project's folder."""
 
 import sys
 import time
@@ -57,7 +57,7 @@ def status(
 
 
 def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSpec]") -> bool:
-    """Returns whether any run is under way or left."""
+    """Prints the table and the failures, and returns whether any run is under way or left."""
     from horseshoe.plan.status import STATES, duration, status_of
     from horseshoe.stages.start import recorded_failures
 
@@ -160,8 +160,8 @@ def clean(
 
     _expect_project()
     uses = find_uses(context.args)
-    for path, error in uses.faults.items():
-        advice = f"{path} does not load, so its runs are unknown. Mend it or move it away."
+    for path, error in uses.errors.items():
+        advice = f"{path} does not load, so its runs are unknown. Fix it or move it away."
         if delete:
             raise HorseshoeError(f"{error}\nNothing was deleted: {advice}")
         print(f"Warning: {error}\n{advice}", file=sys.stderr)
@@ -235,7 +235,10 @@ def _is_scored(run: "Run") -> bool:
 
 
 def _studies(words: list[str]) -> "tuple[list[Study], Callable[[str], ExperimentSpec]]":
-    """As they were last started, unless a config is named or none has been started."""
+    """The studies, and a function from an experiment's name to its spec.
+
+    They are as last started, unless `words` names a config or nothing has been started.
+    """
     from horseshoe.plan.specs import started_experiment, started_studies
 
     if not words and (started := started_studies()):

@@ -1,4 +1,4 @@
-"""Settings that would be ignored, or would count a run twice. All is said before any job starts."""
+"""Finds settings that would be ignored, or would count a run twice, before any job starts."""
 
 import ast
 from collections.abc import Iterator
@@ -21,11 +21,13 @@ from horseshoe.plan.specs import DatasetSpec
 from horseshoe.training.settings import OPTION_OF, TAKE_EPS, RunSettings
 
 DEFAULTS = Sections()
-# These are obeyed. They have no effect only where they restate their default in other words.
+# These keys can restate their default, as `feed_forward: 256` does at width 64. That needs no
+# warning.
 RESTATED = {"model.feed_forward", "model.inner_dropout", "training.optimizer"}
 
 
 def check_study(definition: Definition, conditions: list[Resolved]) -> None:
+    """Raises HorseshoeError if the study cannot be run as it is defined."""
     unused = "pairs" if definition.source == "data" else "data"
     if keys := sorted(key for key in _given(definition) if key.startswith(f"{unused}.")):
         raise HorseshoeError(
@@ -72,7 +74,10 @@ def split_names(conditions: list[Resolved]) -> set[str]:
 
 
 def _check_sets(definition: Definition, conditions: list[Resolved]) -> None:
-    """An evaluation set is a split, or a part of one whose label only the dataset knows."""
+    """Refuses a focus or a claim that names no evaluation set.
+
+    A set is a split or `SPLIT-LABEL`, and only the split can be checked before the dataset exists.
+    """
     splits = split_names(conditions)
     for name in filter(None, [definition.focus, *(claim.eval_set for claim in definition.claims)]):
         if not any(name == split or name.startswith(f"{split}-") for split in splits):
@@ -80,18 +85,21 @@ def _check_sets(definition: Definition, conditions: list[Resolved]) -> None:
 
 
 def _check_distinct(conditions: list[Resolved]) -> None:
+    """Refuses two conditions that differ only in keys without effect."""
     owners: dict[str, Condition] = {}
     datasets: dict[str, str] = {}
     for condition, recipe, settings, *_ in conditions:
-        void = ineffective(recipe, settings)
-        recipe = _without(recipe, "pairs" if isinstance(recipe, PairSettings) else "data", void)
-        settings = settings.model_copy(update={k: _without(v, k, void) for k, v in settings})
+        no_effect = ineffective(recipe, settings)
+        recipe = _without(
+            recipe, "pairs" if isinstance(recipe, PairSettings) else "data", no_effect
+        )
+        settings = settings.model_copy(update={k: _without(v, k, no_effect) for k, v in settings})
         if (key := recipe.model_dump_json()) not in datasets:
             datasets[key] = DatasetSpec.of(recipe).settings_hash
         owner = owners.setdefault(run_hash(settings, recipe, datasets[key]), condition)
         if owner is not condition:
-            varied = [key for key in void if condition.point.get(key) != owner.point.get(key)]
-            causes = "".join(f" {key} has no effect: {void[key]}." for key in varied)
+            varied = [key for key in no_effect if condition.point.get(key) != owner.point.get(key)]
+            causes = "".join(f" {key} has no effect: {no_effect[key]}." for key in varied)
             raise HorseshoeError(
                 f"the conditions '{owner.name}' and '{condition.name}' compute the same thing, so "
                 f"each run would count twice.{causes} Remove one."
@@ -99,7 +107,7 @@ def _check_distinct(conditions: list[Resolved]) -> None:
 
 
 def _without(block: Any, section: str, keys: dict[str, str]) -> Any:
-    """The block with those of these dotted keys that it has at their defaults."""
+    """A copy of one section of the settings, with these dotted keys reset to their defaults."""
     defaults = getattr(DEFAULTS, section)
     return block.model_copy(update={k: v for k, v in defaults if f"{section}.{k}" in keys})
 
@@ -133,7 +141,7 @@ def study_warnings(
         if training.warmup_steps >= steps:
             yield (
                 f"training.warmup_steps ({training.warmup_steps:,}) is not below {length}, so the "
-                "rate will never reach its peak."
+                "learning rate will never reach its peak."
             )
         if (last := max(training.keep_steps, default=0)) > steps:
             yield f"training.keep_steps has {last:,}, which lies beyond {length}."
@@ -144,7 +152,7 @@ def config_warnings(config: Config) -> Iterator[str]:
 
 
 def _ignored_by_config(config: Config) -> dict[str, str]:
-    """The keys at the top of a config that others there make void, each with the reason."""
+    """The top-level keys that have no effect beside the others, each with the reason."""
     settings = RunSettings.model_construct(
         **{k: getattr(config, k) for k in RunSettings.model_fields}
     )
@@ -156,7 +164,7 @@ def _ignored_by_config(config: Config) -> dict[str, str]:
 
 
 def _ignored_by_study(definition: Definition, conditions: list[Resolved]) -> dict[str, str]:
-    """The keys that it sets and that are void in all its conditions, each with the reason."""
+    """The keys that a study sets but that affect none of its conditions, each with the reason."""
     reasons, first = [ineffective(each.recipe, each.settings) for each in conditions], conditions[0]
     return {
         key: reasons[0][key]
@@ -166,8 +174,11 @@ def _ignored_by_study(definition: Definition, conditions: list[Resolved]) -> dic
 
 
 def _check_unreached(each: Resolved, ignored: set[str]) -> None:
-    """Refuses a void key where the class or optimiser has such a setting, and would take its own
-    default. Runs that were begun that way go on, since removing the key would change their hash."""
+    """Refuses a key such as `model.width` if a user's class has an argument of that name.
+
+    The key would not reach the class, which would silently use its own default. Runs that were
+    begun that way may go on, since removing the key would change their hash.
+    """
     model, training = each.settings.model, each.settings.training
     for key in sorted(ignored & ineffective(each.recipe, each.settings).keys()):
         section, _, name = key.partition(".")
@@ -195,10 +206,13 @@ def _dataset_hash(each: Resolved) -> str:
 
 
 def _arguments(owner: str) -> set[str]:
-    """Those of a user's class or function, which is not executed; or an optimiser's `eps`."""
+    """The names of the arguments of a user's class or function, found without executing it.
+
+    For a built-in optimiser, only `eps` matters.
+    """
     if not user_code.is_reference(owner):
         return {"eps"} if owner in TAKE_EPS else set()
-    user_code.digests(owner)  # names any fault in the file
+    user_code.digests(owner)  # raises if the file is missing or has a syntax error
     defined = ast.parse(read_bytes(user_code.file_of(owner))).body
     found = [node for node in defined if getattr(node, "name", "") == owner.rpartition(":")[2]]
     for node in (node for node in found[:] if isinstance(node, ast.ClassDef)):
@@ -217,7 +231,7 @@ def _given(definition: Definition) -> set[str]:
 
 
 def _is_ignored(block: Any, key: str) -> bool:
-    """Whether a key without effect has a value that the user may expect one of."""
+    """Whether a key without effect was changed from its default, so that the user expects one."""
     section, _, name = key.partition(".")
     if key in RESTATED and getattr(block, "type", "transformer") == "transformer":
         return False

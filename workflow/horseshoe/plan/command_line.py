@@ -16,17 +16,20 @@ BASE = Path("config.yaml")
 
 class CommandLine(NamedTuple):
     files: tuple[Path, ...]  # the Snakefile's own come first
-    entries: tuple[str, ...] = ()  # of `--config`, each as KEY=VALUE
+    entries: tuple[str, ...] = ()  # the KEY=VALUE entries after `--config`
 
     @classmethod
     def parse(cls, words: list[str]) -> Self:
-        """As in Snakemake, a flag that is repeated counts only the last time."""
+        """Reads the words of a command line.
+
+        As in Snakemake, a flag that is repeated counts only the last time.
+        """
         groups, entries = parse_flags(words)
         return cls((BASE, *(groups[-1] if groups else ())), entries)
 
     @property
     def place(self) -> str:
-        """What messages call it."""
+        """What error messages call this config, such as `config.yaml + --config`."""
         names = [path.name for path in self.files] + ["--config"] * bool(self.entries)
         return " + ".join(dict.fromkeys(names)) or "config"
 
@@ -66,7 +69,9 @@ class Start(NamedTuple):
     path: Path
     line: CommandLine
     experiments: list[str]
-    edited: bool  # the Snakefile changed the config, so the line alone does not give these
+    # Whether the Snakefile changed the config, so that the line alone does not give these
+    # experiments.
+    edited: bool
 
 
 def earlier_starts() -> list[Start]:

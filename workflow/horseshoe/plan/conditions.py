@@ -24,7 +24,8 @@ from horseshoe.settings import read_yaml, validate, with_numbers
 from horseshoe.training.settings import KINDS, RunSettings
 
 BUILTIN = Path(__file__).parent / "studies"
-FIRST_STUDIES = {
+# Under these names, `define` always changes the built-in study and never starts a new one.
+PAPER_STUDIES = {
     *("original", "ablation", "composition", "diversity", "memorisation", "question-subtypes"),
     *("tense-composition", "tense-subtypes", "past-copying", "translation", "acceptor"),
 }
@@ -39,6 +40,8 @@ class Branch(NamedTuple):
 
 
 class Resolved(NamedTuple):
+    """A condition with all of its settings filled in."""
+
     condition: Condition
     recipe: Recipe
     settings: RunSettings
@@ -51,7 +54,8 @@ def builtin_studies() -> list[str]:
 
 
 def define(config: Config, name: str, where: str) -> Definition:
-    """The built-in study, if there is one, with the config's changes and no shorthand."""
+    """A study's full definition: any built-in one, with the config's changes and `kind`
+    expanded."""
     changes, builtin = config.define.get(name, {}), builtin_studies()
     if name not in config.define and name not in builtin:
         known = {*builtin, *config.define}
@@ -81,6 +85,7 @@ def define(config: Config, name: str, where: str) -> Definition:
 
 
 def resolve(config: Config, name: str, definition: Definition, where: str) -> list[Resolved]:
+    """Crosses the study's named conditions with its grid, and fills in each one's settings."""
     where = f"{where}: study '{name}'"
     base = lay_over(config.model_dump(include=SECTIONS), definition.model_dump(include=SECTIONS))
     entries = definition.conditions or [NamedVariation(name=name)]
@@ -124,7 +129,10 @@ def lay_over(base: Overrides, changes: Overrides) -> Overrides:
 
 
 def nest(key: str, value: Any) -> Overrides:
-    """Under `data`, the third part of a key is a name, which may itself hold dots."""
+    """Turns `a.b` and a value into `{a: {b: value}}`.
+
+    Under `data`, the third part of a key is a name, which may itself hold dots.
+    """
     for part in reversed(key.split(".", 2 if key.startswith("data.") else -1)):
         value = {part: value}
     return value
@@ -137,10 +145,10 @@ def _checked(values: Overrides, source: str, where: str) -> tuple[Recipe, RunSet
 
 
 def _is_own(name: str, changes: Overrides) -> bool:
-    """A config may have used a name before a built-in study took it."""
+    """Whether the config defines a new study under this name, even if a built-in one has it too."""
     if "like" in changes:
-        return changes["like"] is None and name not in FIRST_STUDIES
-    return "question" in changes and name not in FIRST_STUDIES
+        return changes["like"] is None and name not in PAPER_STUDIES
+    return "question" in changes and name not in PAPER_STUDIES
 
 
 def _label(key: str, value: Any) -> str:

@@ -78,7 +78,7 @@ class RandomGrammar(Settings):
 
 
 def _name_or_random(value: Any) -> Any:
-    """Checks a block here, since a union would report its faults once for each alternative."""
+    """Validates a block here, since a union would report each error once for each alternative."""
     return RandomGrammar.model_validate(value) if isinstance(value, dict) else value
 
 
@@ -89,7 +89,7 @@ class Pairs(PairSettings):
     """`pairs` as a config has it. The plan replaces a random grammar by the path of its file."""
 
     grammar: GrammarChoice = "G"  # type: ignore[assignment]
-    """The grammar of the positives: a built-in name, a path, or `{generate: {...}}`."""
+    """The grammar of the positive examples: a built-in name, a path, or `{generate: {...}}`."""
     negatives: GrammarChoice = "none"  # type: ignore[assignment]
     """`none` for translation data. For an acceptor: `random` (strings with the grammar's token
     frequencies and lengths), `near-miss` (positives with two adjacent target words swapped), or
@@ -108,7 +108,7 @@ class Sections(Settings):
     training: TrainingSettings = TrainingSettings()
     """The objective, the optimiser, and how jobs run."""
     evaluation: EvaluationSettings = EvaluationSettings()
-    """What is scored along the way."""
+    """What is scored during training, for the curves."""
 
 
 class Variation(Settings):
@@ -133,9 +133,9 @@ class BranchChanges(Settings):
     name: str = Field(min_length=1)
     """The branch's name in tables and figures."""
     data: Overrides = Field(default_factory=dict)
-    """Changes to `data` from the fork's step on. They may bring no new word."""
+    """Changes to `data` from the fork's step on. They may not add tokens to the vocabulary."""
     training: Overrides = Field(default_factory=dict)
-    """Changes to `training`, likewise, but not to the objective, the optimiser or the precision."""
+    """Changes to `training` from that step on, except to the objective, optimiser or precision."""
 
 
 class Forks(Settings):
@@ -147,7 +147,7 @@ class Forks(Settings):
     branches: list[BranchChanges] = Field(
         default_factory=lambda: [BranchChanges(name="unchanged")], min_length=1
     )
-    """Only these are run, so list one without changes as a control."""
+    """The ways in which copies continue. List one without changes as a control."""
 
     @model_validator(mode="after")
     def _nothing_twice(self) -> Self:
@@ -181,7 +181,7 @@ class Definition(Variation):
     highlight: list[str] = Field(default_factory=lambda: ["*"])
     """The conditions of a large sweep that get detailed figures and claims; `*` is any text."""
     highlight_seeds: Seeds | None = None
-    """Their seeds, in place of the study's."""
+    """The seeds of the highlighted conditions, in place of the study's."""
     focus: str | None = None
     """The evaluation set of the horseshoe; if null, `ood`, or a translator's `validation`, or an
     acceptor's `test`."""
@@ -207,9 +207,9 @@ class Definition(Variation):
 
 class Resources(Settings):
     cpu_gflops: PositiveFloat = 60
-    """The speed assumed of one core, for estimates and time requests."""
+    """The speed of one core in GFLOP/s, for estimates and time requests."""
     gpu_tflops: PositiveFloat = 10
-    """The speed assumed of one GPU, likewise. It is a cautious guess: measure yours."""
+    """The speed of one GPU in TFLOP/s. The default is a cautious guess, so measure yours."""
     max_minutes: PositiveInt = 1440
     """The longest time that a job asks for. A job that runs out resumes when it is retried."""
 
@@ -222,12 +222,12 @@ class Config(Sections):
     define: dict[StudyName, Overrides] = Field(default_factory=dict)
     """New studies, and changes to built-in ones, by name."""
     stable_below: float | None = Field(default=None, ge=0)
-    """The most total variation that a stable run has; each study's lowest third if null."""
+    """A run is stable at or below this total variation. If null, each study's lowest third is."""
     stability_from: StartShare = STABILITY_FROM
     """Total variation uses the evaluations at or after this share of a run's last step, such as
     `0.25` or `1/6`. With 0 it uses the whole curve."""
     keep_finished_runs: bool = False
-    """Count runs that earlier code finished with the same settings. The tables mark them."""
+    """Use finished runs even if the code now gives other results. The tables mark them."""
     resources: Resources = Resources()
     """What estimates and cluster requests assume."""
 
@@ -279,7 +279,10 @@ def _stack(earlier: Overrides, later: Overrides) -> Overrides:
 
 
 def _unreplaced(earlier: Overrides, later: Overrides) -> Overrides:
-    """Merging two grids or two mixes would give one that neither file describes."""
+    """`earlier` without the keys that `later` replaces whole.
+
+    Merging two grids or two mixes would give one that neither file describes.
+    """
     replaced = {
         "data": {"shares"} & _block(later, "data").keys(),
         "training": {old for new, old in OVERRULED_BY.items() if new in _block(later, "training")},
@@ -292,5 +295,8 @@ def _unreplaced(earlier: Overrides, later: Overrides) -> Overrides:
 
 
 def _block(values: Overrides, key: str) -> Overrides:
-    """Empty if the key holds anything else, which validation then names."""
+    """The block under a key.
+
+    It is empty if the key holds anything else, which validation reports.
+    """
     return values[key] if isinstance(values.get(key), dict) else {}

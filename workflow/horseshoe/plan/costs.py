@@ -11,7 +11,7 @@ from horseshoe.plan.identity.settings import scoring_of
 from horseshoe.plan.survey import Recipe, survey
 from horseshoe.training.settings import RunSettings
 
-ENGLISH_TOKENS = 24  # in a row of the built-in tasks
+ENGLISH_TOKENS = 24  # the tokens in a typical row of the built-in tasks
 VOCABULARY = 100
 SCORED_PREFIX = 0.6  # the share of a row that comes before its scored word
 PLAIN_STEP_SECONDS = 15e-3  # what the plain engine adds to a step on a CPU, as for a small GRU
@@ -30,27 +30,31 @@ class CompiledStep(NamedTuple):
 
 
 class Cost(NamedTuple):
-    """Of one seed."""
+    """The estimated cost of one seed."""
 
     cpu_seconds: float
     gpu_seconds: float
     scoring_seconds: float  # on a CPU
     memory_mb: float
     disk_mb: float
-    step: CompiledStep | None  # the plain engine never compiles
+    step: CompiledStep | None  # None under the plain engine, which never compiles
 
     def compile_seconds(self, seeds: int) -> float:
-        """Of a GPU job that trains this many seeds; 0 if it is too short to compile."""
+        """How long a GPU job of this many seeds compiles for.
+
+        It is 0 if the job is too short for compiling to pay.
+        """
         if self.step is None:
             return 0
         layers, operations, steps, precision = self.step
         return compile_seconds(layers, operations * seeds, steps, precision)
 
     def gpu_start_seconds(self, seeds: int) -> float:
-        """How long such a job holds its card before the first step."""
+        """How long a GPU job of this many seeds takes before its first step."""
         return GPU_START_SECONDS + self.compile_seconds(seeds)
 
     def of_steps(self, share: float) -> "Cost":
+        """The cost of training only this share of the steps."""
         return self._replace(
             cpu_seconds=share * self.cpu_seconds, gpu_seconds=share * self.gpu_seconds
         )
@@ -64,17 +68,17 @@ def step_count(settings: RunSettings, recipe: Recipe) -> int:
 
 def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
     evaluation, steps = settings.evaluation, step_count(settings, recipe)
-    (tokens, far_tokens), batch = _row_tokens(recipe), _batch_size(settings, recipe)
-    far_rows = recipe.test_rows if isinstance(recipe, PairSettings) else recipe.ood_rows
+    (tokens, test_tokens), batch = _row_tokens(recipe), _batch_size(settings, recipe)
+    test_rows = recipe.test_rows if isinstance(recipe, PairSettings) else recipe.ood_rows
     architecture = settings.architecture(VOCABULARY, tokens)
     parameters = parameter_count(architecture)
     passes = {"valid": evaluation.beams, "first-word": SCORED_PREFIX}.get(scoring_of(recipe), 1)
     sampled = tokens * min(evaluation.validation_rows or math.inf, recipe.validation_rows)
-    sampled += far_tokens * min(evaluation.ood_rows or math.inf, far_rows)
+    sampled += test_tokens * min(evaluation.ood_rows or math.inf, test_rows)
     evaluations = 1 + steps / (evaluation.every or survey(recipe).train_rows / batch)
     # A token costs 2 operations for each weight forwards, and 4 more backwards.
     training = parameters * (6 * steps * batch * tokens + 2 * passes * sampled * evaluations)
-    scoring = parameters * 2 * passes * (tokens * recipe.validation_rows + far_tokens * far_rows)
+    scoring = parameters * 2 * passes * (tokens * recipe.validation_rows + test_tokens * test_rows)
     cpu_seconds, weights_mb = training / (speeds.cpu_gflops * 1e9), parameters * 4e-6
     step = None
     if settings.why_plain():
@@ -88,13 +92,13 @@ def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
         gpu_seconds=max(training / (speeds.gpu_tflops * 1e12), steps * GPU_STEP_SECONDS),
         scoring_seconds=scoring / (speeds.cpu_gflops * 1e9),
         memory_mb=weights_mb * 6,  # weights, two moments, and room to save them
-        disk_mb=weights_mb * (1 + len(settings.training.keep_steps)) + far_rows * 1e-5 + 0.02,
+        disk_mb=weights_mb * (1 + len(settings.training.keep_steps)) + test_rows * 1e-5 + 0.02,
         step=step,
     )
 
 
 def _row_tokens(recipe: Recipe) -> tuple[int, int]:
-    """In a row of training, and in a row of the OOD or test set."""
+    """The tokens in a training row, and in a row of the OOD or test set."""
     if not isinstance(recipe, PairSettings):
         return ENGLISH_TOKENS, ENGLISH_TOKENS
     sides = 1 if recipe.negatives == "none" else 2  # each half of a translator sees one side
@@ -107,10 +111,16 @@ def _batch_size(settings: RunSettings, recipe: Recipe) -> int:
 
 
 def request_minutes(seconds: float, attempt: int, limits: Resources) -> int:
-    """Twice the estimate, and time for a slow file system; more with each retry."""
+    """The time limit to ask for: twice the estimate, plus 20 minutes for a slow file system.
+
+    Each retry asks for more.
+    """
     return min(math.ceil((20 + 2 * seconds / 60) * attempt), limits.max_minutes)
 
 
 def request_memory(megabytes: float, attempt: int) -> int:
-    """PyTorch and the data, and then the seeds; more with each retry."""
+    """The memory to ask for: 4 GB for PyTorch and the data, plus the seeds' own.
+
+    Each retry asks for more.
+    """
     return math.ceil((4000 + megabytes) * attempt)

@@ -1,4 +1,4 @@
-"""What a study's `forks` may ask of a condition. A fault is named before any training."""
+"""Checks on a study's `forks`, so that an impossible one is refused before any training."""
 
 from horseshoe.data.settings import BranchData, DataSettings
 from horseshoe.errors import HorseshoeError
@@ -7,7 +7,7 @@ from horseshoe.plan.costs import step_count
 from horseshoe.plan.identity.settings import scoring_of
 from horseshoe.plan.survey import Recipe, survey, task_named, tested_overlap
 
-# The parent's saved state fits no other value of these.
+# A branch cannot change these settings, since the parent's saved state would no longer fit.
 INHERITED = ("objective", "optimizer", "dtype", "is_plain_adam", "weights_seed")
 KEY_OF = {"dtype": "precision", "is_plain_adam": "optimizer_options"}
 WORDS_SHOWN = 5
@@ -19,18 +19,25 @@ def check_branches(parent: Resolved, steps: list[int]) -> None:
 
 
 def branch_recipe(branch: Recipe, parent: Recipe) -> Recipe:
-    """With the parent's recipe in it, unless the two hold out the same rows."""
+    """The recipe of a branch's dataset.
+
+    If it may hold out other rows than the parent's does, it includes the parent's recipe, so that
+    rows which the parent trained on can be left out.
+    """
     if not isinstance(branch, DataSettings) or not isinstance(parent, DataSettings):
         return branch  # A branch cannot change a grammar's pairs.
     # The other rows do not depend on the disambiguating ones, which avoid them.
-    idle = {"tests", "disambiguating"}
-    if branch.model_dump(exclude=idle) == parent.model_dump(exclude=idle):
+    irrelevant = {"tests", "disambiguating"}
+    if branch.model_dump(exclude=irrelevant) == parent.model_dump(exclude=irrelevant):
         return branch
     return BranchData.of(branch, parent)
 
 
 def check_focus(parent: Resolved, focus: str) -> None:
-    """A test file loses the rows that a branch trains on, but knows nothing of its parent's."""
+    """Refuses a test file as the focus if it has rows that only the parent trained on.
+
+    The rows that a branch trains on are left out of a test file, but its parent's are not.
+    """
     for branch in parent.branches:
         ours, theirs = branch.recipe, parent.recipe
         if not isinstance(ours, DataSettings) or not isinstance(theirs, DataSettings):

@@ -1,4 +1,4 @@
-"""What a user is told, before any job starts, of finished runs that this plan does not use."""
+"""Warnings, before any job starts, about finished runs that this plan will not use."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ UNRECORDED = (
 
 
 def notices(plan: Plan) -> Iterator[str]:
+    """Yields a warning for each reason why runs that a user may count on are trained again."""
     causes = defaultdict(list)
     for folder, condition in plan.outdated.items():
         spec = plan.experiment_of(folder)
@@ -47,7 +48,10 @@ def notices(plan: Plan) -> Iterator[str]:
 
 
 def _changed_inputs(plan: Plan, planned: dict[str, str], unused: set[str]) -> Iterator[str]:
-    """Of finished runs that have the settings of a run to be trained, but another hash."""
+    """Warns of finished runs that have the settings of a run to be trained, but another hash.
+
+    One of the user's own files must have changed.
+    """
     waiting = {
         folder: spec
         for folder in planned.keys() - plan.records.keys() - plan.outdated.keys()
@@ -58,14 +62,16 @@ def _changed_inputs(plan: Plan, planned: dict[str, str], unused: set[str]) -> It
         with suppress(HorseshoeError, KeyError, ValueError):  # unfinished, or damaged
             record = runs.read_record(Path(folder))
             if "fork" not in record:
-                earlier[_likeness(record["seed"], record["recipe"], record["settings"])] = folder
+                earlier[_settings_hash(record["seed"], record["recipe"], record["settings"])] = (
+                    folder
+                )
     causes = defaultdict(list)
     for folder, spec in sorted(waiting.items()):
         recipe, settings = (
             each.model_dump(mode="json") for each in (spec.dataset.recipe, spec.settings)
         )
         seed = int(folder.rpartition("-")[2])
-        if found := earlier.get(_likeness(seed, recipe, settings)):
+        if found := earlier.get(_settings_hash(seed, recipe, settings)):
             causes[_cause(Path(found), spec)].append(planned[folder])
     for cause, conditions in causes.items():
         yield f"{_runs_of(conditions)} {UNUSED}: {cause}."
@@ -76,7 +82,7 @@ def _has_own_inputs(spec: ExperimentSpec) -> bool:
     return bool(spec.dataset.recipe.files or spec.user_code or options)
 
 
-def _likeness(seed: int, recipe: dict[str, Any], settings: dict[str, Any]) -> str:
+def _settings_hash(seed: int, recipe: dict[str, Any], settings: dict[str, Any]) -> str:
     """A hash that is equal for runs with the same settings, whatever their files held."""
     data = DataSettings() if "task" in recipe else PairSettings()
     values: dict[str, Any] = data.model_dump(mode="json") | recipe | {"tests": {}}
@@ -85,6 +91,7 @@ def _likeness(seed: int, recipe: dict[str, Any], settings: dict[str, Any]) -> st
 
 
 def _cause(run: Path, spec: ExperimentSpec) -> str:
+    """Says which file has changed between a finished run and the spec."""
     record, recipe = runs.read_record(run), spec.dataset.recipe
     if record["dataset"].split("-")[-2] != spec.dataset.settings_hash:
         inputs = [*recipe.files.values(), *(["a grammar"] if spec.dataset.grammars else [])]
@@ -93,14 +100,14 @@ def _cause(run: Path, spec: ExperimentSpec) -> str:
     changed = sorted(key for key in then | now if then.get(key) != now.get(key))
     if not changed:
         return "your own code has changed"
-    cure = "Restoring it brings them back"
+    hint = "Restoring it brings them back"
     if not then:
-        cure = f"If only its time has changed, run `touch -r {run / runs.RECORD} FILE`"
-    return f"the file of {', '.join(changed)} has changed or is missing. {cure}. {IF_WRITTEN}"
+        hint = f"If only its time has changed, run `touch -r {run / runs.RECORD} FILE`"
+    return f"the file of {', '.join(changed)} has changed or is missing. {hint}. {IF_WRITTEN}"
 
 
 def _conditions(plan: Plan) -> dict[str, str]:
-    """By run's folder."""
+    """The name of each run's condition, by the run's folder."""
     return {run.folder: run.condition for study in plan.studies.values() for run in study.every_run}
 
 

@@ -1,4 +1,8 @@
-"""All that a config asks for: its grammars, datasets, runs and studies."""
+"""All that a config asks for: its grammars, datasets, runs and studies.
+
+A study has conditions, and a run is one condition with one seed. An experiment is the folder of all
+the runs that differ only in their seed. Studies that have a condition in common share its runs.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -41,20 +45,22 @@ from horseshoe.training.option_files import (
 )
 from horseshoe.training.settings import OPERATIONAL, Fork, RunSettings
 
-AS_DEFINED = ("question", "claims", "labels", "sources", "probes", "learned_above")
+# The keys that a study takes over from its definition unchanged.
+COPIED_KEYS = ("question", "claims", "labels", "sources", "probes", "learned_above")
 
 
 class Experiment(NamedTuple):
-    """A spec, and the folders in which its seeds may lie."""
+    """An experiment's spec, and the folders in which its seeds may lie."""
 
     spec: ExperimentSpec
-    names: list[str]
-    outdated: list[str]  # the same settings, with other results
-    tests: dict[str, str]  # for each of `data.tests`, the name of its predictions
+    names: list[str]  # the folders that today's code would give, with the one for new seeds first
+    outdated: list[str]  # folders with the same settings, made by code that gives other results
+    tests: dict[str, str]  # for each set in `data.tests`, the name of its predictions' file
 
 
 class Plan:
     def __init__(self, values: dict[str, Any], where: str = "config") -> None:
+        """`values` is the config, and `where` is what error messages call it."""
         forget_files()
         file_digest.cache_clear()
         GrammarSpec.of.cache_clear()
@@ -63,14 +69,17 @@ class Plan:
         self.datasets: dict[str, DatasetSpec] = {}
         self.experiments: dict[str, ExperimentSpec] = {}
         self.studies: dict[str, Study] = {}
-        self.records: dict[str, dict[str, Any]] = {}  # of finished runs, by folder
-        self.outdated: dict[str, str] = {}  # runs to train that other code finished: conditions
-        self.replayers: dict[str, Continuation] = {}  # by parent: the fork that replays it
+        self.records: dict[str, dict[str, Any]] = {}  # each finished run's run.json, by folder
+        # The condition of each run that other code finished and that must be trained again, by
+        # folder.
+        self.outdated: dict[str, str] = {}
+        # The fork whose job replays a parent, by the parent's folder.
+        self.replayers: dict[str, Continuation] = {}
         self.warnings = dict.fromkeys(checks.config_warnings(config))
         self._by_recipe: dict[str, DatasetSpec] = {}
         self._dataset_folders, self._run_folders = Folders(DATASETS), Folders(RUNS)
         self._outputs = known_outputs(RUNS)  # options that name what users' code writes
-        names = [*config.studies, *config.define]  # a fault in an unused study is still a fault
+        names = [*config.studies, *config.define]  # unused definitions are checked too
         definitions = {name: define(config, name, where) for name in dict.fromkeys(names)}
         for name in config.studies:
             conditions = resolve(config, name, definitions[name], where)
@@ -83,11 +92,15 @@ class Plan:
         return self.experiments[folder.split("/")[-2]]
 
     def dataset_of(self, folder: str) -> str:
-        """A finished run names its own, which another machine may have called otherwise."""
+        """The name of a run's dataset.
+
+        A finished run has it in its record, since another machine may have given the same dataset
+        another readable name.
+        """
         return self.records.get(folder, {}).get("dataset", self.experiment_of(folder).dataset.name)
 
     def costs_of(self, run: Run) -> list[Cost]:
-        """Its own, and that of any replay of its parent."""
+        """The run's own cost, and that of replaying its parent if its job is the one to do so."""
         costs = [self.experiment_of(run.folder).cost]
         if (
             isinstance(run, Continuation)
@@ -100,16 +113,19 @@ class Plan:
         return costs
 
     def _study(self, name: str, definition: Definition, conditions: list[Resolved]) -> Study:
+        """Plans all the runs and forks of one study, and checks its claims and labels."""
         checks.check_study(definition, conditions)
         found = checks.study_warnings(self.config, definition, conditions)
         self.warnings |= dict.fromkeys(f"study '{name}': {text}" for text in found)
         parents: list[Run] = []
         forks: list[Continuation] = []
         for each in conditions:
-            # Without a seed of its own, the data differs from run to run.
+            # With `data.seed: null` each seed has its own dataset, and so its own experiment.
             for seeds in [each.seeds] if each.recipe.seed is not None else zip(each.seeds):
                 experiment = self._experiment(each.recipe, each.settings, each.condition, seeds[0])
-                planned = [Run(**self._place(experiment, each.condition, seed)) for seed in seeds]
+                planned = [
+                    Run(**self._find_folder(experiment, each.condition, seed)) for seed in seeds
+                ]
                 parents += planned
                 if definition.forks:
                     forks += self._forks(definition.forks, each, planned)
@@ -120,7 +136,7 @@ class Plan:
         figures = [*default_figures(scoring), *definition.figures]
         figures += fork_and_probe_figures(bool(forks), changed, definition.probes)
         if definition.forks and definition.forks.copies == 1:
-            figures.remove("between_parents")  # which compares copies
+            figures.remove("between_parents")  # it needs several copies to compare
         start = definition.stability_from
         study = Study(
             name=name,
@@ -130,10 +146,10 @@ class Plan:
             stability_from=self.config.stability_from if start is None else start,
             figures=list(dict.fromkeys(figures)),
             conditions=[each.condition for each in conditions],
-            runs=self._probed(definition.probes, parents),
-            forks=self._probed(definition.probes, forks),
+            runs=self._add_probes(definition.probes, parents),
+            forks=self._add_probes(definition.probes, forks),
             rivals=_rival_names(conditions),
-            **{key: getattr(definition, key) for key in AS_DEFINED},
+            **{key: getattr(definition, key) for key in COPIED_KEYS},
         )
         for fork in study.forks:
             self._note_replay(fork)
@@ -154,6 +170,7 @@ class Plan:
         fork: Fork | None = None,
         parent_recipe: Recipe | None = None,
     ) -> Experiment:
+        """The experiment that `seed` of this condition belongs to, or a fork of that seed."""
         seeded = recipe.model_copy(update={"seed": seed}) if recipe.seed is None else recipe
         seeded = branch_recipe(seeded, parent_recipe) if parent_recipe else seeded
         spec = ExperimentSpec(
@@ -178,8 +195,11 @@ class Plan:
         return Experiment(spec, names, outdated, keys)
 
     def _with_option_files(self, hashes: list[str], spec: ExperimentSpec) -> list[str]:
-        """The hashes once the files that options name count. One that covers no files stays among
-        them if its runs were trained with these."""
+        """Adds the content of any files that the options name to the experiment's hash.
+
+        The hash without them stays as an alternative if stored runs have it and were trained with
+        these files.
+        """
         files, folders = spec.option_files, self._run_folders
         if not files.digests:
             return hashes
@@ -191,8 +211,13 @@ class Plan:
         ]
         return [digest(hashes[0], files.digests), *kept]
 
-    def _place(self, experiment: Experiment, condition: Condition, seed: int) -> dict[str, Any]:
-        """Finds the seed's folder, and gives the fields of its `Run`."""
+    def _find_folder(
+        self, experiment: Experiment, condition: Condition, seed: int
+    ) -> dict[str, Any]:
+        """Chooses the seed's folder, which is that of a finished run if there is one.
+
+        Returns the fields of its `Run`.
+        """
         folder = self._finished(experiment.names, seed)
         earlier = None if folder else self._finished(experiment.outdated, seed)
         if earlier and self.config.keep_finished_runs:
@@ -203,7 +228,7 @@ class Plan:
         folder = folder or runs.seed_folder(RUNS / experiment.names[0], seed)
         if earlier and folder != earlier:
             self.outdated[str(folder)] = condition.name
-        self._share(experiment.spec, folder, condition.name)
+        self._register(experiment.spec, folder, condition.name)
         tests = experiment.tests.items()
         return {
             "condition": condition.name,
@@ -217,7 +242,11 @@ class Plan:
     def _forks(
         self, forks: Forks, resolved: Resolved, parents: list[Run]
     ) -> Iterator[Continuation]:
-        """A fork is an experiment of its own, so it is grouped, resumed and scored like any."""
+        """Yields every copy of these parents.
+
+        The copies for one step, branch and copy number form an experiment, so they are grouped,
+        resumed and scored like any other runs.
+        """
         condition, branch_of = resolved.condition, dict[str, str]()
         for name in dict.fromkeys(self.experiment_of(run.folder).name for run in parents):
             spec = self.experiments[name]
@@ -247,7 +276,7 @@ class Plan:
                     )
                 for run in members:
                     yield Continuation(
-                        **self._place(experiment, condition, run.seed),
+                        **self._find_folder(experiment, condition, run.seed),
                         fork_step=step,
                         branch=branch.name,
                         copy_number=copy,
@@ -256,7 +285,8 @@ class Plan:
                         != (resolved.recipe, resolved.settings),
                     )
 
-    def _probed(self, names: list[str], planned: list[Any]) -> list[Any]:
+    def _add_probes(self, names: list[str], planned: list[Any]) -> list[Any]:
+        """Adds the probes to their experiments' specs, and returns the runs with their paths."""
         found = with_probes(names, planned)
         for run, probes in (each for each in found if each[1]):
             listed = self.experiment_of(run.folder).probes.setdefault(run.seed, [])
@@ -264,14 +294,15 @@ class Plan:
         return [run for run, _ in found]
 
     def _note_replay(self, fork: Continuation) -> None:
-        """Of the forks that need a finished parent's missing states, the earliest replays it."""
+        """Chooses which fork replays a parent: the earliest of those that need the replay."""
         if self.needs_replay(fork):
-            rivals = (fork, self.replayers.get(fork.parent, fork))
+            candidates = (fork, self.replayers.get(fork.parent, fork))
             self.replayers[fork.parent] = min(
-                rivals, key=lambda each: (each.fork_step, each.folder)
+                candidates, key=lambda each: (each.fork_step, each.folder)
             )
 
     def needs_replay(self, fork: Continuation) -> bool:
+        """Whether the parent finished without keeping the state that this fork starts from."""
         waiting = fork.parent in self.records and fork.folder not in self.records
         return waiting and not runs.state_path(Path(fork.parent), fork.fork_step).exists()
 
@@ -289,8 +320,11 @@ class Plan:
                 finished[folder] = self.records[str(folder)].get("finished_at", "")
         return max(finished, key=finished.__getitem__, default=None)
 
-    def _share(self, spec: ExperimentSpec, folder: Path, condition: str) -> None:
-        """Files the spec under the run's experiment, which another study may use too."""
+    def _register(self, spec: ExperimentSpec, folder: Path, condition: str) -> None:
+        """Adds the run's experiment and dataset to the plan.
+
+        If another study already has the experiment, their kept steps and test files are combined.
+        """
         name = folder.parent.name
         own = {"name": name, "probes": {}, "state_steps": []}
         first = self.experiments.get(name) or spec.model_copy(update=own)
@@ -326,7 +360,11 @@ class Plan:
 
 
 def _rival_names(conditions: list[Resolved]) -> list[str] | None:
-    """None for a grammar's pairs, and for the kept runs of a dataset that is now refused."""
+    """The names of the conditions' rival rules.
+
+    It is None for a grammar's pairs, which have no rivals, and for kept runs whose dataset can no
+    longer be read.
+    """
     names: list[str] = []
     for recipe in (each.recipe for each in conditions):
         if not isinstance(recipe, DataSettings) or survey(recipe).refusal:

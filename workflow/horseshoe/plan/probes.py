@@ -15,17 +15,23 @@ R = TypeVar("R", bound=Run)
 
 class Probe(Settings):
     name: str
-    partner: str | None = None  # a run's folder
+    partner: str | None = None  # for a paired probe, the folder of the other run
 
     def path(self, folder: str) -> str:
-        """Named after all that it depends on, so that a file which exists is current."""
+        """The file of this probe's readings in a run's folder.
+
+        It is named by a hash of all that it depends on, so it is up to date if it exists.
+        """
         partner = self.partner and self.partner.split("-")[-3:]  # without its readable name
         return f"{folder}/{FOLDER}/{digest(_code(self.name), partner)}.parquet"
 
 
 def with_probes(names: list[str], planned: list[R]) -> list[tuple[R, list[Probe]]]:
-    """A run is paired with the seed before it. A fork's copy gets only paired probes, with the
-    copy before it."""
+    """Gives each run its probes, and the paths of their files.
+
+    A paired probe compares a run with the seed before it. A fork's copy gets only paired probes,
+    which compare it with the copy before it.
+    """
     found, previous = [], dict[Hashable, str]()
     for run in planned:
         family = (
@@ -50,5 +56,6 @@ def with_probes(names: list[str], planned: list[R]) -> list[tuple[R, list[Probe]
 
 @cache
 def _code(name: str) -> str:
+    """A hash of the probe's code, whether it is built in or a user's."""
     modules = ["evaluation.probes.run", *([PROBES[name]] if name in PROBES else [])]
     return digest(name, probe_code(name), source_hash(*modules))

@@ -1,7 +1,4 @@
-"""What each job is to do, written down before it starts.
-
-A queued job reads its spec and never the config, so editing the config cannot change it.
-"""
+"""The specs of grammars, datasets and experiments: all that a job needs in order to make one."""
 
 from functools import cache, cached_property
 from pathlib import Path
@@ -63,9 +60,9 @@ class DatasetSpec(Spec):
     pairs: PairSettings | None = None
     grammars: list[GrammarSpec]
     settings_hash: str
-    # What its rows were found to have. `changes` in known.yaml says which results that bears on.
+    # What the survey found in its rows. An entry under `changes` in known.yaml can match on this.
     found: Literal["leak", "parent-leak", "refusal"] | None = None
-    parent_hash: str = ""  # of the dataset of a fork's parent, under `parent-leak`
+    parent_hash: str = ""  # the hash of the dataset of a fork's parent, if `found` is `parent-leak`
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self:
@@ -96,6 +93,7 @@ class DatasetSpec(Spec):
 
     @property
     def results(self) -> Results:
+        """What today's code gives for this recipe. Its name ends the name of the folder."""
         source = "data" if self.data else "pairs"
         results = results_of(f"dataset/{source}", {source: self.recipe, "found": self.found})
         if self.parent_hash:
@@ -113,8 +111,8 @@ class ExperimentSpec(Spec):
     option_files: OptionFiles = OptionFiles()
     tests: dict[str, str] = Field(default_factory=dict)  # files, by their predictions' names
     probes: dict[int, list[Probe]] = Field(default_factory=dict)  # by seed
-    state_steps: list[int] = Field(default_factory=list)  # where its runs are forked
-    fork: Fork | None = None  # where they begin, if they are forks themselves
+    state_steps: list[int] = Field(default_factory=list)  # the steps at which its runs are forked
+    fork: Fork | None = None  # where its runs begin, if they are forks themselves
 
     @property
     def steps(self) -> int:
@@ -126,7 +124,7 @@ class ExperimentSpec(Spec):
         return cost.of_steps(1 - self.fork.step / self.steps) if self.fork else cost
 
     def results(self, stage: str) -> Results:
-        """Of `train`, `fork` or `score`."""
+        """What today's code gives for these settings at a stage: `train`, `fork` or `score`."""
         values = vars(self.settings) | vars(self.dataset)
         objective = self.settings.training.objective
         return results_of(f"train/{objective}" if stage == "train" else stage, values)
@@ -136,6 +134,7 @@ class ExperimentSpec(Spec):
         self.option_files.expect_unchanged(self.settings)
 
     def results_hash(self) -> str:
+        """The hash that ends the folder's name. It covers the code of every stage so far."""
         parts = [self.dataset.name.rpartition("-")[2], self.results("train").name]
         if self.fork:
             parent = Path(next(iter(self.fork.parents.values()))).parent.name

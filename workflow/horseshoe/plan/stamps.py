@@ -1,4 +1,7 @@
-"""Predictions, tables and figures have fixed names, so a hidden stamp says what each was made from.
+"""Stamps, which say what a file with a fixed name was made from.
+
+Predictions, tables and figures each have a hidden file beside them, which holds a hash of their
+inputs and their code.
 
 Unlike Snakemake's own records, a stamp is copied with its folder and outlives `.snakemake/`.
 """
@@ -14,7 +17,7 @@ from horseshoe.plan.paths import STYLE
 
 
 def read_stamp(output: Path) -> str | None:
-    """None if there is no such output."""
+    """The output's stamp, or None if the output does not exist."""
     if not output.exists():
         return None
     stamp = stamp_path(output)
@@ -26,12 +29,16 @@ def write_stamp(output: Path, stamp: str) -> None:
 
 
 def tables_stamp(study: Study, records: list[dict[str, Any]], scorings: list[str | None]) -> str:
-    """Each run gives its record and its predictions' stamp."""
+    """The stamp of a study's tables.
+
+    For each run, `records` has its run.json and `scorings` the stamp of its predictions.
+    """
     times = [record.get("finished_at") for record in records]
     return digest(study.model_dump(), times, scorings, source_hash("analysis.study"))
 
 
 def figures_stamp(tables: str | None) -> str:
+    """The stamp of the figures and the summary page, given that of their tables."""
     style = read_bytes(STYLE).hex() if STYLE.exists() else None
     return digest(tables, style, source_hash("figures.study", "figures.page"))
 

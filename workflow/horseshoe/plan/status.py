@@ -20,15 +20,15 @@ STATES = ("done", "under way", "failed", "left")
 
 @dataclass
 class Status:
-    counts: Counter[str] = field(default_factory=Counter)  # of runs, by state
-    seconds_left: float = 0  # of device time, at the measured speed where there is one
-    work_left: float = 0  # in estimated seconds, which never change as speeds are measured
-    jobs: set[str] = field(default_factory=set)  # the logs of those under way
+    counts: Counter[str] = field(default_factory=Counter)  # how many runs are in each state
+    seconds_left: float = 0  # device time, at the measured speed if there is one
+    work_left: float = 0  # the same by the estimate alone, which gives a steady scale for progress
+    jobs: set[str] = field(default_factory=set)  # the logs of the jobs that are under way
     failures: list[tuple[Run, str]] = field(default_factory=list)
 
 
 def status_of(planned: list[Run], spec_of: Callable[[str], ExperimentSpec]) -> Status:
-    """A run that several studies share counts once."""
+    """Looks at these runs' folders. A run that several studies share counts once."""
     status = Status()
     by_experiment = defaultdict(list)
     for run in {run.folder: run for run in planned}.values():
@@ -36,15 +36,15 @@ def status_of(planned: list[Run], spec_of: Callable[[str], ExperimentSpec]) -> S
     for name, members in by_experiment.items():
         measured, shares_left = [], 0.0
         for run in members:
-            state, failure, news = _look_at(Path(run.folder))
+            state, failure, progress = _run_status(Path(run.folder))
             status.counts[state] += 1
             if failure:
                 status.failures.append((run, failure))
             if state == "under way":
-                status.jobs.add(news.get("log", run.folder))
-            if "run_seconds" in news:
-                measured.append(news["run_seconds"])
-            shares_left += 1 - news.get("step", 0) / news.get("steps", 1)
+                status.jobs.add(progress.get("log", run.folder))
+            if "run_seconds" in progress:
+                measured.append(progress["run_seconds"])
+            shares_left += 1 - progress.get("step", 0) / progress.get("steps", 1)
         if shares_left:
             expected = _expected_seconds(spec_of(name), len(members))
             status.work_left += shares_left * expected
@@ -59,7 +59,7 @@ def duration(seconds: float) -> str:
 
 
 def _expected_seconds(spec: ExperimentSpec, seeds: int) -> float:
-    """Of one run, on the device that its job takes."""
+    """The estimated time of one run, on the device that it was last started for."""
     training = spec.settings.training
     if not takes_gpu(training, gpu_marker(spec.name).exists()):
         return spec.cost.cpu_seconds
@@ -67,7 +67,7 @@ def _expected_seconds(spec: ExperimentSpec, seeds: int) -> float:
     return spec.cost.gpu_seconds + spec.cost.gpu_start_seconds(group) / group
 
 
-def _look_at(folder: Path) -> tuple[str, str, dict[str, Any]]:
+def _run_status(folder: Path) -> tuple[str, str, dict[str, Any]]:
     """A run's state, why it failed, and its progress in the form of a heartbeat."""
     whole = {"step": 1, "steps": 1}
     if runs.is_finished(folder):
@@ -76,16 +76,16 @@ def _look_at(folder: Path) -> tuple[str, str, dict[str, Any]]:
         except HorseshoeError as error:
             return "failed", str(error), whole
         if (step := record["diverged_at"]) is not None:
-            return "failed", f"diverged (NaN) at step {step:,}; lower the rate", whole
+            return "failed", f"diverged (NaN) at step {step:,}; lower the learning rate", whole
         return "done", "", whole | {"run_seconds": sum(record["seconds"].values())}
     heartbeat = folder / runs.HEARTBEAT
     try:
-        news = dict(json.loads(heartbeat.read_bytes()))
+        progress = dict(json.loads(heartbeat.read_bytes()))
     except FileNotFoundError:
         return "left", "", {}
     except (ValueError, TypeError):
         return "failed", f"{heartbeat} is damaged; the run resumes when run again", {}
     if runs.is_being_trained(folder):
-        return "under way", "", news
-    reason = news.get("error", "stopped before its end; it resumes when run again")
-    return "failed", f"{reason} (log: {news.get('log')})", news
+        return "under way", "", progress
+    reason = progress.get("error", "stopped before its end; it resumes when run again")
+    return "failed", f"{reason} (log: {progress.get('log')})", progress

@@ -1,4 +1,4 @@
-"""What the plan must know of users' data files, kept in the cache folder so that each is read once.
+"""What the plan must know about users' data files. It is cached on disk, so each is read only once.
 
 An entry's key covers the bytes of its files, the package's source and the versions of the libraries
 that read files, so an entry is never stale. pandas is imported only when an entry is missing.
@@ -35,11 +35,11 @@ class RowsHash(Settings):
 
 
 class Survey(Settings):
-    """What building a dataset finds."""
+    """What building the dataset would find."""
 
     train_rows: int = 0
-    left_out: int = 0  # held-out rows that training has
-    parent_left_out: int = 0  # and that a fork's parent trained on
+    left_out: int = 0  # how many held-out rows also occur in training
+    parent_left_out: int = 0  # how many held-out rows a fork's parent trained on
     rivals: list[str] = Field(default_factory=list)
     words: list[str] = Field(default_factory=list)
     refusal: str = ""  # why the dataset cannot be built
@@ -55,7 +55,7 @@ Entry = TypeVar("Entry", bound=Settings)
 
 
 def forget_files() -> None:
-    """Each plan looks at users' files afresh, and then only once."""
+    """Clears the caches in memory, so that a new plan sees any files that have changed."""
     for cached in (task_named, rows_hash, _survey, _content):
         cached.cache_clear()
 
@@ -63,12 +63,15 @@ def forget_files() -> None:
 @cache
 def rows_hash(path: str) -> str:
     """A hash of what a file's rows say, however the file was saved."""
-    return _remembered(RowsHash, None, [path], lambda: RowsHash(rows=rows_digest(Path(path)))).rows
+    return _cached(RowsHash, None, [path], lambda: RowsHash(rows=rows_digest(Path(path)))).rows
 
 
 def survey(recipe: Recipe) -> Survey:
-    """Generated rows avoid those of files, so only a recipe with a training file, or that of a
-    fork's branch, is looked into."""
+    """Finds what building the recipe's dataset would find.
+
+    Generated rows never repeat those of a file, so the rows are built only if there is a training
+    file, or for a fork's branch.
+    """
     if isinstance(recipe, BranchData):
         return _survey(BranchData, recipe.model_dump_json())
     if "train" not in recipe.files:
@@ -78,8 +81,8 @@ def survey(recipe: Recipe) -> Survey:
         negatives = "none" if recipe.negatives == "none" else "random"
         pairs = PairSettings(files=recipe.files, negatives=negatives)
         return _survey(PairSettings, pairs.model_dump_json())
-    idle = {"seed", *recipe.unused}
-    return _survey(DataSettings, recipe.model_dump_json(exclude=idle))
+    irrelevant = {"seed", *recipe.unused}
+    return _survey(DataSettings, recipe.model_dump_json(exclude=irrelevant))
 
 
 def tested_overlap(branch: DataSettings, parent: DataSettings, file: str) -> int:
@@ -99,12 +102,12 @@ def tested_overlap(branch: DataSettings, parent: DataSettings, file: str) -> int
         texts = [(" ".join(row.source), " ".join(row.target)) for row in found]
         rows = pd.DataFrame(texts, columns=["source", "target"])
         ours, theirs = (
-            in_training(rows, splits["train"], facts["score"])
-            for splits, facts in map(_make_splits, (both, parent))
+            in_training(rows, splits["train"], metadata["score"])
+            for splits, metadata in map(_make_splits, (both, parent))
         )
         return Overlap(rows=(theirs & ~ours).sum())
 
-    return _remembered(Overlap, _described(both), [*_files(both), file], compute).rows
+    return _cached(Overlap, _described(both), [*_files(both), file], compute).rows
 
 
 @cache
@@ -113,25 +116,25 @@ def _survey(kind: type[Recipe], settings: str) -> Survey:
 
     def compute() -> Survey:
         try:
-            return _look_into(recipe)
+            return _build_and_count(recipe)
         except HorseshoeError as error:
             return Survey(train_rows=_count_rows(recipe), refusal=str(error))
 
-    return _remembered(Survey, _described(recipe), _files(recipe), compute)
+    return _cached(Survey, _described(recipe), _files(recipe), compute)
 
 
-def _look_into(recipe: Recipe) -> Survey:
+def _build_and_count(recipe: Recipe) -> Survey:
     if isinstance(recipe, PairSettings):
         from horseshoe.data.pairs.dataset import count_file_leaks
 
         return Survey(train_rows=_count_rows(recipe), left_out=count_file_leaks(recipe))
-    splits, facts = _make_splits(recipe)
+    splits, metadata = _make_splits(recipe)
     return Survey(
         train_rows=len(splits["train"]),
-        left_out=facts["left_out"],
-        parent_left_out=facts.get("parent_left_out", 0),
-        rivals=list(facts["rivals"]),
-        words=facts["vocabulary"],
+        left_out=metadata["left_out"],
+        parent_left_out=metadata.get("parent_left_out", 0),
+        rivals=list(metadata["rivals"]),
+        words=metadata["vocabulary"],
     )
 
 
@@ -153,7 +156,7 @@ def _files(recipe: Recipe) -> list[str]:
 
 
 def _described(recipe: Recipe) -> list[Any]:
-    """The recipe, with what its task says."""
+    """The recipe and the content of its task, for the key of a cache entry."""
     task = None
     if isinstance(recipe, DataSettings) and recipe.task:
         task = task_named(recipe.task).identity
@@ -161,7 +164,7 @@ def _described(recipe: Recipe) -> list[Any]:
     return [recipe.model_dump(mode="json", exclude={"tests", "parent"}), task, parent]
 
 
-def _remembered(
+def _cached(
     kind: type[Entry], settings: Any, files: list[str], compute: Callable[[], Entry]
 ) -> Entry:
     """The cache's entry for these settings and files, which is computed if it is missing."""

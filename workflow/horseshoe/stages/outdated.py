@@ -42,7 +42,10 @@ def set_aside(study: dict[str, Any]) -> None:
 
 
 def discard_if_replaced(study: Path) -> None:
-    """A user's own files stay, and with them their folders."""
+    """Deletes what was set aside, once the study has new tables and, if it had figures, a new page.
+
+    A user's own files stay, and so do the folders that hold them.
+    """
     if not (study / "runs.parquet").exists():
         return
     for folder in [*folders(study), *folders(study / PARTIAL)]:
@@ -56,14 +59,14 @@ def discard_if_replaced(study: Path) -> None:
 
 
 def folders(study: Path) -> list[Path]:
-    """Those that hold what was set aside in this one, oldest first."""
+    """The study's folders `outdated`, `outdated-2` and so on, oldest first."""
     found = (path for path in study.glob("*") if re.fullmatch(rf"{OUTDATED}(-\d+)?", path.name))
     ours = (path for path in found if (path / f".{OUTDATED}").exists())
     return sorted(ours, key=lambda path: (len(path.name), path.name))
 
 
 def runs_in_tables(folder: Path) -> set[str]:
-    """The folders of the runs and forks that the tables in this one are of."""
+    """The folders of the runs and forks that the tables in `folder` describe."""
     paths = (folder / f"{name}.parquet" for name in ("runs", "forks"))
     tables = (read_parquet(p, "Delete it, or run snakemake again.") for p in paths if p.exists())
     return {run for table in tables for run in table.get("folder", [])}

@@ -26,6 +26,8 @@ from horseshoe.training.weights_file import read_weights, weights_path
 
 @dataclass(kw_only=True)
 class ForkTrainer(Trainer):
+    """Trains copies of other runs from a step, after replaying any parent that kept no state."""
+
     fork: Fork
 
     def run(self) -> None:
@@ -61,7 +63,11 @@ class ForkTrainer(Trainer):
         return data
 
     def _too_late(self, steps: int) -> HorseshoeError:
-        """The plan can only estimate the steps of a run that is set in epochs."""
+        """The error for a fork beyond the run's end.
+
+        The plan cannot always catch this, since it only estimates the steps of a run whose length
+        is set in epochs.
+        """
         return HorseshoeError(
             f"forks.steps: {self.fork.step:,} leaves nothing to train in a run of {steps:,} steps. "
             "Take an earlier step."
@@ -76,7 +82,7 @@ class ForkTrainer(Trainer):
             progress.seconds = dict.fromkeys(progress.seconds, 0)
         return list(filter(None, group))
 
-    def _facts(self, progress: Progress) -> dict[str, Any]:
+    def _extra_record(self, progress: Progress) -> dict[str, Any]:
         place = {"step": self.fork.step, "copy": self.fork.copy_number}
         parent = runs.read_record(Path(self.fork.parents[progress.seed]))
         origin = {
@@ -91,21 +97,26 @@ class Replayer(Trainer):
     """Trains finished runs again as far as their forks need, and adds only the missing states."""
 
     parents: dict[int, Path]  # by seed
-    _lacking: list[int] = field(init=False)
+    _missing_steps: list[int] = field(init=False)
 
     def run(self) -> None:
         folders = self.parents.values()
-        self._lacking = [
+        self._missing_steps = [
             s for s in self.state_steps if not all(runs.state_path(f, s).exists() for f in folders)
         ]
-        for folder in map(self._folder, self.seeds):  # of a replay that was meant to go further
-            earlier = [step for step in checkpoint_steps(folder) if step <= min(self._lacking)]
+        # An earlier replay may have gone beyond what is missing now.
+        for folder in map(self._folder, self.seeds):
+            earlier = [
+                step for step in checkpoint_steps(folder) if step <= min(self._missing_steps)
+            ]
             remove_checkpoints(folder, but=earlier)
         training = self.settings.training.model_copy(
             update={"keep_steps": [], "tensorboard": False}
         )
         self.settings = self.settings.model_copy(update={"training": training})
-        self._say(self.seeds, f"replaying to step {max(self._lacking):,}, as no state was kept")
+        self._log(
+            self.seeds, f"replaying to step {max(self._missing_steps):,}, as no state was kept"
+        )
         super().run()
         for seed in self.seeds:
             shutil.rmtree(self._folder(seed), ignore_errors=True)
@@ -114,12 +125,12 @@ class Replayer(Trainer):
         return self.parents[seed] / runs.REPLAY
 
     def _last_step(self, data: TrainingData) -> int:
-        return min(max(self._lacking), data.schedule.steps)
+        return min(max(self._missing_steps), data.schedule.steps)
 
     def _start(self, data: TrainingData, seeds: list[int]) -> list[tuple[Progress, State]]:
-        """The latest state that all have, before any that is lacking."""
+        """Starts from the latest state that every seed has kept before the first missing one."""
         kept = runs.stored_steps(self.parents[seeds[0]], "state")
-        for step in sorted((s for s in kept if s < min(self._lacking)), reverse=True):
+        for step in sorted((s for s in kept if s < min(self._missing_steps)), reverse=True):
             group = [found for seed in seeds if (found := _read_state(self.parents[seed], step))]
             if len(group) == len(seeds):
                 return group
@@ -139,7 +150,7 @@ class Replayer(Trainer):
         self._write_state(parent, progress, state, step)
 
     def _finish(self, data: TrainingData, progress: Progress, state: State) -> None:
-        """The parent is never overwritten."""
+        """Does nothing, since a replay must never overwrite its parent."""
 
 
 def _read_state(parent: Path, step: int) -> tuple[Progress, State] | None:

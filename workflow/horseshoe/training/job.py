@@ -1,4 +1,8 @@
-"""A training job: takes its runs' locks, resumes them, and sees them to the end."""
+"""A training job: it locks its runs, resumes them from any checkpoints, and trains them to the end.
+
+`Trainer._train` has the list of what happens between steps. `forks.py` overrides where a run starts
+and where it ends.
+"""
 
 import sys
 import time
@@ -34,7 +38,7 @@ from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import weights_path
 
 REPORT_SECONDS = 30
-PAUSE_SECONDS = 5  # the loop comes back about this often, to be saved or to report
+PAUSE_SECONDS = 5  # the loop yields about this often, so that the job can save or report
 LOCK_SECONDS = 2  # `horseshoe status` holds a lock for an instant
 
 
@@ -69,17 +73,22 @@ class Trainer:
                 raise
 
     def _out_of_memory(self, error: Exception) -> str | None:
+        """A helpful message if this error means that memory ran out."""
         on_gpu = type(error).__name__ == "OutOfMemoryError"  # torch's, which may not be imported
         if not on_gpu and not isinstance(error, MemoryError):
             return None
-        cure = f"training.seeds_per_job (now {len(self.seeds)})"
+        hint = f"training.seeds_per_job (now {len(self.seeds)})"
         if len(self.seeds) == 1:
-            cure = "the model's size or the batch size"
+            hint = "the model's size or the batch size"
         where = "the GPU's" if on_gpu else "this job's"
-        return f"The group does not fit in {where} memory. Lower {cure}."
+        return f"The group does not fit in {where} memory. Lower {hint}."
 
     def _groups(self) -> list[list[int]]:
-        """Seeds go on with those that they were saved with; the rest start together."""
+        """Splits the unfinished seeds into the groups that train together.
+
+        A seed with a checkpoint stays in the group that it was saved with, and the rest form one
+        new group.
+        """
         saved_with: dict[int, tuple[int, ...]] = {}
         waiting = [seed for seed in self.seeds if not runs.is_finished(self._folder(seed))]
         for seed in waiting:
@@ -97,7 +106,8 @@ class Trainer:
         return list(groups.values())
 
     def _restore(self, data: TrainingData, seeds: list[int]) -> list[tuple[Progress, State]]:
-        """The group at the last step at which all of it was saved."""
+        """Loads the last step at which every seed of the group has a checkpoint, or else starts
+        anew."""
         folders = [self._folder(seed) for seed in seeds]
         shared = set.intersection(*(set(checkpoint_steps(folder)) for folder in folders))
         for step in sorted(shared, reverse=True):
@@ -107,7 +117,7 @@ class Trainer:
                 if (found := read_checkpoint(checkpoint_path(folder, step)))
             ]
             if len(saved) == len(seeds):
-                self._say(seeds, f"resuming from step {step:,}")
+                self._log(seeds, f"resuming from step {step:,}")
                 return saved
         return self._start(data, seeds)
 
@@ -131,7 +141,7 @@ class Trainer:
         engine = make_engine(data, [state for _, state in restored], device, first_step)
         del restored  # a GPU engine has made its own copy
         reason = why_chosen(self.settings, engine, device)
-        self._say(seeds, f"the {engine.name} engine on {device}: {reason}")
+        self._log(seeds, f"the {engine.name} engine on {device}: {reason}")
         computed = {"from_step": first_step, "group": seeds}
         for progress in group:
             progress.group = seeds
@@ -154,8 +164,8 @@ class Trainer:
                 computed |= describe_machine(engine.name, device)
                 for member, progress in enumerate(group):
                     self._keep_state(progress, engine.state(member), step)
-            # A group that has been saved is saved at the end too: a kill between one seed's
-            # outputs and the next one's must not leave the second to go on alone.
+            # Save a group at its last step too. If the job is killed between two seeds' outputs,
+            # the second must not have to train alone, which would change its rounding.
             ending = step == last_step and len(seeds) > 1
             if step > saved_step and (now - saved_at >= interval or ending):
                 computed |= describe_machine(engine.name, device)
@@ -189,15 +199,15 @@ class Trainer:
                 for step, path in runs.stored_steps(folder, kind).items():
                     if step not in steps:
                         path.unlink()  # it is of the run that this one replaces
-        finish_run(folder, progress, state, data, self._facts(progress))
+        finish_run(folder, progress, state, data, self._extra_record(progress))
         remove_checkpoints(folder, but=[])
         (folder / runs.HEARTBEAT).unlink(missing_ok=True)
         if self.publishes:
             runs.publish(folder)
-        self._say([progress.seed], _outcome(progress))
+        self._log([progress.seed], _outcome(progress))
 
-    def _facts(self, progress: Progress) -> dict[str, Any]:
-        """What a run's record says beyond the usual."""
+    def _extra_record(self, progress: Progress) -> dict[str, Any]:
+        """Further entries for the run's record."""
         return {}
 
     def _save(self, engine: Engine, group: list[Progress], keeping: int) -> None:
@@ -222,31 +232,32 @@ class Trainer:
         except OSError as error:
             raise HorseshoeError(f"{folder}: cannot be written ({error.strerror}).") from None
 
-    def _report(self, seeds: list[int], news: dict[str, Any]) -> None:
+    def _report(self, seeds: list[int], status: dict[str, Any]) -> None:
+        """Writes each unfinished seed's progress.json, which `horseshoe status` reads."""
         for folder in map(self._folder, seeds):
             if not runs.is_finished(folder):
-                write_json(folder / runs.HEARTBEAT, {"log": self.log, **news})
+                write_json(folder / runs.HEARTBEAT, {"log": self.log, **status})
 
     def _report_pace(self, group: list[Progress], last: int, step_seconds: float) -> None:
         first, step, seeds = self._first_step(), group[0].step, group[0].group
         seconds = step_seconds * (last - first) / len(seeds)
-        news = {"step": step - first, "steps": last - first, "run_seconds": seconds}
+        status = {"step": step - first, "steps": last - first, "run_seconds": seconds}
         for progress in group:
             accuracies = defaultdict(list)
             for point in progress.curves:
                 accuracies[point["eval_set"]].append(round(point["accuracy"], 3))
-            self._report([progress.seed], news | {"accuracies": accuracies})
+            self._report([progress.seed], status | {"accuracies": accuracies})
         left = step_seconds * (last - step) / 60
-        self._say(seeds, f"step {step:,} of {last:,}, {left:.1f} min left")
+        self._log(seeds, f"step {step:,} of {last:,}, {left:.1f} min left")
 
     def _report_failure(self, message: str) -> None:
         with suppress(HorseshoeError):  # the disk may be what failed
             self._report(self.seeds, {"error": message})
 
-    def _say(self, seeds: list[int], news: str) -> None:
+    def _log(self, seeds: list[int], message: str) -> None:
         name = self.experiment.name.rsplit("-", 2)[0]
         which = f"seed {seeds[0]}" if len(seeds) == 1 else f"seeds {', '.join(map(str, seeds))}"
-        print(f"{name}, {which}: {news}", file=sys.stderr, flush=True)
+        print(f"{name}, {which}: {message}", file=sys.stderr, flush=True)
 
 
 def _outcome(progress: Progress) -> str:

@@ -1,4 +1,4 @@
-"""What a finished run leaves behind."""
+"""Writes a finished run's weights, curves and record."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,7 +37,7 @@ def store_weights(path: Path, state: State, data: TrainingData) -> None:
 
 
 def finish_run(
-    folder: Path, progress: Progress, state: State, data: TrainingData, facts: dict[str, Any]
+    folder: Path, progress: Progress, state: State, data: TrainingData, extra: dict[str, Any]
 ) -> None:
     kept = state if progress.chosen is None else progress.chosen
     runs.stored_path(folder, runs.RECORD).unlink(missing_ok=True)  # that of a run being replaced
@@ -58,4 +58,4 @@ def finish_run(
         "seconds": progress.seconds,
         "computed": progress.computed,
     }
-    runs.finish(folder, record | facts)
+    runs.finish(folder, record | extra)

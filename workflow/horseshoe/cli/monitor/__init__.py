@@ -1,1 +1,1 @@
-"""Looking after a study: its progress, the console, and what can be deleted."""
+"""The work behind `horseshoe status --watch` and `horseshoe clean`."""

@@ -16,7 +16,10 @@ SUBFOLDERS = (runs.TESTS, runs.PROBES, runs.EVENTS, runs.STORE, runs.REPLAY, *BA
 
 
 def superseded(uses: Uses) -> list[Path]:
-    """Folders of runs, then of datasets, that nothing uses, for any seed."""
+    """The folders of the experiments, and then of the datasets, that nothing uses.
+
+    An experiment is kept whole if any of its seeds is used.
+    """
     folders, datasets = sorted(RUNS.glob("*")), set(uses.datasets)
     used = uses.experiments | {
         hashes(folder.name)
@@ -37,7 +40,10 @@ def superseded(uses: Uses) -> list[Path]:
 
 
 def own_files(folder: Path) -> list[Path]:
-    """What horseshoe wrote in an experiment's or a dataset's folder. Links are a user's."""
+    """What horseshoe wrote in an experiment's or a dataset's folder.
+
+    Symbolic links are a user's.
+    """
     if folder.is_symlink() or not NAME.fullmatch(folder.name):
         return []
     if folder.parent == RUNS:
@@ -51,7 +57,10 @@ def own_files(folder: Path) -> list[Path]:
 
 
 def delete(folder: Path) -> None:
-    """A user's own files stay, and with them their folders."""
+    """Deletes what horseshoe wrote.
+
+    A user's own files stay, and so do the folders that hold them.
+    """
     for path in own_files(folder):
         path.unlink()
     ours = [seed / name for seed in _seeds(folder) for name in (*SUBFOLDERS, "")]

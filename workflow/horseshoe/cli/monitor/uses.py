@@ -24,16 +24,20 @@ LARGEST_CONFIG = 1 << 20  # bytes
 
 
 def hashes(name: str) -> tuple[str, ...]:
-    """Of a folder's settings and results. Two machines may give these different readable names."""
+    """The two hashes that end a folder's name.
+
+    Only they identify it, since two machines may choose different readable parts.
+    """
     return tuple(name.split("-")[-2:])
 
 
 @dataclass
 class Uses:
-    experiments: set[tuple[str, ...]] = field(default_factory=set)  # their hashes, as the next
+    experiments: set[tuple[str, ...]] = field(default_factory=set)  # each as its two hashes
     datasets: set[tuple[str, ...]] = field(default_factory=set)
-    faults: dict[Path, HorseshoeError] = field(default_factory=dict)  # configs with unknown runs
-    keeping: list[Start] = field(default_factory=list)  # those that alone use some stored run
+    errors: dict[Path, HorseshoeError] = field(default_factory=dict)  # configs that do not load
+    # The command lines that are the only reason to keep some run.
+    keeping: list[Start] = field(default_factory=list)
 
     def add_runs(self, folders: set[str]) -> None:
         self.experiments |= {hashes(Path(folder).parent.name) for folder in folders}
@@ -49,7 +53,10 @@ class Uses:
 
 
 def find_uses(words: list[str]) -> Uses:
-    """`words` are those of a command line whose runs are kept too."""
+    """Searches the project for all that uses stored runs.
+
+    `words` is a further command line whose runs are to be kept.
+    """
     search = _Search()
     uses = search.uses
     groups, entries = parse_flags(words)
@@ -71,13 +78,16 @@ def find_uses(words: list[str]) -> Uses:
         for earlier in [] if (folder / "runs.parquet").exists() else outdated.folders(folder):
             uses.add_runs(outdated.runs_in_tables(earlier))
     _add_starts(search)
-    uses.faults = {path: error for path in configs if (error := search.fault_of(path))}
+    uses.errors = {path: error for path in configs if (error := search.error_of(path))}
     return uses
 
 
 def _add_starts(search: "_Search") -> None:
-    """Each command line that was run, as its files now stand. One that has lost a file of the
-    project's is over; one that cannot be planned again keeps the runs that it had."""
+    """Adds each command line that has started jobs, with its config files as they are now.
+
+    A line no longer counts once one of its files in the project is deleted. If it cannot be planned
+    again, it keeps the runs that it had.
+    """
     uses, stored = search.uses, {hashes(folder.name) for folder in RUNS.glob("*")}
     for start in earlier_starts():
         if any(not path.exists() and path.parts[0] != os.pardir for path in start.line.files):
@@ -100,8 +110,11 @@ class _Search:
         self._errors: dict[Path, dict[str, HorseshoeError]] = {}  # by file and study
 
     def add(self, line: CommandLine, listed_only: bool = False) -> list[HorseshoeError]:
-        """Returns the faults. Besides the listed studies, any that `--config studies=` could have
-        chosen are planned: those that are defined, and built-in ones that were run here."""
+        """Plans the line's studies, adds what they use, and returns any errors.
+
+        Unless `listed_only`, that includes all that `--config studies=` could have chosen: the
+        defined studies, and the built-in ones that were run here.
+        """
         try:
             values = line.read()
             config = validate(Config, values, line.place)
@@ -115,16 +128,16 @@ class _Search:
         errors = []
         for name in dict.fromkeys(names):
             own = {name: config.define[name]} if name in config.define else {}
-            fault = self._plan(values | {"studies": [name], "define": own}, line)
-            errors += [fault] if fault else []
+            error = self._plan(values | {"studies": [name], "define": own}, line)
+            errors += [error] if error else []
             for path in line.files:
-                if fault:
-                    self._errors.setdefault(path, {}).setdefault(name, fault)
+                if error:
+                    self._errors.setdefault(path, {}).setdefault(name, error)
                 else:
                     self._loaded.setdefault(path, set()).add(name)
         return errors
 
-    def fault_of(self, path: Path) -> HorseshoeError | None:
+    def error_of(self, path: Path) -> HorseshoeError | None:
         """Why the file's runs are unknown. A study may not suit one stack of files, and so have no
         runs there. But it must load in some stack, or, if it is not listed, on the defaults."""
         errors, loaded = self._errors.get(path, {}), self._loaded.get(path, set())

@@ -18,13 +18,18 @@ class Folders:
                 self._names[match[1]].append(path.name)
 
     def named(self, hashes: list[str], results: str, readable: str) -> list[str]:
-        """Those with these results, or else a new name. The first condition to ask names it."""
+        """The folders with one of these settings' hashes and this hash of results.
+
+        If there is none, it gives a new name that begins with `readable`, and remembers that for
+        later conditions.
+        """
         if found := [name for name in self.any_results(hashes) if name.endswith(f"-{results}")]:
             return found
         self._names[hashes[0]].append(f"{slug(readable)}-{hashes[0]}-{results}")
         return self._names[hashes[0]][-1:]
 
     def any_results(self, hashes: list[str]) -> list[str]:
+        """The folders with one of these settings' hashes, whichever code made them."""
         return [name for each in hashes for name in self._names[each]]
 
 

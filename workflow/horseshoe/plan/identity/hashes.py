@@ -13,7 +13,8 @@ from horseshoe.files import write_text
 
 SOURCE_DIGITS = 6
 PACKAGE = Path(__file__).parents[2]
-# These only read, write and complain. What they read is hashed in its own right.
+# These modules only read and write files, so they are left out. What they read is hashed
+# separately.
 PLUMBING = {"errors", "files", "settings", "grammar.load", "readers.pairs", "training.runs"}
 
 
@@ -23,7 +24,10 @@ def digest(*values: Any, length: int = 10) -> str:
 
 @cache
 def source_hash(*modules: str) -> str:
-    """These modules and all that they import from the package, comments and layout aside."""
+    """A hash of these modules and all that they import from the package.
+
+    Comments, docstrings and layout do not count.
+    """
     # Parsing them would take a good part of a small job's time, so the answer is kept on disk.
     kept = cache_folder() / "sources" / digest(modules, package_hash(), length=32)
     if not kept.exists() or len(kept.read_text()) != SOURCE_DIGITS:
@@ -33,7 +37,7 @@ def source_hash(*modules: str) -> str:
 
 @cache
 def package_hash() -> str:
-    """Of every byte of the package's source."""
+    """A hash of every byte of the package's source, for the keys of caches."""
     paths = sorted(
         path for kind in ("py", "h", "cpp", "jinja") for path in PACKAGE.rglob(f"*.{kind}")
     )
@@ -59,6 +63,8 @@ def _path(module: str) -> Path | None:
 
 @cache
 def _read_module(path: Path) -> tuple[str, list[str]]:
+    """The text to hash, with any C++ and templates beside the module, and the modules it
+    imports."""
     tree, names = ast.parse(path.read_bytes()), []
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):

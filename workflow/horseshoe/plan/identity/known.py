@@ -15,7 +15,7 @@ from horseshoe.plan.identity.hashes import digest, source_hash
 from horseshoe.settings import Settings, read_yaml, validate
 
 TABLE = Path(__file__).with_name("known.yaml")
-MODULES = {  # where each stage's source begins
+MODULES = {  # a stage's source is these modules and all that they import
     "dataset/data": ["data.dataset"],
     "dataset/pairs": ["data.pairs.dataset"],
     **{f"train/{name}": ["training.job", each.module] for name, each in OBJECTIVES.items()},
@@ -29,7 +29,8 @@ class Change(Settings):
 
     stage: str  # one of `MODULES`, or its first word
     why: str
-    where: dict[str, list[Any]] = Field(default_factory=dict)  # values of dotted keys; else all
+    # The values of dotted keys that it applies to; all runs if empty.
+    where: dict[str, list[Any]] = Field(default_factory=dict)
     number: int  # goes into folders' names, so that `why` can be reworded
 
     def affects(self, stage: str, settings: dict[str, Any]) -> bool:
@@ -45,8 +46,8 @@ class Known(Settings):
 
 class Results(NamedTuple):
     name: str
-    recorded: bool
-    changes: list[Change]
+    recorded: bool  # whether the present source is in the table
+    changes: list[Change]  # the deliberate changes that apply
 
 
 @cache
@@ -55,7 +56,7 @@ def known() -> Known:
 
 
 def results_of(stage: str, settings: dict[str, Any]) -> Results:
-    """What the present code gives at `stage` for these settings, by section of a config."""
+    """Names what today's code gives at `stage`. `settings` has a config's sections as its keys."""
     source = source_hash(*MODULES[stage])
     recorded = known().sources.get(stage, {}).get(source)
     changes = [change for change in known().changes if change.affects(stage, settings)]

@@ -1,4 +1,5 @@
-"""Small datasets and runs whose recorded values vouch that a new source gives the old results."""
+"""Reruns small reference datasets and runs, to check that edited code gives the recorded
+results."""
 
 import io
 import json
@@ -30,40 +31,41 @@ from horseshoe.training.settings import Fork, RunSettings
 
 REFERENCES = Path(__file__).with_name("references.yaml")
 VALUES = REFERENCES.with_suffix(".json")
-ROUNDING = 1e-7  # of float64 training, relative and absolute
+ROUNDING = 1e-7  # the relative and absolute tolerance for float64 training
 SEEDS = [3, 4]  # two, so that an engine's grouping is exercised; the last is measured
 FORK_STEP = 2
-FACTS = ("vocabulary", "choices", "score", "ood", "rivals", "word_classes")
+METADATA = ("vocabulary", "choices", "score", "ood", "rivals", "word_classes")
 
 
 class Outcome(NamedTuple):
     name: str
     stage: str
-    settings: str  # their hash
-    changes: list[int]  # those of the table that bear on it
+    settings: str  # the hash of its settings
+    changes: list[int]  # the numbers of the entries under `changes` in known.yaml that apply
     values: dict[str, Any]  # hashes, which must be equal, and lists of numbers, which must be close
 
 
 def check_references() -> tuple[dict[str, Outcome], list[str]]:
-    """Each reference's outcome, and a line for each that differs from its record without cause."""
-    recorded, outcomes, faults = read_json(VALUES), dict[str, Outcome](), []
+    """Returns each reference's outcome, and a message for each that differs from its record
+    although no listed change applies to it."""
+    recorded, outcomes, differences = read_json(VALUES), dict[str, Outcome](), []
     for outcome in _outcomes():
         first = outcomes.setdefault(outcome.name, outcome)  # each engine gives one
         old = Outcome(outcome.name, **recorded.get(outcome.name, _stored(first)))
         if old.settings != outcome.settings and not results_of(outcome.stage, {}).recorded:
-            faults.append(
+            differences.append(
                 f"{outcome.name}: its settings or grammar changed along with the code, so it shows "
                 "nothing. Record one change at a time."
             )
         elif (old.settings, old.changes) != (outcome.settings, outcome.changes):
             old = first
         if keys := [k for k, v in old.values.items() if not _agree(v, outcome.values.get(k))]:
-            faults.append(f"{outcome.name}: differs in {', '.join(keys)}.")
-    return outcomes, list(dict.fromkeys(faults))
+            differences.append(f"{outcome.name}: differs in {', '.join(keys)}.")
+    return outcomes, list(dict.fromkeys(differences))
 
 
 def record_sources(outcomes: dict[str, Outcome]) -> None:
-    """Files the present source of each stage that has references under that stage's results."""
+    """Adds each stage's present source to known.yaml, as one that gives the same results."""
     table = {stage: dict(sources) for stage, sources in known().sources.items()}
     for stage in sorted({outcome.stage for outcome in outcomes.values()}):
         source, sources = source_hash(*MODULES[stage]), table.setdefault(stage, {})
@@ -103,10 +105,10 @@ def _dataset(name: str, sections: dict[str, Any]) -> tuple[Recipe, Outcome]:
     grammars = recipe.grammars() if isinstance(recipe, PairSettings) else []
     stage, folder = f"dataset/{source}", Path("dataset", name)
     import_module(f"horseshoe.{MODULES[stage][0]}").build(recipe, folder)
-    facts = read_description(folder)
-    hashes = {fact: digest(facts[fact]) for fact in FACTS}
+    metadata = read_description(folder)
+    hashes = {key: digest(metadata[key]) for key in METADATA}
     hashes |= _column_hashes(
-        pd.concat({split: read_split(folder, split) for split in facts["splits"]})
+        pd.concat({split: read_split(folder, split) for split in metadata["splits"]})
     )
     settings = dataset_hash(recipe, [load_grammar(each).fingerprint for each in grammars])
     changes = _changes(stage, {source: recipe})
@@ -154,7 +156,7 @@ def _trained_values(folder: Path) -> dict[str, list[float]]:
     curves = pd.read_parquet(folder / runs.CURVES).select_dtypes("number").fillna(0)
     named = sorted(load_file(folder / runs.WEIGHTS).items())
     weights = np.concatenate([array.ravel() for _, array in named])
-    return {key: _sums(numbers) for key, numbers in [*curves.items(), ("weights", weights)]}
+    return {key: _checksum(numbers) for key, numbers in [*curves.items(), ("weights", weights)]}
 
 
 def _changes(stage: str, settings: dict[str, Any]) -> list[int]:
@@ -165,8 +167,8 @@ def _column_hashes(rows: pd.DataFrame) -> dict[str, str]:
     return {f"column {name}": digest(list(map(str, column))) for name, column in rows.items()}
 
 
-def _sums(numbers: Any) -> list[float]:
-    """Under two fixed waves, so that a change to any one number moves them."""
+def _checksum(numbers: Any) -> list[float]:
+    """A checksum that tolerates rounding: the dot products with a cosine and with a sine."""
     places = np.arange(len(numbers))
     return [float(f"{np.dot(numbers, wave(places)):.11g}") for wave in (np.cos, np.sin)]
 

@@ -51,5 +51,5 @@ def run_hash(settings: RunSettings, recipe: Recipe, dataset: str) -> str:
 
 
 def test_key(file: str, scoring: str) -> str:
-    """Names a run's predictions for a file of `data.tests`."""
+    """The name of the file that holds a run's predictions for one file of `data.tests`."""
     return digest(rows_hash(file), scoring, TEST_ROWS)

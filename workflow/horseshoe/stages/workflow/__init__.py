@@ -1,1 +1,1 @@
-"""Where the plan meets Snakemake: what the rules ask, and what their jobs run."""
+"""Where the plan meets Snakemake. Start with `rules`, which has the object `jobs`."""

@@ -17,7 +17,7 @@ ABSENT = object()
 
 
 def read_workflow_config(workflow: Any, config: Overrides) -> tuple[CommandLine, Overrides, bool]:
-    """The command line, the config's values, and whether the Snakefile has edited them."""
+    """Returns the command line, the config's values, and whether the Snakefile has edited them."""
     settings = workflow.config_settings
     named = list(map(Path, settings.configfiles))
     own = list(map(Path, workflow.configfiles[len(named) :]))  # from `configfile:` lines
