@@ -1,9 +1,20 @@
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from horseshoe.analysis.measures.outcomes import measure_curve
 from horseshoe.analysis.measures.stability import mark_stable, total_variation
+
+
+@pytest.fixture(scope="module", autouse=True)
+def rare_garbage_collection():
+    """pandas makes many small objects, and each full collection scans every loaded library."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    yield
+    gc.set_threshold(*usual)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Seeded studies whose truth is known, and the methods that might judge them.
+"""Simulates studies whose true values are known, to compare methods of computing intervals.
 
 `python tests/analysis/simulation.py` prints the comparison in docs/statistics.md.
 """
@@ -17,13 +17,13 @@ from horseshoe.analysis.statistics import estimates as statistics
 
 SEEDS = (3, 8, 16)
 TAIL = 0.05
-# OOD measures of `composition` on edition 1, at 15,000 steps. They are kept apart from the
-# replication's runs, so that new results do not change the comparison.
+# Real OOD results of the study `composition` at 15,000 steps. They are a fixed copy, so that new
+# results of that study do not change the comparison.
 REAL_RUNS = Path(__file__).with_name("real_runs.csv")
 
 
 class Case(NamedTuple):
-    """Each run is a row drawn from the population. Two populations are subtracted or paired."""
+    """One population of runs, or two that are subtracted or paired, and the true statistic."""
 
     populations: tuple[np.ndarray, ...]
     truth: float
@@ -32,7 +32,10 @@ class Case(NamedTuple):
     flags: bool = False
 
     def draw(self, seeds, trials, generator):
-        """Each side's runs [trials, seeds], and each trial's chance. Shares are listed in full."""
+        """Returns each side's runs [trials, seeds], and the probability of each trial.
+
+        For shares, every possible result is listed and nothing is drawn.
+        """
         if self.flags:
             hits = np.indices([seeds + 1] * len(self.populations)).reshape(
                 len(self.populations), -1
@@ -45,6 +48,7 @@ class Case(NamedTuple):
 
 
 def pile(counts):
+    """Returns a population in which each value occurs the given number of times."""
     return np.repeat(list(counts), list(counts.values())).astype(float)
 
 
@@ -55,7 +59,7 @@ def real_runs():
 
 @cache
 def outcomes():
-    """Odd sizes, so that each has one median."""
+    """Returns the populations by name. Their sizes are odd, so that each has a single median."""
     levels = (np.arange(501) + 0.5) / 501
     real = {
         f"{measure} at {mix}%": real_runs()
@@ -118,11 +122,12 @@ def ours(statistic, **changes):
 
 
 def errors(method, case, seeds, trials, generator):
-    """How often the worse end of the interval excludes the truth, and how often it settles a
-    claim that is true by 0.2 (0.4 for a correlation).
+    """Returns how often a method is wrong, and how often it settles a claim that is true.
 
-    The first is the most that any false claim is supported, whether it
-    names one side or a range."""
+    The first is the rate at which the worse end of the interval excludes the truth, which bounds
+    how often any false claim is supported. The second is for claims that are true by a margin of
+    0.2, or 0.4 for a correlation.
+    """
     sides, chances = case.draw(seeds, trials, generator)
     low, high = method(*sides)
     wrong = max(chances @ (low > case.truth + 1e-9), chances @ (high < case.truth - 1e-9))
@@ -236,7 +241,8 @@ def at(statistic):
     return lambda values, tail: ours(statistic, tail=tail)(values)
 
 
-# The first of each is ours. The approximate ones get the cautious 95% level.
+# By statistic and whether it is a difference. The first method of each is Horseshoe's. The
+# approximate methods run at two-sided 95%, which is more cautious than the others' level.
 CANDIDATES = {
     ("mean", False): {
         "Gaffke": ours("mean"),

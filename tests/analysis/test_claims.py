@@ -91,7 +91,7 @@ def test_an_inverted_u_needs_both_of_its_sides(runs_of, swings, expected):
         ([[0], [1]] * 3, "inconclusive"),
     ],
 )
-def test_no_difference_must_be_shown_and_not_merely_missed(runs_of, other, expected):
+def test_a_claim_of_no_difference_needs_a_narrow_interval(runs_of, other, expected):
     claim = Claim(claim="same", statistic="mean", of=["a"], minus=["b"], above=-0.1, below=0.1)
     table = judge_claims([claim], runs_of({"a": curves(0.6, 0, 60), "b": other}), "ood")
     assert list(table.verdict) == [expected]

@@ -2,10 +2,13 @@
 
 import json
 import re
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import yaml
 from pydantic import ValidationError
@@ -39,28 +42,32 @@ ROWS = 10
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    store_dataset()
+
+
+def store_dataset():
     rows = pd.DataFrame({"source": "s", "target": "a", "scored": [0] * ROWS, "rival": "b"})
     rows = rows.assign(marker="", construction="", subtype="", template="")
-    facts = {"recipe": {"task": None}, "score": "first-word", "ood": ["ood"], "warnings": []}
+    metadata = {"recipe": {"task": None}, "score": "first-word", "ood": ["ood"], "warnings": []}
     splits = dict.fromkeys(["train", "validation", "ood"], rows)
-    write_dataset(Path("results/datasets/d"), splits, facts | {"rivals": {"linear": "rival"}})
+    write_dataset(Path("results/datasets/d"), splits, metadata | {"rivals": {"linear": "rival"}})
 
 
 def store(experiment, seed, end, validation=1, **record):
+    """Stores a run that ends at OOD accuracy `end`, and returns its folder."""
     folder = Path(f"results/runs/{experiment}/seed-{seed}")
     ends = {"validation": validation, "ood": end}
-    answers = [
-        pd.DataFrame({"row": range(ROWS), "correct": np.arange(ROWS) < ROWS * share, "split": name})
-        for name, share in ends.items()
-    ]
-    table = pd.concat(answers)
-    write_parquet(folder / "predictions.parquet", table.assign(linear=~table.correct))
+    correct = np.concatenate([np.arange(ROWS) < ROWS * share for share in ends.values()])
+    answers = {"row": [*range(ROWS)] * 2, "correct": correct, "linear": ~correct}
+    answers["split"] = [name for name in ends for _ in range(ROWS)]
     curves = [
-        {"step": step, "eval_set": name, "accuracy": share if step == 30 else 0.5}
+        {"step": step, "eval_set": name, "accuracy": float(share if step == 30 else 0.5)}
         for step in (0, 10, 20, 30)
         for name, share in ends.items()
     ]
-    write_parquet(folder / "curves.parquet", pd.DataFrame(curves))
+    folder.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(answers), folder / "predictions.parquet")
+    pq.write_table(pa.Table.from_pylist(curves), folder / "curves.parquet")
     (folder / "run.json").write_text(json.dumps(RECORD | record))
     return str(folder)
 
@@ -83,15 +90,41 @@ def study_of(runs, forks=(), **more):
 
 
 def forked(seeds=6, **more):
-    """Copies from step 10 end anywhere, and from step 20 as their parent. A cure works early."""
+    """Returns a study whose copies end anywhere if forked at step 10, and as their parent at 20.
+
+    In the branch `helped`, every copy from step 10 ends at 1.
+    """
     runs = [parent(seed, seed % 2) for seed in range(seeds)]
     forks = []
     for run in runs:
         end = run.seed % 2
         forks += [copy_of(run, 10, 0, end), copy_of(run, 10, 1, 1 - end)]
         forks += [copy_of(run, 20, 0, end), copy_of(run, 20, 1, end)]
-        forks += [copy_of(run, 10, 0, 1, "cure"), copy_of(run, 20, 0, end, "cure")]
+        forks += [copy_of(run, 10, 0, 1, "helped"), copy_of(run, 20, 0, end, "helped")]
     return study_of(runs, forks, **more)
+
+
+def analysed_apart(tmp_path_factory, make_study):
+    """Returns the tables of a study that is stored in a folder of its own, for tests to share."""
+    with chdir(tmp_path_factory.mktemp("shared")):
+        store_dataset()
+        return analyse(make_study())
+
+
+@pytest.fixture(scope="module")
+def forked_tables(tmp_path_factory):
+    claims = [
+        Claim(claim="", measure="copy_spread", fork="first", above=0.1),
+        Claim(claim="", measure="copy_spread", fork="last", above=0.1),
+        Claim(claim="", statistic="mean", measure="gain", fork=10, branch="helped", above=-0.9),
+        Claim(claim="", measure="gain", fork=15, above=0),
+    ]
+    return analysed_apart(tmp_path_factory, lambda: forked(claims=claims))
+
+
+@pytest.fixture(scope="module")
+def probed_tables(tmp_path_factory):
+    return analysed_apart(tmp_path_factory, probed)
 
 
 def share_of(ends, **more):
@@ -111,7 +144,9 @@ def test_the_share_between_parents_is_that_of_the_analysis_of_variance():
 
 @pytest.mark.parametrize(("mean", "share"), [(0.5, 0.05), (0.5, 0.5), (0.2, 0.9), (0.1, 0.3)])
 @pytest.mark.parametrize(("parents", "copies"), [(8, 4), (30, 3)])
-def test_its_interval_holds_where_copies_end_at_0_or_1(mean, share, parents, copies):
+def test_the_interval_between_parents_covers_the_truth_when_copies_end_at_0_or_1(
+    mean, share, parents, copies
+):
     generator, size, trials = np.random.default_rng(0), 1 / share - 1, 150
     chances = generator.beta(mean * size, (1 - mean) * size, (trials, parents, 1))
     studies = generator.random((trials, parents, copies)) < chances
@@ -119,20 +154,20 @@ def test_its_interval_holds_where_copies_end_at_0_or_1(mean, share, parents, cop
     assert np.mean([each.low > share or each.high < share for each in found]) <= 0.05
 
 
-def test_tables_say_when_the_copies_agree_and_what_a_branch_gains():
-    tables = analyse(forked())
+def test_tables_say_when_the_copies_agree_and_what_a_branch_gains(forked_tables):
+    tables = forked_tables
     assert len(tables["forks"]) == 36 and tables["notes"].empty
     assert {"condition", "seed", "fork_step", "branch", "copy", "folder"} < {*tables["forks"]}
     steps = tables["fork_steps"].set_index(["branch", "fork_step"])
-    same, cure = steps.loc["unchanged"], steps.loc["cure"]
+    same, helped = steps.loc["unchanged"], steps.loc["helped"]
     assert list(same.between_parents) == [0, 1] and list(same.parents_agreeing) == [0, 1]
     assert list(same.copy_spread) == pytest.approx([0.5**0.5, 0])
     assert list(same.agree_from) == [20, 20]
-    assert list(cure.gain) == [0.5, 0]
-    assert cure.between_parents.isna().all() and cure.agree_from.isna().all()  # one copy each
+    assert list(helped.gain) == [0.5, 0]
+    assert helped.between_parents.isna().all() and helped.agree_from.isna().all()  # one copy each
 
 
-def test_copies_that_agree_and_later_part_have_not_settled():
+def test_agree_from_ignores_a_step_after_which_the_copies_disagree_again():
     run = parent(0, 1)
     ends = {0: (1, 1), 10: (1, 0), 20: (1, 1)}
     forks = [copy_of(run, step, n, end) for step in ends for n, end in enumerate(ends[step])]
@@ -142,32 +177,29 @@ def test_copies_that_agree_and_later_part_have_not_settled():
     assert analyse(study_of([run], forks[:4]))["fork_steps"].agree_from.isna().all()
 
 
-def test_a_claim_on_copies_counts_each_parent_once():
-    claims = [
-        Claim(claim="", measure="copy_spread", fork="first", above=0.1),
-        Claim(claim="", measure="copy_spread", fork="last", above=0.1),
-        Claim(claim="", statistic="mean", measure="gain", fork=10, branch="cure", above=-0.9),
-        Claim(claim="", measure="gain", fork=15, above=0),
-    ]
-    judged = analyse(forked(claims=claims))["claims"]
+def test_a_claim_on_copies_counts_each_parent_once(forked_tables):
+    judged = forked_tables["claims"]
     assert list(judged.verdict) == ["supported", "contradicted", "supported", "inconclusive"]
     assert list(judged.runs) == [6, 6, 6, 0] and judged.value[2] == 0.5
     assert "at fork step 20 of branch unchanged" in judged.test[1]
     assert "no such fork step" in judged.note[3]
-    for wrong in ({"measure": "gain"}, {"fork": "last"}, {"branch": "cure"}):
+    for wrong in ({"measure": "gain"}, {"fork": "last"}, {"branch": "helped"}):
         with pytest.raises(ValidationError, match="need `fork"):
             Claim(claim="", above=0.5, **wrong)
 
 
 def test_a_claim_on_a_step_or_branch_that_is_not_run_is_refused():
     study = forked(1)
-    for place, message in [({"fork": 15}, "are 10, 20"), ({"fork": 10, "branch": "cur"}, "'cure'")]:
+    for place, message in [
+        ({"fork": 15}, "are 10, 20"),
+        ({"fork": 10, "branch": "helpd"}, "'helped'"),
+    ]:
         claims = [Claim(claim="", measure="gain", above=0, **place)]
         with pytest.raises(HorseshoeError, match=message):
             study.model_copy(update={"claims": claims}).check_claims()
 
 
-def test_notes_name_differing_bits_replays_and_diverged_copies():
+def test_notes_report_differing_weights_differing_replays_and_diverged_copies():
     run, stored = parent(0, 1), read_weights(RELEASED / "weights.safetensors")
     forks = [
         copy_of(run, 10, 0, 1),
@@ -187,7 +219,7 @@ def test_notes_name_differing_bits_replays_and_diverged_copies():
         assert note.startswith("1 of 3 copies") and words in note
 
 
-def test_copies_that_did_not_learn_are_counted_and_move_no_mean():
+def test_copies_that_did_not_learn_are_counted_but_left_out_of_means():
     run = parent(0, 1)
     forks = [*(copy_of(run, 10, n, 1) for n in range(4)), copy_of(run, 10, 4, 0, validation=0.5)]
     forks += [copy_of(run, 20, n, 0, validation=0.5) for n in range(3)]
@@ -204,7 +236,7 @@ GAIN = Claim(claim="", statistic="mean", measure="gain", fork="first", above=0.2
 
 def test_fork_statistics_are_withheld_if_too_many_copies_did_not_learn():
     runs = [parent(seed, 0) for seed in range(8)]
-    forks = [copy_of(r, 10, n, 1 - n, "cure", validation=1 - n / 2) for r in runs for n in (0, 1)]
+    forks = [copy_of(r, 10, n, 1 - n, "helped", validation=1 - n / 2) for r in runs for n in (0, 1)]
     tables = analyse(study_of(runs, forks, claims=[GAIN]))
     (claim,), (step,) = tables["claims"].itertuples(), tables["fork_steps"].itertuples()
     assert np.isnan([claim.value, step.gain, step.copy_accuracy, step.copy_spread]).all()
@@ -218,7 +250,7 @@ def test_a_parent_that_did_not_learn_counts_only_through_its_copies():
     runs = [parent(seed, seed / 10) for seed in range(6)]
     for seed in range(1, 6):
         store("x", seed, seed / 10, validation=0.3)
-    forks = [copy_of(run, 10, 0, run.seed / 10, "cure") for run in runs]
+    forks = [copy_of(run, 10, 0, run.seed / 10, "helped") for run in runs]
     own = {"claim": "", "measure": "copy_accuracy", "fork": "first", "above": 0}
     linked = Claim(**own, statistic="correlation", against="final_accuracy")
     tables = analyse(study_of(runs, forks, claims=[Claim(**own), linked, GAIN]))
@@ -229,11 +261,11 @@ def test_a_parent_that_did_not_learn_counts_only_through_its_copies():
 
 
 def test_a_branch_with_other_held_out_rows_has_no_gain():
-    facts = read_description(Path("results/datasets/d"))
+    metadata = read_description(Path("results/datasets/d"))
     rows = pd.read_parquet("results/datasets/d/ood.parquet")
     for name, ood in {"same": rows, "other": rows.assign(source="t")}.items():
         splits = {"train": rows[:1], "validation": rows, "ood": ood}
-        write_dataset(Path("results/datasets", name), splits, facts)
+        write_dataset(Path("results/datasets", name), splits, metadata)
     run = parent(0, 0)
     forks = [copy_of(run, 10, 0, 1, name, dataset=name) for name in ("same", "other")]
     steps = analyse(study_of([run], forks))["fork_steps"]
@@ -248,6 +280,7 @@ def with_probes(run, **probes):
 
 
 def line_between(start, end):
+    """Returns the interpolation probe's readings for two runs with these accuracies."""
     barrier = 1 + abs(start - end)
     readings = [Reading("barrier", barrier, "validation")]
     for position, accuracy, loss in [(0, start, 1), (0.5, 0, 1 + barrier), (1, end, 1)]:
@@ -280,8 +313,8 @@ def probed():
     return study_of(runs, probes=["attention", "heads", "interpolation", "mine.py:f"])
 
 
-def test_only_validation_rows_predict_and_barriers_are_set_against_gaps():
-    tables = analyse(probed())
+def test_predictors_and_basins_have_the_known_correlations(probed_tables):
+    tables = probed_tables
     assert {"condition", "seed", "probe", "value"} < {*tables["probes"]}
     predictors = tables["predictors"]
     assert list(predictors.eval_set) == ["validation", "ood", ""]
@@ -293,7 +326,7 @@ def test_only_validation_rows_predict_and_barriers_are_set_against_gaps():
     assert basins.correlation == pytest.approx(1)
 
 
-def test_a_run_that_did_not_learn_sets_no_correlation_or_barrier():
+def test_a_run_that_did_not_learn_is_left_out_of_correlations_and_barriers():
     study = probed()
     store("x", 6, 0, validation=0.5)  # its accuracy now goes against its attention
     tables = analyse(study)
@@ -305,7 +338,7 @@ def test_a_run_that_did_not_learn_sets_no_correlation_or_barrier():
     assert analyse(study)["predictors"].correlation.isna().all()
 
 
-def test_runs_that_diverged_count_against_correlations_and_barriers():
+def test_probe_correlations_are_withheld_if_too_many_runs_diverged():
     study = probed()
     declined = dict.fromkeys(study.probes, (Reading("declined", note="a run diverged"),))
     for seed in (5, 6):
@@ -333,6 +366,11 @@ def test_a_declined_probe_is_a_note_and_fails_nothing():
         assert not getattr(figures, name)(tables).axes[0].axison
 
 
+def low_resolution():
+    Path("matplotlibrc").write_text("savefig.dpi: 30\n")
+    return Path("matplotlibrc")
+
+
 def points(axis):
     return sorted(map(tuple, np.concatenate([each.get_offsets() for each in axis.collections])))
 
@@ -354,20 +392,21 @@ def test_the_figures_of_forks_plot_the_tables():
     (axis,) = figures.branches(tables).axes
     means = [list(each.get_ydata()) for each in axis.lines if each.get_marker() == "_"]
     assert means == [[0.5, 0.5], [1, 0.5]]
-    draw_study(Path("results/s"))
+    draw_study(Path("results/s"), low_resolution())
     assert "Variance between parents" in Path("results/s/summary.html").read_text()
 
 
-def test_the_figures_of_probes_plot_the_tables():
-    tables, ends = analyse(probed()), sorted(ENDS)
+def test_the_figures_of_probes_plot_the_tables(probed_tables):
+    tables, ends = probed_tables, sorted(ENDS)
     validation, ood = figures.attention(tables).axes
     assert points(ood) == [(end, end) for end in ends]
     assert validation.get_title().startswith("On validation rows\nr = -1.00")
     assert points(figures.own_probes(tables).axes[0]) == [(2 * end, end) for end in ends]
-    removed, subnetwork = figures.heads(tables).axes
+    heads = figures.heads(tables)
+    removed, subnetwork = heads.axes
     assert points(removed) == [(end, end / 2) for end in ends]
     assert points(subnetwork) == [(1 - end, 1) for end in ends[::-1]]
-    data = figures.heads(tables).data.query("panel == 'One head removed'")
+    data = heads.data.query("panel == 'One head removed'")
     assert list(data.layer) == ["decoder.0.attention"] * len(ends)
     losses, accuracies, barriers = figures.interpolation(tables).axes
     assert len(losses.lines) == 6 and list(accuracies.lines[0].get_ydata()) == [0.1, 0, 0]

@@ -35,7 +35,7 @@ def on_ood(table):
 
 
 @pytest.mark.parametrize("answers", ["a", "b"])
-def test_it_is_neither_committed_nor_stable_whichever_rule_it_seems_to_follow(answers):
+def test_a_run_that_did_not_learn_is_neither_committed_nor_stable(answers):
     run = store(validation=GUESSING, ood=answers * 20)
     runs = analyse(study_of(run, stable_below=1))["runs"].set_index("eval_set")
     assert set(runs.outcome.drop("validation")) == {"not-learned"}
@@ -43,7 +43,7 @@ def test_it_is_neither_committed_nor_stable_whichever_rule_it_seems_to_follow(an
     assert runs.final_accuracy["ood"] == (answers == "a")
 
 
-def test_a_study_sets_its_own_threshold():
+def test_learned_above_replaces_the_default_threshold():
     run = store(validation="z" * 5 + "a" * 295)  # 98.3%
     outcomes = [
         on_ood(analyse(study_of(run, learned_above=least))["runs"]).outcome.item()
@@ -61,7 +61,7 @@ def test_a_constant_answer_is_not_learning_even_where_it_is_nearly_always_right(
     ].learned.all()
 
 
-def test_it_changes_no_statistic_of_the_runs_that_learned():
+def test_runs_that_did_not_learn_change_no_statistic_of_the_others():
     ends = [20, 19, 17, 15, 13, 12, 9, 6, 4, 3, 1, 0]
     claims = [
         Claim(claim="", statistic="mean", above=0.1),
@@ -71,9 +71,8 @@ def test_it_changes_no_statistic_of_the_runs_that_learned():
         ),
     ]
     others = stored("y", ends[::2], 0)
-    alone, mixed = (
-        analyse(study_of(*stored("x", ends, n), *others, claims=claims)) for n in (0, 3)
-    )
+    runs = stored("x", ends, failures=3)
+    alone, mixed = (analyse(study_of(*each, *others, claims=claims)) for each in (runs[:-3], runs))
     assert list(mixed["runs"].query("learned").stable) == list(alone["runs"].stable)
     pd.testing.assert_frame_equal(mixed["comparisons"], alone["comparisons"])
     columns = ["value", "low", "high", "runs", "verdict"]

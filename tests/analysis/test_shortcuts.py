@@ -1,3 +1,5 @@
+"""The baselines that an acceptor is compared with."""
+
 import random
 from itertools import islice, permutations
 
@@ -40,13 +42,13 @@ def test_the_count_check_never_rejects_a_positive(name):
     assert count_check(grammar, table(islice(sample_freely(grammar, 0), 200))).all()
 
 
-def test_only_words_of_uneven_rules_may_go_unpaired():
+def test_only_tokens_of_rules_that_are_not_one_to_one_may_stay_unpaired():
     grammar = read_rules("S -> a S{1} // S{1} x | b b // y", "uneven").grammar
     pairs = [("abb", "yx"), ("ab", "xyyy"), ("aabb", "yx"), ("bb", "yx"), ("bbq", "y")]
     assert count_check(grammar, table(pairs)).tolist() == [True, True, False, False, False]
 
 
-def test_unigrams_see_words_and_bigrams_see_order():
+def test_unigrams_see_tokens_and_bigrams_see_their_order():
     pairs = [("ab", "ef"), ("ab", "fe"), ("cc", "ef")]
     train = table(pairs * 50, [True, False, False] * 50)
     splits = {"test": table([*pairs, ("", "q")]), "empty": table([])}

@@ -43,7 +43,7 @@ def with_curves(run, **curves):
     return run
 
 
-def test_a_run_that_gets_no_value_does_not_thin_the_others():
+def test_a_run_with_too_few_evaluations_costs_the_others_no_steps():
     fine, coarse = range(0, 3001, 50), range(0, 751, 125)
     first, second = variations(fine, coarse)
     assert first == expected(range(500, 3001, 50)) and np.isnan(second)
@@ -71,7 +71,7 @@ def test_the_first_sixth_is_left_out():
     assert horseshoe.total_variation(ACCURACY[steps]) == expected(steps)
 
 
-def test_a_studys_start_wins_over_the_configs():
+def test_a_studys_stability_from_overrides_the_top_level_one():
     define = {"a": {}, "b": {"stability_from": 0}}
     for top, start in [({}, 1 / 6), ({"stability_from": "1/4"}, 0.25)]:
         studies = Plan({"studies": ["a", "b"], "define": define} | top).studies
@@ -117,7 +117,7 @@ def test_identical_runs_do_not_differ_in_stability(every, value):
     assert list(tests.p) == ([] if np.isnan(value) else [1])
 
 
-def test_the_end_is_that_of_the_whole_set_and_a_rare_label_has_no_curve():
+def test_final_accuracy_uses_the_whole_set_and_a_rare_label_has_no_curve():
     kinds = ["rare", *["usual"] * 60, *["rare"] * 9]
     settings = RECORD["settings"] | {"evaluation": {"ood_rows": 40}}
     run = store(

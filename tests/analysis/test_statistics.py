@@ -1,3 +1,7 @@
+"""The estimates, intervals and tests, against SciPy, exact values and simulation."""
+
+from itertools import product
+
 import numpy as np
 import pytest
 import simulation
@@ -38,7 +42,7 @@ def test_stable_runs_are_the_lowest_third_unless_a_threshold_is_set(runs_of):
 
 
 @pytest.mark.parametrize("count", [5, 8, 16, 301])
-def test_medians_and_shares_are_scipys(count):
+def test_intervals_of_medians_and_shares_match_scipy(count):
     values = np.random.default_rng(0).random(count)
     median = stats.quantile_test(values).confidence_interval(0.9)
     assert statistics.median(values)[1:] == pytest.approx(tuple(median))
@@ -58,7 +62,7 @@ def test_many_runs_give_the_usual_intervals():
     assert found.value - 0.05 < found.low < found.value < found.high < found.value + 0.05
 
 
-def test_both_ways_to_rank_agree(monkeypatch):
+def test_the_quadratic_and_the_sorting_method_give_the_same_correlation(monkeypatch):
     first, second = np.random.default_rng(0).integers(5, size=(2, 30)).astype(float)
     by_pairs = statistics.correlation(first, second)
     monkeypatch.setattr(statistics, "MOST_FOR_QUADRATIC", 0)
@@ -96,7 +100,7 @@ def test_four_seeds_in_five_at_one_never_support_a_mean_above_95(seeds):
 
 
 @pytest.mark.parametrize("seeds", [8, 16, 50])
-def test_ties_are_not_modes(seeds):
+def test_the_dip_test_does_not_mistake_ties_for_modes(seeds):
     def found(studies):
         return np.mean([statistics.bimodality_p(values) < 0.05 for values in studies])
 
@@ -150,3 +154,10 @@ def test_tree_distance():
 def test_a_run_that_is_right_everywhere_has_no_trend():
     assert statistics.trend(np.arange(5), np.ones(5)) == 0
     assert statistics.trend(np.arange(5), -(np.arange(5) ** 2)) == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("level", [0.0032, 0.0064, 0.01, 0.0125, 0.025, 0.05])
+def test_the_binomial_quantile_matches_scipy(level):
+    for trials, chance in product([1, 2, 5, 6, 16, 301, 2000, 10_000], [0.0064, 0.025, 0.05, 0.5]):
+        expected = stats.binom.ppf(level, trials, chance)
+        assert statistics._binomial_quantile(level, trials, chance) == expected

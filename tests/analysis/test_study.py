@@ -50,7 +50,7 @@ def test_rivals_that_a_set_cannot_tell_apart_are_both_named():
     assert by_set(run).outcome["ood"] == "first or last"
 
 
-def test_a_run_that_follows_no_rule_ends_on_none():
+def test_a_run_that_follows_no_rule_is_uncommitted():
     ood = by_set(store(ood="z" * 19 + "b")).loc["ood"]
     assert (ood.outcome, ood.committed) == ("uncommitted", False) and pd.isna(ood.commit_step)
 
@@ -61,11 +61,11 @@ def test_a_rivals_share_is_of_the_rows_that_give_its_answer():
     assert (ood.follows_first, ood.neither_answers) == (0.5, 0) and pd.isna(ood.follows_last)
 
 
-def test_a_set_keeps_its_name_from_a_labelled_part(monkeypatch):
+def test_a_set_and_a_labelled_part_with_the_same_name_are_not_mixed_up(monkeypatch):
     splits = SPLITS | {"ood-size-big": SPLITS["far"]}
     run = store(splits=splits, **{"ood-size-big": "bbbb"})
-    facts = json.loads(Path("results/datasets/d/dataset.json").read_text())
-    write_dataset(Path("results/datasets/d"), splits, facts | {"ood": ["ood", "ood-size-big"]})
+    metadata = json.loads(Path("results/datasets/d/dataset.json").read_text())
+    write_dataset(Path("results/datasets/d"), splits, metadata | {"ood": ["ood", "ood-size-big"]})
     assert by_set(run).full_accuracy["ood-size-big"] == 0
 
     monkeypatch.setattr("horseshoe.data.files.test_sets.read_test", lambda *_: (SPLITS["far"], []))
@@ -117,7 +117,7 @@ def test_disambiguating_rows_need_no_validation_rows():
     assert "validation has no row of rare, so" in note
 
 
-def test_the_strict_measure_stands_beside_ours():
+def test_strict_accuracy_is_reported_when_the_predictions_have_it():
     run = store()
     path = Path(run.folder) / "predictions.parquet"
     assert "strict_accuracy" not in by_set(run)

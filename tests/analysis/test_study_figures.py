@@ -15,7 +15,7 @@ from horseshoe.plan.plan import Plan
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
-def test_figures_show_each_rival_on_each_set_and_give_several_no_place_by_accuracy():
+def test_with_several_rivals_answers_shows_each_and_the_horseshoe_names_none():
     tables = analyse(study_of(store(ood="b" * 20, far="cccc")))
     shown = figures.answers(tables).data.dropna(subset="follows_last")
     assert dict(zip(shown.eval_set, shown.follows_last, strict=True)) == {"ood": 0, "far": 1}

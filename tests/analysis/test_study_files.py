@@ -8,6 +8,7 @@ from constructed import RELEASED, released, store, study_of
 
 from horseshoe import HorseshoeError, load_tables
 from horseshoe.analysis.study import analyse, write_study
+from horseshoe.figures.study import draw_figure
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -50,7 +51,7 @@ def test_folders_are_found_from_anywhere_even_after_a_move(tmp_path, monkeypatch
 @pytest.mark.parametrize(
     ("name", "score"), [("own", "first-word"), ("translate", "valid"), ("accept", "label")]
 )
-def test_released_runs_give_all_the_released_columns_and_measures(name, score):
+def test_released_runs_give_the_released_columns_and_values(name, score):
     write_study(released(name, score), Path("results", name))
     new = load_tables(f"results/{name}")
     corrected = {"outcome", "committed", "commit_step", "learned", "folder", "distance_from_half"}
@@ -62,7 +63,7 @@ def test_released_runs_give_all_the_released_columns_and_measures(name, score):
             pd.testing.assert_frame_equal(new[table][same].astype(old[same].dtypes), old[same])
 
 
-def test_tables_that_the_study_no_longer_has_go_and_a_users_files_stay():
+def test_stale_tables_and_figures_are_deleted_and_a_users_files_are_kept():
     ours = [Path("results/s", name) for name in ("forks.csv", "figures/distance.png")]
     theirs = [Path("results/s", name) for name in ("forks.pdf", "figures/distance.svg")]
     ours[1].parent.mkdir(parents=True)
@@ -70,3 +71,11 @@ def test_tables_that_the_study_no_longer_has_go_and_a_users_files_stay():
         path.touch()
     write_study(study_of(store()), Path("results/s"))
     assert [path.exists() for path in ours + theirs] == [False, False, True, True]
+
+
+def test_a_figure_is_saved_where_asked_and_follows_tables_that_were_rewritten():
+    for answers, accuracy in {"a" * 20: 1, "b" * 20: 0}.items():
+        write_study(study_of(store(ood=answers)), Path("results/s"))
+        draw_figure(Path("results/s"), "horseshoe", into=Path("elsewhere"))
+        assert list(pd.read_csv("elsewhere/horseshoe.csv").final_accuracy) == [accuracy]
+    assert not Path("results/s/figures").exists()

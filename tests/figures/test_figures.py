@@ -52,18 +52,18 @@ def marks(axis):
     return np.concatenate([each.get_offsets() for each in dots])
 
 
-def key(plot):
+def legend_labels(plot):
     return [text.get_text() for text in plot.figure.legends[0].texts]
 
 
-def test_the_horseshoe_shows_every_run_and_names_all_else():
+def test_the_horseshoe_shows_every_run_and_labels_its_regions_and_lines():
     tables = constructed()
     plot, runs = figures.horseshoe(tables), tables["runs"]
     (axis,) = plot.axes
     assert sorted(map(tuple, marks(axis))) == sorted(
         zip(runs.final_accuracy, runs.total_variation, strict=True)
     )
-    assert key(plot) == ["0%", "10%", "99%", "trend", "95% band"]
+    assert legend_labels(plot) == ["0%", "10%", "99%", "trend", "95% band"]
     assert [text.get_text() for text in axis.texts] == [
         "stable",
         "hierarchical rule →",
@@ -78,7 +78,7 @@ def test_the_horseshoe_shows_every_run_and_names_all_else():
 
 
 @pytest.mark.parametrize("letters", range(1, 7))
-def test_the_key_fits_the_figure_however_wide_its_letters(letters):
+def test_the_legend_fits_the_figure_however_wide_its_labels(letters):
     tables = constructed(labels={f"{MIX}={mix}": f"{mix}{'W' * letters}" for mix in (0, 10, 99)})
     with mpl.rc_context(STYLE):
         figure = figures.horseshoe(tables).figure
@@ -100,7 +100,11 @@ def test_the_papers_layout_has_a_panel_for_each_mix_and_one_trend_over_all():
 
 def test_few_runs_get_no_trend():
     plot = figures.horseshoe(constructed(seeds=3))
-    assert not plot.axes[0].lines and "trend" not in key(plot) and "too few runs" in plot.caption
+    assert (
+        not plot.axes[0].lines
+        and "trend" not in legend_labels(plot)
+        and "too few runs" in plot.caption
+    )
 
 
 def test_the_trend_follows_an_arch_and_not_its_noise():
@@ -195,7 +199,7 @@ def test_curves_and_answers_plot_the_tables_values_and_record_them():
     assert sorted(marks(plot.axes[1])[:, 1]) == sorted(tables["runs"].follows_first)
 
 
-def test_a_further_set_gets_a_panel_unasked():
+def test_a_further_test_set_gets_a_panel_by_default():
     tables = constructed()
     runs = tables["runs"].assign(split="ood")
     tables["runs"] = pd.concat(

@@ -1,3 +1,5 @@
+"""The columns of translators and acceptors, against values that are known."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from horseshoe.analysis.measures.acceptance import (
 from horseshoe.analysis.measures.translation import measure_translations
 
 
-def test_translation_measures_by_hand():
+def test_translation_columns_match_values_worked_out_by_hand():
     rows = pd.DataFrame(
         {
             "target": ["e f g h", "e f g h", "e f g h", "e f"],
