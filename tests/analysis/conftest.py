@@ -6,6 +6,7 @@ import pytest
 
 from horseshoe.analysis.measures.outcomes import measure_curve
 from horseshoe.analysis.measures.stability import mark_stable, total_variation
+from horseshoe.figures.study import STYLE
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -15,6 +16,13 @@ def rare_garbage_collection():
     gc.set_threshold(100_000)
     yield
     gc.set_threshold(*usual)
+
+
+@pytest.fixture(autouse=True)
+def quick_figure_files(monkeypatch):
+    """Saves small PNGs, and PDFs with no embedded font. tests/figures checks the real files."""
+    monkeypatch.setitem(STYLE, "pdf.use14corefonts", True)
+    monkeypatch.setitem(STYLE, "savefig.dpi", 30)
 
 
 @pytest.fixture

@@ -366,11 +366,6 @@ def test_a_declined_probe_is_a_note_and_fails_nothing():
         assert not getattr(figures, name)(tables).axes[0].axison
 
 
-def low_resolution():
-    Path("matplotlibrc").write_text("savefig.dpi: 30\n")
-    return Path("matplotlibrc")
-
-
 def points(axis):
     return sorted(map(tuple, np.concatenate([each.get_offsets() for each in axis.collections])))
 
@@ -392,7 +387,7 @@ def test_the_figures_of_forks_plot_the_tables():
     (axis,) = figures.branches(tables).axes
     means = [list(each.get_ydata()) for each in axis.lines if each.get_marker() == "_"]
     assert means == [[0.5, 0.5], [1, 0.5]]
-    draw_study(Path("results/s"), low_resolution())
+    draw_study(Path("results/s"))
     assert "Variance between parents" in Path("results/s/summary.html").read_text()
 
 

@@ -238,7 +238,8 @@ def test_files_are_a_column_wide_with_real_text_and_notes_only_in_the_caption(tm
     assert sorted(data.final_accuracy) == pytest.approx(sorted(tables["runs"].final_accuracy))
 
 
-def test_nothing_is_cut_off(tmp_path):
+def test_nothing_is_cut_off(tmp_path, monkeypatch):
+    monkeypatch.setitem(STYLE, "pdf.use14corefonts", True)  # embedding a font is slow
     labels = {MIX: "A factor with a name that is rather long", f"{MIX}=0": "none of them at all"}
     for name, layers in {"horseshoe": (2,), "accuracy": (2,), "curves": (2, 4)}.items():
         draw_figures(constructed(layers=layers, labels=labels), [name], tmp_path)

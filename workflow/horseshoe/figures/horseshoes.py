@@ -222,7 +222,7 @@ def _mark_regions(plot: Plot, axis: Axes, runs: pd.DataFrame, stable_limit: floa
     if pd.notna(stable_limit):
         top = min(stable_limit, axis.get_ylim()[1])
         axis.axhspan(0, top, color="C0", alpha=0.1, lw=0, zorder=0)
-        at_bottom = text_style | {"ha": "center", "va": "bottom"}
+        at_bottom: dict[str, Any] = text_style | {"ha": "center", "va": "bottom"}
         axis.annotate("stable", (0.5, 0), (0, 2), "axes fraction", "offset points", **at_bottom)
     if runs.outcome[runs.learned].isna().all():
         return

@@ -57,10 +57,8 @@ class AnswerSummariser(Summariser):
             self.add_rows("breakdown", run, _count_training_rows(dataset))
         has_task = bool(dataset.metadata["recipe"]["task"])
         for name, answers in predictions.items():
-            others, rivals = (
-                _other_accuracies(answers),
-                _rivals(answers, self.rival_masks(dataset, name)),
-            )
+            others = _other_accuracies(answers)
+            rivals = _rivals(answers, self.rival_masks(dataset, name))
             # Both papers name the outcome of a task with one rival from its accuracy alone.
             has_one_rival = has_task and list(rivals) == ["linear"]
             by_accuracy = has_one_rival and (name == "ood" or rivals["linear"].differs.all())
@@ -75,6 +73,7 @@ class AnswerSummariser(Summariser):
                 columns |= {column: values[mask].mean() for column, values in others.items()}
                 if kinds := Counter(kind for row, kind in questions.items() if mask[row]):
                     self._add_outputs(columns, run, part, kinds)
+                # A rival must be followed both overall and on the rows where it is wrong.
                 followed = {
                     key: min(columns[FOLLOWS + key], rival.followed[mask & rival.differs].mean())
                     for key, rival in rivals.items()
@@ -85,6 +84,7 @@ class AnswerSummariser(Summariser):
                 elif not by_accuracy:
                     columns |= _rival_outcome(columns["outcome"], followed)
         if "distance" in self.study.figures and dataset.metadata.get("diversity"):
+            # Tree edit distances are slow, so only a study that draws them computes them.
             answered = self.distances(dataset).assign(
                 accuracy=predictions["ood"].correct.to_numpy()
             )
