@@ -3,11 +3,14 @@
 Given studies' folders, such as results/acceptor, it first publishes their tables and figures.
 """
 
+import ast
+import inspect
 import json
 import shutil
 import sys
 from collections import Counter
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -150,8 +153,22 @@ def _window(about: dict) -> str:
 
 
 def _keys(model: type[BaseModel]) -> str:
-    rows = [[f"`{name}`", _default(f), _meaning(f)] for name, f in model.model_fields.items()]
+    docstrings = _field_docstrings(model)
+    rows = [
+        [f"`{name}`", _default(field), _meaning(field, docstrings.get(name, ""))]
+        for name, field in model.model_fields.items()
+    ]
     return _table(["Key", "Default", "Meaning"], rows)
+
+
+def _field_docstrings(model: type[BaseModel]) -> dict[str, str]:
+    """The string below each field. Pydantic could read these, but every job would pay for it."""
+    found = {}
+    for each in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        for field, below in pairwise(ast.parse(inspect.getsource(each)).body[0].body):
+            if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
+                found[field.target.id] = below.value.value
+    return found
 
 
 def _default(field: FieldInfo) -> str:
@@ -162,8 +179,8 @@ def _default(field: FieldInfo) -> str:
     return "" if nested else f"`{json.dumps(value)}`"
 
 
-def _meaning(field: FieldInfo) -> str:
-    text = " ".join((field.description or "").split())
+def _meaning(field: FieldInfo, docstring: str) -> str:
+    text = " ".join(docstring.split())
     for kind in (field.annotation, *get_args(field.annotation)):
         if get_origin(kind) is Literal:
             text += f" Choices: {', '.join(f'`{choice}`' for choice in get_args(kind))}."

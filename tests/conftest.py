@@ -1,4 +1,7 @@
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +25,28 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("no GPU")
+
+
+@pytest.fixture(scope="session")
+def run_program(tmp_path_factory):
+    """Runs `snakemake` or `horseshoe` with the code in a folder. Gives its status and output."""
+    output = tmp_path_factory.mktemp("server") / "output"
+    command = [sys.executable, Path(__file__).with_name("fork_server.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+    def run(program, arguments, folder, code, variables=None):
+        output.write_text("")
+        request = {
+            "command": [str(Path(sys.executable).with_name(program)), *arguments],
+            "variables": os.environ | {"PYTHONPATH": str(code)} | (variables or {}),
+            "folder": str(folder),
+            "output": str(output),
+        }
+        print(json.dumps(request), file=server.stdin, flush=True)
+        return int(server.stdout.readline()), output.read_text()
+
+    with subprocess.Popen(command, text=True, **pipes) as server:
+        yield run
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from safetensors.numpy import save
 from typer.testing import CliRunner
 
 from horseshoe import HorseshoeError, load_tables
+from horseshoe.analysis.study import write_study
 from horseshoe.cli.main import app
 from horseshoe.files import write_text
 from horseshoe.plan.command_line import CommandLine
@@ -174,8 +175,8 @@ def test_tables_that_are_set_aside_twice_both_open(experiment, run_stages):
         values = merge(CONFIG, {"training": {"steps": steps}})
         stages.start_study(Jobs(Plan(values)).to_save(), "s")
         assert not [*Path("results/s").glob("*.*"), *Path("results/s/partial").glob("*.*")]
-        plan = run_stages(values)  # With no new summary page, the old ones stay.
-    stages.start_study(Jobs(plan).to_save(), "s")  # which leaves tables that are up to date
+        plan = run_stages(values, tables=False)
+        write_study(plan.studies["s"], Path("results/s"))
     tables = [load_tables(f"results/s/{name}") for name in ("outdated", "outdated-2", "")]
     assert [each["curves"].step.max() for each in tables] == [4, 3, 2]
     assert Path(tables[0]["runs"].folder[0]) == (experiment / "seed-0").absolute()

@@ -1,24 +1,17 @@
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture
-def run():
+def run(run_program):
     """Runs a program in the working folder, with this checkout's code, and gives its output."""
 
     def run(program, *arguments):
-        done = subprocess.run(
-            [Path(sys.executable).parent / program, *arguments],
-            env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2] / "workflow")},
-            text=True,
-            capture_output=True,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout + done.stderr
+        code = Path(__file__).parents[2] / "workflow"
+        status, output = run_program(program, arguments, Path.cwd(), code)
+        assert status == 0, output
+        return output
 
     return run
 

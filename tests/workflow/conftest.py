@@ -29,13 +29,18 @@ def job_counts(output):
     return {rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.M) if rule != "all"}
 
 
+def copy_without_time(source, target):
+    """As `cp -r` does. Only Python's files keep theirs, or they would all be compiled again."""
+    (shutil.copy2 if source.endswith(".py") else shutil.copy)(source, target)
+
+
 class Project:
     """A copy of the checkout, code included, in which the real workflow runs."""
 
-    def __init__(self, folder, source=None):
-        self.folder = folder
-        if source:  # as `cp -r` does, without the files' times
-            shutil.copytree(source.folder, folder, copy_function=shutil.copy)
+    def __init__(self, folder, run_program, source=None):
+        self.folder, self._run_program = folder, run_program
+        if source:
+            shutil.copytree(source.folder, folder, copy_function=copy_without_time)
             return
         for name in ("workflow", "profiles", "envs"):
             shutil.copytree(ROOT / name, folder / name)
@@ -63,9 +68,9 @@ class Project:
         )
 
     def run(self, program, *arguments, fails=False, **variables):
-        process = self.start(program, *arguments, **variables)
-        output = process.communicate(timeout=1800)[0]
-        assert (process.returncode != 0) == fails, output
+        code = self.folder / "workflow"
+        status, output = self._run_program(program, arguments, self.folder, code, variables)
+        assert (status != 0) == fails, output
         return output
 
     def snakemake(self, *arguments, fails=False, **variables):
@@ -100,5 +105,8 @@ class Project:
 
 
 @pytest.fixture(scope="session")
-def new_project(tmp_path_factory):
-    return lambda source=None: Project(tmp_path_factory.mktemp("project") / "my lab", source)
+def new_project(tmp_path_factory, run_program):
+    def new(source=None):
+        return Project(tmp_path_factory.mktemp("project") / "my lab", run_program, source)
+
+    return new

@@ -136,8 +136,8 @@ def test_an_idle_local_gpu_is_pointed_out_when_there_is_training(new_project, tm
     driver = mock_command(tmp_path, "nvidia-smi", cards)
     project = new_project().shrink(seeds=1, define=ONE_CONDITION)
     hint = "add: --config 'training={device: cuda}' --resources gpu=2\n"
-    assert hint not in project.snakemake("--until", "dataset", **driver)
     assert project.snakemake("--until", "train", **driver).count(hint) == 1
+    assert hint not in project.snakemake("--until", "score", **driver)
 
 
 def test_estimates_count_a_jobs_start_once_and_status_follows_the_grant(

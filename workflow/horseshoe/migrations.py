@@ -65,6 +65,22 @@ def study_settings(stored: Stored) -> Stored:
     return {"stability_from": 0} | stored
 
 
+def study_from_runs(runs: "pd.DataFrame") -> Stored:
+    """What a `runs` table shows of its study. Format 1 had no `study` table."""
+    score, focus = "first-word", "ood"
+    if "count_check" in runs:
+        score, focus = "label", "test"
+    elif "bleu" in runs:
+        score, focus = "valid", "validation"
+    sets = list(runs.eval_set.unique())
+    conditions = [
+        {"name": name, "base": name, "point": {}, "highlighted": True}
+        for name in runs.condition.unique()
+    ]
+    focus = focus if focus in sets else sets[0]
+    return study_settings({"name": "", "score": score, "focus": focus, "conditions": conditions})
+
+
 def splits_of_runs(runs: "pd.DataFrame") -> "pd.Series":
     """The column `split` of a `runs` table. Format 1 had none, and no hyphen in a split's name."""
     return runs["split"] if "split" in runs else runs.eval_set.str.replace("-.*", "", regex=True)

@@ -46,9 +46,8 @@ class Settings(BaseModel):
     The docstring below each field becomes that key's entry in `docs/config.md`.
     """
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    # A job validates few of these classes, so each one's validator is built on its first use.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from horseshoe import migrations
-from horseshoe.analysis.settings import OUTDATED, TABLES, Condition, Study, default_focus
+from horseshoe.analysis.settings import OUTDATED, TABLES, Study
 from horseshoe.data.parquet import read_parquet, write_parquet
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic, check_format
@@ -103,28 +103,14 @@ def study_table(study: Study) -> pd.DataFrame:
 
 
 def study_of(tables: Tables) -> Study:
-    """Returns the study that these tables describe, without its runs and claims.
-
-    If there is no table `study`, the score, focus and conditions are inferred from `runs`.
-    """
-    if "study" in tables:
-        rows = tables["study"]
-        values = dict(zip(rows.key, map(json.loads, rows.value), strict=True))
-        values = migrations.study_settings(values)
-        return Study.model_validate({k: v for k, v in values.items() if k in Study.model_fields})
-    runs = tables["runs"]
-    score = "label" if "count_check" in runs else "valid" if "bleu" in runs else "first-word"
-    sets = list(runs.eval_set.unique())
-    return Study(
-        name="",
-        score=score,
-        stability_from=0,  # so that no caption states a window that is not known
-        focus=default_focus(score) if default_focus(score) in sets else sets[0],
-        conditions=[
-            Condition(name=name, base=name, point={}, highlighted=True)
-            for name in runs.condition.unique()
-        ],
+    """Returns the study that these tables describe, without its runs and claims."""
+    if "study" not in tables:
+        return Study.model_validate(migrations.study_from_runs(tables["runs"]))
+    rows = tables["study"]
+    values = migrations.study_settings(
+        dict(zip(rows.key, map(json.loads, rows.value), strict=True))
     )
+    return Study.model_validate({k: v for k, v in values.items() if k in Study.model_fields})
 
 
 def _read_table(path: Path) -> pd.DataFrame | None:

@@ -45,4 +45,5 @@ def read_parquet(path: Path, hint: str, columns: list[str] | None = None) -> "pd
         for name, each in named
         if each.null_count and (pa.types.is_integer(each.type) or pa.types.is_boolean(each.type))
     }
-    return table.to_pandas().astype(types)
+    frame = table.to_pandas()
+    return frame.astype(types) if types else frame

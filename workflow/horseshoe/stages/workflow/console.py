@@ -54,6 +54,7 @@ class Console:
         self._screen.print(text, soft_wrap=True)
 
     def greet(self) -> None:
+        """Says how much there is to train, and points out if it is about to do without a GPU."""
         waiting = self.plan.to_train
         self.say(f"Runs to train: {len(waiting):,}. Each job's log is under {RESULTS / 'logs'}.")
         experiments = {Path(folder).parent.name for folder in waiting}
