@@ -1,7 +1,10 @@
-import json
+import gc
 import os
+import shlex
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,8 @@ import pytest
 os.environ["OMP_NUM_THREADS"] = "1"
 # The workflow's tests start hundreds of processes, and each would compile its imports again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Each full collection would search all of PyTorch and pandas for garbage.
+gc.set_threshold(200_000)
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -28,25 +33,34 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session")
-def run_program(tmp_path_factory):
+def run_program():
     """Runs `snakemake` or `horseshoe` with the code in a folder. Gives its status and output."""
-    output = tmp_path_factory.mktemp("server") / "output"
-    command = [sys.executable, Path(__file__).with_name("fork_server.py")]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
     def run(program, arguments, folder, code, variables=None):
-        output.write_text("")
-        request = {
-            "command": [str(Path(sys.executable).with_name(program)), *arguments],
-            "variables": os.environ | {"PYTHONPATH": str(code)} | (variables or {}),
-            "folder": str(folder),
-            "output": str(output),
-        }
-        print(json.dumps(request), file=server.stdin, flush=True)
-        return int(server.stdout.readline()), output.read_text()
+        ours = {"PYTHONPATH": str(code), "STAND_IN": str(stand_in)}
+        done = subprocess.run(
+            [stand_in, Path(sys.executable).with_name(program), *arguments],
+            cwd=folder,
+            env=os.environ | ours | (variables or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=1800,
+        )
+        return done.returncode, done.stdout
 
-    with subprocess.Popen(command, text=True, **pipes) as server:
-        yield run
+    with tempfile.TemporaryDirectory() as scratch:  # A socket's path must be short.
+        script = str(Path(__file__).with_name("fork_server.py"))
+        address, stand_in = f"{scratch}/socket", Path(scratch, "python")
+        client = shlex.join([sys.executable, "-IS", script, "run", address])
+        stand_in.write_text(f'#!/bin/sh\nexec {client} "$@"\n')
+        stand_in.chmod(0o755)
+        with subprocess.Popen([sys.executable, script, "serve", address]) as server:
+            while not Path(address).exists() and server.poll() is None:
+                time.sleep(0.1)
+            yield run
+            server.terminate()
 
 
 @pytest.fixture(scope="session")

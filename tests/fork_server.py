@@ -1,39 +1,77 @@
-"""Runs `snakemake` and `horseshoe` commands for the tests, without importing their libraries anew.
+"""A stand-in for `python SCRIPT ...` that spares the tests from importing the same libraries anew.
 
-It imports the libraries once, but never horseshoe, since each test has its own copy of that. For
-each request on its input it forks a process that runs the command, and replies with its status.
+    python fork_server.py serve SOCKET            imports the libraries, and waits for requests
+    python fork_server.py run SOCKET SCRIPT ...   has the server fork a process that runs the script
+
+The server never imports horseshoe, since each test has its own copy of that. The script gets the
+caller's folder, variables and streams. Its `sys.executable` is the stand-in, so Snakemake's jobs
+use it too. Tests that kill a process, and those of the wheel and of SLURM, use the real Python.
 """
 
-import json
+import marshal
 import os
-import runpy
+import socket
 import sys
-from importlib import import_module
 
 LIBRARIES = [
     "snakemake.cli",
     "pyarrow.parquet",
     "pydantic.main",
     "rich.live",
-    "ruamel.yaml",
+    "scipy.stats",
     "typer",
 ]
+LIBRARIES += ["matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "ruamel.yaml"]
 
-for name in LIBRARIES:
-    import_module(name)
 
-for line in sys.stdin:
-    request = json.loads(line)
-    if child := os.fork():
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
-        continue
-    os.chdir(request["folder"])
+def run(address, words):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.connect(address)
+        socket.send_fds(server, [b"0"], [0, 1, 2])
+        server.sendall(marshal.dumps((os.getcwd(), dict(os.environ), words)))  # noqa: PTH109
+        server.shutdown(socket.SHUT_WR)
+        sys.exit(server.recv(1)[0])
+
+
+def serve(address):
+    """Returns only in a forked process, with the connection that it is to answer."""
+    import gc
+    from contextlib import suppress
+
+    listener = socket.create_server(address, family=socket.AF_UNIX)
+    for name in LIBRARIES:
+        __import__(name)
+    gc.freeze()
+    while True:
+        connection, _ = listener.accept()
+        if not os.fork():
+            return connection
+        connection.close()
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+
+def answer(connection):
+    import runpy
+
+    streams = socket.recv_fds(connection, 1, 3)[1]
+    folder, variables, words = marshal.loads(connection.makefile("rb").read())
+    if script := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(script, 0)[1])
+        connection.sendall(bytes([status % 256]))
+        os._exit(0)
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    os.chdir(folder)
     os.environ.clear()
-    os.environ.update(request["variables"])
-    output = os.open(request["output"], os.O_WRONLY | os.O_APPEND)
-    for source, stream in [(os.open(os.devnull, os.O_RDONLY), 0), (output, 1), (output, 2)]:
-        os.dup2(source, stream)
-    sys.path[0] = os.environ["PYTHONPATH"]
-    sys.argv = request["command"]
+    os.environ.update(variables)
+    sys.path[0], sys.executable = variables["PYTHONPATH"], variables["STAND_IN"]
+    sys.argv = [word for word in words if word != "-P"]
     runpy.run_path(sys.argv[0], run_name="__main__")
-    sys.exit()
+
+
+if sys.argv[1] == "run":
+    run(sys.argv[2], sys.argv[3:])
+else:
+    answer(serve(sys.argv[2]))

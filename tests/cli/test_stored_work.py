@@ -237,6 +237,18 @@ def test_a_file_that_a_user_restores_replaces_the_stored_one(experiment, monkeyp
     assert (folder / runs.WEIGHTS).read_text() == "restored"
 
 
+def test_weights_that_were_deleted_for_good_are_missed_only_when_needed(experiment, run_stages):
+    folder = experiment / "seed-0"
+    before = (folder / runs.WEIGHTS).read_bytes()
+    for path in (folder / runs.WEIGHTS, runs.stored_path(folder, runs.WEIGHTS)):
+        path.unlink()
+    assert not Jobs(Plan(CONFIG)).to_train
+    (folder / runs.PREDICTIONS).unlink()
+    assert Jobs(Plan(CONFIG)).to_train == {str(folder)}
+    run_stages(CONFIG, tables=False)
+    assert (folder / runs.WEIGHTS).read_bytes() == before
+
+
 def test_a_studys_runs_can_be_marked_for_retraining_and_unmarked(experiment):
     assert "2 runs will be trained again" in command("retrain", "s")
     assert len(Jobs(Plan(CONFIG)).to_train) == 2 and runs.is_whole(experiment / "seed-0")

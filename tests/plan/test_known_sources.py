@@ -45,7 +45,7 @@ def test_a_harmless_edit_can_be_recorded_and_an_edit_to_the_model_cannot(tmp_pat
     text = REFERENCES.read_text()
     first_dataset, settings = text.partition("  diversity:")[0], text[text.index("\nfiles:") :]
     short = first_dataset + settings.partition("\nruns:")[0] + "\n" + ONE_RUN
-    (code / "upgrades" / REFERENCES.name).write_text(short)
+    (code / "plan/identity" / REFERENCES.name).write_text(short)
 
     def python(program, *arguments):
         command, environment = (

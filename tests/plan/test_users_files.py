@@ -65,7 +65,7 @@ def told(values):
 def test_a_known_file_is_not_read_again(monkeypatch):
     before = folder(BASE)
     monkeypatch.delattr(survey, "rows_digest")
-    monkeypatch.delattr(survey, "_look_into")
+    monkeypatch.delattr(survey, "_build_and_count")
     assert folder(BASE) == before
 
 

@@ -49,6 +49,8 @@ class Project:
 
     def shrink(self, **changes):
         (self.folder / "config.yaml").write_text(yaml.safe_dump(merge(SMALL, changes)))
+        for name in ("laptop", "paper"):  # `horseshoe clean` would plan their thousands of runs
+            (self.folder / f"workflow/presets/{name}.yaml").unlink(missing_ok=True)
         return self
 
     def edit(self, name, old, new):

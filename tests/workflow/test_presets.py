@@ -38,6 +38,7 @@ def test_the_smoke_preset_runs_a_study(smoke_folder, monkeypatch, run_stages, st
     assert tables["curves"].accuracy.between(0, 1).all()
     assert set(tables["runs"].seed) == {0, 1}
     assert len(tables["claims"]) and tables["claims"].value.notna().any()
+    Path("quick.rc").write_text("pdf.fonttype: 3")  # Embedding TrueType takes half of the time.
     # The figures that every study has are drawn in other tests.
     for name in {"horseshoe", *planned.figures} - {
         "total_variation",
@@ -45,7 +46,7 @@ def test_the_smoke_preset_runs_a_study(smoke_folder, monkeypatch, run_stages, st
         "curves",
         "answers",
     }:
-        draw_figure(Path("results", study), name, None)
+        draw_figure(Path("results", study), name, Path("quick.rc"))
         assert len(pd.read_csv(f"results/{study}/figures/{name}.csv")), name
         pixels = np.array(Image.open(f"results/{study}/figures/{name}.png").convert("L"))
         assert min(pixels[[0, -1]].min(), pixels[:, [0, -1]].min()) == 255, f"{name} is cut off"

@@ -93,13 +93,14 @@ def estimate(context: typer.Context) -> None:
     from horseshoe.plan.jobs import Jobs
 
     plan = _plan(context.args)
-    sizes = {folder: len(group.runs) for folder, group in Jobs(plan).group_of.items()}
+    jobs = Jobs(plan)
+    sizes = {folder: len(group.runs) for folder, group in jobs.group_of.items()}
     groups = {name: study.every_run for name, study in plan.studies.items()}
     groups["all (shared runs once)"] = [run for runs in groups.values() for run in runs]
     rows = []
     for name, runs in groups.items():
         distinct = {run.folder: run for run in runs}
-        waiting = [run for folder, run in distinct.items() if folder not in plan.records]
+        waiting = [run for folder, run in distinct.items() if folder in jobs.to_train]
         costs = [cost for run in waiting for cost in plan.costs_of(run)]
         gpu_seconds = sum(cost.gpu_seconds for cost in costs)
         for folder in (run.folder for run in waiting):  # each bears a share of its job's start
@@ -212,7 +213,7 @@ def retrain(
             raise HorseshoeError(
                 f"'{name}' is neither a finished run's folder nor a study. {suggest(name, studies)}"
             )
-    finished = sorted(filter(runs.is_whole, folders))
+    finished = [folder for folder in folders if (folder / runs.RECORD).exists()]
     for folder in finished:
         if cancel:
             (folder / runs.RETRAIN).unlink(missing_ok=True)

@@ -49,17 +49,17 @@ class Jobs:
             for run in study.every_run:
                 self.uses[run.folder].append(run)
         self.runs = {folder: uses[0] for folder, uses in self.uses.items()}
-        self.to_train = {
-            folder
-            for folder, run in self.runs.items()
-            if folder not in plan.records or self._has_lost_its_parent(run)
-        }
-        self.groups = {(group.experiment, group.name): group for group in self._groups()}
-        self.group_of = {run.folder: group for group in self.groups.values() for run in group.runs}
         self._scoring = {
             name: spec.results("score").name for name, spec in plan.experiments.items()
         }
-        self.to_score = {folder for folder in self.runs if not self._is_scored(folder)}
+        self.to_train = self.runs.keys() - plan.records.keys()
+        while True:
+            self.to_score = {folder for folder in self.runs if not self._is_scored(folder)}
+            if not (more := set(self._runs_to_replace()) - self.to_train):
+                break
+            self.to_train |= more
+        self.groups = {(group.experiment, group.name): group for group in self._groups()}
+        self.group_of = {run.folder: group for group in self.groups.values() for run in group.runs}
         # The stale tables, figures and pages. `runs.parquet` stands for all of a study's tables.
         self.stale = {path for study in plan.studies.values() for path in self._stale_files(study)}
 
@@ -95,14 +95,27 @@ class Jobs:
             **call,
         )
 
+    def _runs_to_replace(self) -> Iterator[str]:
+        """The finished runs that cannot serve. Weights that a user has deleted to save space are
+        missed only once a job needs them."""
+        needs_weights = {*self.to_score, *(p for f in self.to_score for p in self._partners(f))}
+        for run in map(self.runs.__getitem__, self.to_train):
+            if isinstance(run, Continuation):
+                needs_weights.add(run.parent)
+        for folder in self.runs.keys() - self.to_train:
+            needed = [runs.CURVES, runs.WEIGHTS] if folder in needs_weights else [runs.CURVES]
+            lacks_a_file = not all(Path(folder, name).exists() for name in needed)
+            if lacks_a_file or self._has_lost_its_parent(self.runs[folder]):
+                yield folder
+
     def _has_lost_its_parent(self, run: Run) -> bool:
         """Whether this is a finished fork whose parent is gone, or has been trained again since."""
         origin = self.plan.records[run.folder].get("fork")
         if not origin or not isinstance(run, Continuation) or run.earlier_code:
             return False
-        parent = self.plan.records.get(run.parent)
-        if parent is None:
+        if run.parent in self.to_train:
             return True
+        parent = self.plan.records[run.parent]
         is_readable = bool(parent)
         return is_readable and parent["finished_at"] != origin["parent_finished_at"]
 

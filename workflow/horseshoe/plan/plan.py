@@ -312,7 +312,7 @@ class Plan:
         for folder in (runs.seed_folder(RUNS / name, seed) for name in experiments):
             if str(folder) not in self.records and folder.is_dir():
                 runs.publish(folder)
-                if runs.is_finished(folder) and runs.is_whole(folder):
+                if runs.is_finished(folder):
                     self.records[str(folder)] = {}
                     with suppress(HorseshoeError):  # the tables and `status` name a damaged one
                         self.records[str(folder)] = runs.read_record(folder)

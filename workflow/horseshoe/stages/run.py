@@ -53,8 +53,7 @@ def train(plan: SavedPlan, name: str, group_name: str, gpus: int = 0, log: str =
     for folder in filter(runs.is_finished, folders):
         runs.store(folder)
         replaced = plan.to_train.get(str(folder))
-        is_replaced = replaced and runs.read_record(folder)["finished_at"] == replaced
-        if is_replaced or not runs.is_stored(folder):
+        if replaced and runs.read_record(folder)["finished_at"] == replaced:
             runs.mark_for_retraining(folder)
     if unfinished := [folder for folder in folders if not runs.is_finished(folder)]:
         for folder in unfinished:

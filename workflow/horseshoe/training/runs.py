@@ -119,10 +119,6 @@ def is_whole(folder: Path) -> bool:
     return all((folder / name).exists() for name in TRAINED)
 
 
-def is_stored(folder: Path) -> bool:
-    return all(stored_path(folder, name).exists() for name in TRAINED)
-
-
 def is_being_trained(folder: Path) -> bool:
     if not (folder / HEARTBEAT).exists():
         return False
@@ -167,7 +163,7 @@ def store(folder: Path) -> None:
 
     The visible files win where the two differ, since those are what a user copies or restores.
     """
-    if is_finished(folder) and is_whole(folder):
+    if is_finished(folder):
         for name in TRAINED:
             _link(folder / name, stored_path(folder, name))
         for name in migrations.BACKUP_FOLDERS:
@@ -181,15 +177,18 @@ def publish(folder: Path) -> None:
         return
     sources = [{name: stored_path(folder, name) for name in TRAINED}]
     sources += [{n: folder / backup / n for n in TRAINED} for backup in migrations.BACKUP_FOLDERS]
-    for source in sources:
-        if all(map(Path.exists, source.values())) and not is_being_trained(folder):
-            for name, path in source.items():
+    source = next((paths for paths in sources if paths[RECORD].exists()), {})
+    if source and not is_being_trained(folder):
+        for name, path in source.items():
+            if not (folder / name).exists():
                 _link(path, folder / name)
-            return
 
 
 def _link(source: Path, target: Path) -> None:
-    """Makes `target` a hard link to `source`, or a copy on a file system without hard links."""
+    """Makes `target` a hard link to `source`, or a copy on a file system without hard links.
+
+    If there is no `source`, it does nothing.
+    """
     old, new = (path.stat() if path.exists() else None for path in (target, source))
     if new is None or (old and os.path.samestat(old, new)):
         return

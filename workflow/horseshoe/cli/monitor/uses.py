@@ -128,11 +128,11 @@ class _Search:
         errors = []
         for name in dict.fromkeys(names):
             own = {name: config.define[name]} if name in config.define else {}
-            error = self._plan(values | {"studies": [name], "define": own}, line)
-            errors += [error] if error else []
+            refusal = self._plan(values | {"studies": [name], "define": own}, line)
+            errors += [refusal] if refusal else []
             for path in line.files:
-                if error:
-                    self._errors.setdefault(path, {}).setdefault(name, error)
+                if refusal:
+                    self._errors.setdefault(path, {}).setdefault(name, refusal)
                 else:
                     self._loaded.setdefault(path, set()).add(name)
         return errors
