@@ -17,11 +17,13 @@ LIBRARIES = [
     "snakemake.cli",
     "pyarrow.parquet",
     "pydantic.main",
+    "ruamel.yaml",
+    "matplotlib.backends.backend_agg",
+    "matplotlib.backends.backend_pdf",
     "rich.live",
     "scipy.stats",
     "typer",
 ]
-LIBRARIES += ["matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "ruamel.yaml"]
 
 
 def run(address, words):
@@ -63,6 +65,8 @@ def answer(connection):
         os._exit(0)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
+    # The server's own streams remember what they were opened on, such as a file that can seek.
+    sys.stdout, sys.stderr = (os.fdopen(number, "w", 1, closefd=False) for number in (1, 2))
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)
