@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test setup lint test-slurm test-wheel test-sanitized test-aarch64 test-oldest-torch \
+.PHONY: run test setup lint test-slurm test-hub test-wheel test-sanitized test-aarch64 test-oldest-torch \
 	test-oldest-libraries docs
 
 run: setup
@@ -14,6 +14,9 @@ test: setup
 test-slurm: setup
 	tests/workflow/cluster.sh $(BIN)/pytest -q -m slurm
 
+test-hub: setup
+	$(BIN)/pytest -q -m hub
+
 test-wheel: setup
 	$(BIN)/pytest -q -m wheel
 
@@ -24,7 +27,7 @@ test-sanitized: setup
 
 # Needs qemu-user and g++-aarch64-linux-gnu. Emulation is slow, so it takes one norm of the two.
 test-aarch64: setup
-	KERNELS=aarch64 $(KERNEL_TESTS) -k 'native and not post and not fifty'
+	KERNELS=aarch64 $(KERNEL_TESTS) -k 'native and not post and not fifty and not threads and not long_rows'
 
 # Rehearses the GPU check on the oldest PyTorch that we support, with only the libraries that it
 # says it needs. Needs micromamba.

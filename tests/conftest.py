@@ -94,10 +94,12 @@ def run_stages(start):
         for name in plan.datasets:
             if not Path("results/datasets", name, "dataset.json").exists():
                 stages.dataset(saved, name)
-        for folder in jobs.runs:
+        for folder in sorted(jobs.runs, key=lambda f: "/pretrain-" not in f):
             group = jobs.group_of[folder]
             stages.train(saved, group.experiment, group.name)
             runs.publish(Path(folder))
+        for group in jobs.replay_of.values():
+            stages.train(saved, group.experiment, group.name)
         for folder in sorted(jobs.to_score):
             stages.score(saved, jobs.group_of[folder].experiment, jobs.runs[folder].seed)
         for name in plan.studies if tables else []:

@@ -10,7 +10,8 @@ import horseshoe
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "workflow" / "horseshoe"
 LAYERS = [
-    *("errors", "files", "settings", "migrations", "readers", "grammar", "data", "models"),
+    *("errors", "files", "cache", "settings", "user_code", "migrations"),
+    *("readers", "grammar", "data", "models"),
     *("engines", "training", "evaluation", "analysis", "figures", "plan", "stages"),
     *("bench", "gpu_check", "cli"),
 ]

@@ -31,10 +31,12 @@ def test_the_benchmark_reports_milliseconds_for_each_seed_and_step(monkeypatch):
     monkeypatch.setattr(train, "find_spec", lambda _: None)
     monkeypatch.setattr(train, "_product_rate", lambda *_: 1e11)
     monkeypatch.setattr(
-        train, "_seconds", lambda _, work: 0.1 if isinstance(work.func.__self__, Baseline) else 0.04
+        train,
+        "_seconds",
+        lambda _, __, work: 0.1 if isinstance(work.func.__self__, Baseline) else 0.04,
     )
     monkeypatch.setattr(os, "environ", os.environ.copy())
-    arguments = ["bench", "train", "--case", "default", "--seeds", "2", "--json"]
+    arguments = ["bench", "train", "--case", "default", "--seeds", "2", "--no-compiled", "--json"]
     (result,) = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
     assert [result[key] for key in ("ours", "baseline", "ratio")] == pytest.approx([10, 50, 5])
     assert (result["case"], result["backend"], result["jax"]) == ("default", "native", None)
@@ -42,22 +44,29 @@ def test_the_benchmark_reports_milliseconds_for_each_seed_and_step(monkeypatch):
     assert 4 < result["gflops"] < 7 and 0.04 < result["matmul_share"] < 0.07
 
 
-def our_training(stacks):
+def our_training(stacks, kind):
     generator = np.random.default_rng(0)
     rows = [generator.integers(0, 9, length).tolist() for length in generator.integers(2, 9, 20)]
     examples = (Examples.next_token if stacks == "decoder" else Examples.last_token)(rows)
-    architecture = Architecture(stacks, ModelSettings(layers=2, width=16, heads=2, dropout=0), 9, 9)
+    model = ModelSettings(type=kind, layers=2, width=16, heads=2, dropout=0)
+    architecture = Architecture(stacks, model, 9, 9)
     schedule = Schedule(SETTINGS, examples)
     state, block = schedule.initial_state(architecture, 0), schedule.block([0], 0, 10)
     report = NativeEngine(architecture, SETTINGS, examples, [state.copy()]).advance(block)
     return (architecture, SETTINGS, examples), state, block, report
 
 
-@pytest.mark.parametrize("stacks", ["decoder", "encoder"])
-def test_the_baseline_trains_our_model(stacks):
-    shared, state, block, report = our_training(stacks)
+MODELS = [("decoder", "transformer"), ("encoder", "transformer"), ("decoder", "gpt2")]
+
+
+@pytest.mark.parametrize(("stacks", "kind"), MODELS)
+def test_the_baseline_trains_our_model(stacks, kind):
+    shared, state, block, report = our_training(stacks, kind)
     baseline, ours = Baseline(*shared, "cpu"), by_name(shared[0], torch.tensor(state[0]))
     theirs = {"embedding": baseline.model.embedding.weight}
+    if kind == "gpt2":
+        theirs |= {"output": baseline.model.output.weight}
+        theirs |= {"decoder.positions": baseline.model.positions}
     for number, layer in enumerate(baseline.model.layers):
         attention = [*layer.self_attn.in_proj_weight.chunk(3), layer.self_attn.out_proj.weight]
         for part, weight in zip(["query", "key", "value", "out"], attention, strict=True):
@@ -70,10 +79,10 @@ def test_the_baseline_trains_our_model(stacks):
     np.testing.assert_allclose(baseline.advance(block), report, rtol=1e-3)
 
 
-@pytest.mark.parametrize("stacks", ["decoder", "encoder"])
-def test_the_jax_rival_trains_our_model(stacks):
+@pytest.mark.parametrize(("stacks", "kind"), MODELS)
+def test_the_jax_rival_trains_our_model(stacks, kind):
     pytest.importorskip("jax", reason="needs the extra `jax`")
     from horseshoe.bench.jax_rival import JaxRival
 
-    shared, state, block, report = our_training(stacks)
+    shared, state, block, report = our_training(stacks, kind)
     np.testing.assert_allclose(JaxRival(*shared, [state]).advance(block), report, rtol=1e-3)

@@ -100,6 +100,9 @@ class Case:
             adam.zero_grad()
             loss.backward()
             norm = torch.nn.utils.clip_grad_norm_(weights, settings.clip or math.inf)
+            for weight in weights:  # Adam's own decay, of the weights after the decoupled one
+                kept = 1 - factors[0] * settings.weight_decay
+                weight.grad += settings.coupled_decay * kept * weight.data
             adam.param_groups[0]["lr"] = float(factors[0])
             adam.step()
             report.append([loss.item(), norm.item()])

@@ -3,7 +3,9 @@ import shutil
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
+from horseshoe.cache import taking_turns
 from horseshoe.engines.native import build, tape
 
 
@@ -18,6 +20,20 @@ def test_a_truncated_library_is_rebuilt(kept, tmp_path, monkeypatch):
     library.write_bytes(whole[: int(kept * len(whole))])
     build.load_kernels.__wrapped__("float32")("train", [])
     assert library.stat().st_size == len(whole)
+
+
+def test_a_node_without_a_compiler_finds_the_library_and_another_cpu_does_not(monkeypatch):
+    library = build.build_library("float32")
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert build.build_library("float32") == library
+    monkeypatch.setattr(build, "cpu_kind", lambda: "another")
+    with pytest.raises(build.NoKernelsError, match="no-such-compiler"):
+        build.build_library("float32")
+
+
+def test_a_job_stops_waiting_for_a_lock_that_is_never_released(tmp_path):
+    with FileLock(tmp_path / "lock") as held, taking_turns(tmp_path / "lock", seconds=0.01):
+        assert held.is_locked
 
 
 def test_the_cache_folder_follows_xdg_and_survives_an_unwritable_home(tmp_path, monkeypatch):

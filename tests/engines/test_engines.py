@@ -49,6 +49,44 @@ def test_every_form_matches_the_module_with_dropout(make_case, form, positions, 
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("form", ["decoder masked prefix", "decoder last", "both masked"])
+def test_gpt2_with_both_kinds_of_decay_matches_the_module(make_case, form, backend):
+    decays = {"weight_decay": 0.1, "optimizer_options": {"weight_decay": 0.3}}
+    case = make_case(form, {"batch_size": 25, **decays}, type="gpt2", inner_dropout=0.2)
+    state, report = case.plainly_trained(1, 3)
+    engine, found = case.trained(backend, [0, 1], 3)
+    np.testing.assert_allclose(found[1], report, rtol=1e-9)
+    np.testing.assert_allclose(engine.state(1), state, atol=1e-9)
+
+
+@pytest.mark.parametrize("form", ["decoder prefix", "encoder last"])
+@pytest.mark.parametrize(("width", "heads"), [(32, 8), (16, 1), (12, 6)])
+def test_native_attention_matches_the_module_on_long_rows(make_case, form, width, heads):
+    case = make_case(form, {"batch_size": 2}, longest=230, width=width, heads=heads)
+    engine, _ = case.trained("native", [0], 1)
+    np.testing.assert_allclose(engine.state(0), case.plainly_trained(0, 1)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("form", "model"),
+    [
+        ("decoder", {"width": 200, "feed_forward": 530}),
+        ("both masked", {"width": 72, "norm": "pre"}),
+        ("decoder last", {"type": "gpt2", "width": 96}),
+    ],
+)
+def test_native_threads_change_no_bit(make_case, form, model):
+    results = []
+    for threads in (1, 2, 5):
+        training = {"precision": "float32", "batch_size": 24, "threads": threads}
+        case = make_case(form, training, **model)
+        engine, report = case.trained("native", [0], 2)
+        logits = engine.model(0).logits(case.examples.take(np.arange(9)))
+        results.append([array.tobytes() for array in (engine.state(0), report, logits)])
+    assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize(
     ("width", "heads", "hidden"),
     [(8, 8, 3), (45, 1, 100), (64, 8, 128), (48, 3, 17), (42, 6, 9), (32, 16, 8), (256, 4, 520)],

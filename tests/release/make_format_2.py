@@ -13,8 +13,9 @@ import sys
 import tarfile
 from pathlib import Path
 
-import horseshoe
 from horseshoe.pipeline import stages
+
+import horseshoe
 from horseshoe.training.job import Trainer
 
 CONFIG = """\

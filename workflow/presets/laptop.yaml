@@ -23,6 +23,7 @@ studies:
   - rescue
   - sources
   - ladder
+  - brackets
 
 # Seed counts come from the spread of the tuning runs. A median's test gains most at 8, 13, 16, 18
 # and 23 seeds, and a share can be shown to be under 10% only from 29 runs.
@@ -47,6 +48,7 @@ define:
   tense-composition: {seeds: 18}
   tense-subtypes: {seeds: 30}
   past-copying: {seeds: 16}
+  brackets: {seeds: 3, training: {steps: 30000}, evaluation: {every: 1000}}
   translation: {seeds: 6, training: {seeds_per_job: 1}}
   acceptor: # on the paper's number of pairs
     seeds: 2

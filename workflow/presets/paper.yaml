@@ -22,6 +22,7 @@ studies:
   - rescue
   - sources
   - ladder
+  - brackets
 seeds: 50
 data: {train_rows: 100000, validation_rows: 1000, ood_rows: 10000}
 model:
@@ -66,6 +67,7 @@ define:
   agreement: {seeds: 20}
   dyck: {seeds: 20}
 
+  brackets: {seeds: 15}
   translation:
     seeds: 6
     pairs: {train_rows: 107000, validation_rows: 40000, test_rows: 60000}

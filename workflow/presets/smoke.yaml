@@ -22,6 +22,7 @@ studies:
   - rescue
   - sources
   - ladder
+  - brackets
 seeds: 2
 data: {train_rows: 2000, validation_rows: 40, ood_rows: 100}
 model: {layers: 1, width: 16, heads: 2, feed_forward: 32}
@@ -50,6 +51,12 @@ define:
     forks: {steps: [10, 30], copies: 2}
   rescue:
     forks: {steps: [20], copies: 1}
+  brackets:
+    data: {train_rows: 400, validation_rows: 40, ood_rows: 100}
+    model: {width: 16}
+    training: {steps: 40}
+    evaluation: {every: 10}
+    grid: {model.layers: [1, 2], model.heads: [2], training.optimizer_options.weight_decay: [0.01]}
   translation:
     pairs: {train_rows: 300, validation_rows: 30, test_rows: 60, train_lengths: [2, 8], test_lengths: [2, 8]}
     model: {width: 16, heads: 2}

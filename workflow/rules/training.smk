@@ -22,7 +22,7 @@ rule train:
         horseshoe=jobs.launcher,
     shell:
         "{params.horseshoe} train {wildcards.experiment:q} {wildcards.seeds:q}"
-        " --gpus {resources.gpu} --log {log:q}"
+        " --threads {threads} --gpus {resources.gpu} --log {log:q}"
 
 
 rule collect_seed:

@@ -2,7 +2,8 @@
 
 A probe inspects a trained model and returns *readings*, such as a head's attention to a token.
 
-- `probes` has every reading of every run.
+- `probes` has every reading of every run, at each kept step and on the `final` weights. The other
+  tables use only the latter.
 - `predictors` correlates each kind of reading with final accuracy, across runs.
 - `basins` relates the loss barrier between two runs to whether they follow the same rule.
 """
@@ -23,7 +24,19 @@ HINT = "Delete it and run again to probe the run anew."
 # The columns that say which probe was run on which model. Only forked copies have the middle three.
 KEYS = ["condition", "seed", "fork_step", "branch", "copy", "probe"]
 # The columns that a probe writes. `measure` is the name of the reading, such as `barrier`.
-READING = ["measure", "eval_set", "rule", "layer", "head", "position", "value", "rows", "partner"]
+READING = [
+    "step",
+    "final",
+    "measure",
+    "eval_set",
+    "rule",
+    "layer",
+    "head",
+    "position",
+    "value",
+    "rows",
+    "partner",
+]
 # Readings of different runs are comparable if they agree in these columns.
 READING_KIND = ["probe", "measure", "eval_set", "rule"]
 ALL_CONDITIONS = "*"  # the `condition` of a correlation that pools all conditions
@@ -55,7 +68,9 @@ def probe_tables(
     }
     # A reading of two runs counts only if both learned the task.
     rows["learned"] = ~rows.pop("folder").isin(failed) & ~rows.partner.isin(failed)
-    rows = rows.astype(dict.fromkeys(["fork_step", "copy", "head", "rows"], "Int64"))
+    rows = rows.astype(
+        dict.fromkeys(["fork_step", "copy", "head", "rows", "step"], "Int64") | {"final": bool}
+    )
     rows["branch"] = rows.branch.astype("str").fillna("")
 
     declined = rows[rows.note.ne("")].groupby(["condition", "probe", "note"], sort=False).size()
@@ -149,11 +164,17 @@ def _correlation(first: pd.Series, second: pd.Series) -> Estimate:
     return Estimate(*map(float, found))
 
 
+def final_readings(probes: pd.DataFrame) -> pd.DataFrame:
+    """Returns the readings of the final weights, without those of kept steps."""
+    return probes[probes.final] if "final" in probes else probes
+
+
 def run_level_readings(probes: pd.DataFrame, runs: pd.DataFrame, focus: str) -> pd.DataFrame:
     """Returns the readings that describe a whole run, each with that run's final accuracy.
 
     Readings of one layer, of one interpolation position or of a forked copy are left out.
     """
+    probes = final_readings(probes)
     whole = probes[probes.layer.eq("") & probes.position.isna() & probes.fork_step.isna()]
     ends = runs.loc[runs.eval_set == focus, ["condition", "seed", "final_accuracy", "learned"]]
     return whole.drop(columns="learned", errors="ignore").merge(ends.dropna())
@@ -161,7 +182,7 @@ def run_level_readings(probes: pd.DataFrame, runs: pd.DataFrame, focus: str) -> 
 
 def interpolated_pairs(probes: pd.DataFrame, focus: str) -> pd.DataFrame:
     """Returns a row for each interpolated pair of runs, with its barrier and gap in accuracy."""
-    rows = probes[probes.probe == "interpolation"]
+    rows = final_readings(probes[probes.probe == "interpolation"])
     accuracies = rows[(rows.measure == "accuracy") & (rows.eval_set == probed_set(rows, focus))]
     start, end = (
         accuracies[accuracies.position == position].set_index(KEYS).value for position in (0, 1)

@@ -18,6 +18,9 @@ Row = tuple[str, str, str]
 def run_provenance(run: Run, record: dict[str, Any]) -> list[Row]:
     """Returns the rows for one run, from its `run.json`."""
     entries = [("data", record["recipe"]), *record["settings"].items()]
+    if earlier := record.get("pretrain"):
+        stage = {"data": earlier["recipe"], "training": earlier["settings"]["training"]}
+        entries.append(("pretrain", stage))
     for session in record["computed"]:  # a run that was resumed has several
         entries += [(key, session[key]) for key in ("backend", "hardware", "threads", "versions")]
     return [(run.condition, key, json.dumps(value, ensure_ascii=False)) for key, value in entries]

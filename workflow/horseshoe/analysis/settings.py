@@ -185,6 +185,8 @@ class Run(Settings):
     tests: dict[str, str] = Field(default_factory=dict)
     test_files: dict[str, str] = Field(default_factory=dict)
     probes: dict[str, str] = Field(default_factory=dict)  # the path of each probe's table
+    kept_steps: str = ""  # its `training.keep_steps` as JSON, if it has any
+    pretrained: str = ""  # the folder of its earlier stage, if it has one
 
 
 class Continuation(Run):
@@ -221,6 +223,7 @@ class Study(Settings):
     conditions: list[Condition]
     runs: list[Run] = Field(default_factory=list)
     forks: list[Continuation] = Field(default_factory=list)
+    earlier: list[Run] = Field(default_factory=list)  # the runs of `pretrain`, which no table has
     probes: list[str] = Field(default_factory=list)
 
     @property

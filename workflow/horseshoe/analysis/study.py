@@ -29,13 +29,15 @@ from horseshoe.analysis.provenance import PROVENANCE_COLUMNS, branch_provenance,
 from horseshoe.analysis.report.labels import check_set_labels
 from horseshoe.analysis.report.latex import claims_table, conditions_table
 from horseshoe.analysis.report.summary import text_summary
-from horseshoe.analysis.settings import FIGURE_KINDS, TABLE_KINDS, TABLES, Study
+from horseshoe.analysis.settings import FIGURE_KINDS, TABLE_KINDS, TABLES, Run, Study
 from horseshoe.analysis.statistics.claims import judge_claims
 from horseshoe.analysis.statistics.conditions import compare_conditions
 from horseshoe.analysis.tables import Tables, study_table, write_tables
 from horseshoe.data.audit import listing
+from horseshoe.data.store import read_description
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import write_text
+from horseshoe.training.runs import REPLAY_DIFFERS, replay_warning
 
 FIRST_COLUMNS = [  # `runs` starts with these, and has them even if every run diverged
     *("condition", "seed", "eval_set", "final_accuracy", "total_variation", "late_variation"),
@@ -70,6 +72,7 @@ def analyse(study: Study, partial: str = "") -> Tables:
     """Returns all the study's tables, and writes nothing. `partial` is as in `write_study`."""
     # Runs that share a dataset are consecutive, so a few cached datasets are enough.
     dataset_at = lru_cache(4)(Dataset)
+    study = _with_usable_focus(study)
     unvalidated = lru_cache(4)(unvalidated_labels)
     summariser_of: Callable[..., Summariser] = cache(
         lambda summariser_class: summariser_class(study)
@@ -90,8 +93,7 @@ def analyse(study: Study, partial: str = "") -> Tables:
             )
             notes[note] = None
             continue
-        folder = Path(run.folder).parents[2] / "datasets" / record["dataset"]
-        dataset = dataset_at(folder, tuple(run.test_files.items()))
+        dataset = dataset_at(_dataset_folder(run, record), tuple(run.test_files.items()))
         summariser = summariser_of(_summariser_class(dataset.metadata["score"]))
         columns_by_set, curve = measure_run(run, record, dataset, summariser)
         keys = {"condition": run.condition, "seed": run.seed}
@@ -107,6 +109,8 @@ def analyse(study: Study, partial: str = "") -> Tables:
                 f"{listing(labels)}: no curve or total variation, since under {FEWEST_SAMPLED} "
                 "rows of each were scored during training. For those, raise evaluation.ood_rows."
             )
+        if run.kept_steps and Path(run.folder, REPLAY_DIFFERS).exists():
+            warnings.append(replay_warning(Path(run.folder)))
         if labels := unvalidated(dataset):
             warnings.append(
                 f"validation has no row of {', '.join(labels)}, so `learned` does not cover that. "
@@ -147,6 +151,24 @@ def analyse(study: Study, partial: str = "") -> Tables:
     for name in tables.keys() & {*by_condition, *forks, *probes}:
         tables[name] = _with_grid_keys(study, tables[name])
     return tables | {"runs": runs}
+
+
+def _dataset_folder(run: Run, record: dict[str, Any]) -> Path:
+    return Path(run.folder).parents[2] / "datasets" / record["dataset"]
+
+
+def _with_usable_focus(study: Study) -> Study:
+    """Moves the focus to validation if no condition has an OOD set.
+
+    The plan cannot do this, since only a built dataset shows which splits its generator gave.
+    """
+    if study.focus != "ood":
+        return study
+    for run in {each.condition: each for each in study.runs}.values():
+        record = read_record(run.folder)
+        if record is None or read_description(_dataset_folder(run, record))["ood"]:
+            return study
+    return study.model_copy(update={"focus": "validation"})
 
 
 def _summariser_class(score: str) -> type[Summariser]:

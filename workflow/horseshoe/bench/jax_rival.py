@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from horseshoe.engines.engine import CLIP_EPSILON, Block
-from horseshoe.engines.graph import NORM_EPSILON, last_site
+from horseshoe.engines.graph import NORM_EPSILON, last_site, linear_weights
 from horseshoe.models.examples import UNLABELLED, Examples
 from horseshoe.models.positions import position_table
 from horseshoe.models.settings import Architecture
@@ -20,7 +20,7 @@ Weights = dict[str, Array]
 
 
 class JaxRival:
-    """Trains the same two models as the baseline.
+    """Trains the same Transformers as the baseline.
 
     JAX needs fixed shapes, so every row is padded to the length of the dataset's longest.
     """
@@ -33,6 +33,7 @@ class JaxRival:
         states: list[np.ndarray],
     ) -> None:
         self._architecture, self._settings = architecture, settings
+        self._last_only = examples.last_only
         arrays = (examples.tokens.values, examples.tokens.lengths, examples.labels.values)
         self._data = [jnp.asarray(array) for array in arrays]
         stacked = jnp.asarray(np.stack(states, 1), jnp.float32)  # [3, seeds, parameters]
@@ -55,7 +56,7 @@ class JaxRival:
         norm = jnp.sqrt(sum((gradient**2).sum() for gradient in gradients.values()))
         clipping = jnp.minimum((settings.clip or math.inf) / (norm + CLIP_EPSILON), 1)
         for name, unclipped in gradients.items():
-            gradient = clipping * unclipped
+            gradient = clipping * unclipped + settings.coupled_decay * weights[name]
             means[name] += (1 - settings.beta1) * (gradient - means[name])
             squares[name] += (1 - settings.beta2) * (gradient**2 - squares[name])
             denominator = jnp.sqrt(squares[name]) * second_correction + settings.epsilon
@@ -66,35 +67,46 @@ class JaxRival:
         architecture, settings = self._architecture, self._architecture.settings
         keys, stack = iter(jax.random.split(key, last_site(architecture))), architecture.stacks
 
-        def drop(x: Array) -> Array:
-            kept = 1 - settings.dropout
-            return jnp.where(jax.random.bernoulli(next(keys), kept, x.shape), x / kept, 0)
+        def drop(x: Array, rate: float = settings.dropout) -> Array:
+            if not rate:
+                return x
+            return jnp.where(jax.random.bernoulli(next(keys), 1 - rate, x.shape), x / (1 - rate), 0)
 
-        def add_norm(x: Array, branch: Array, name: str) -> Array:
-            normal = jax.nn.standardize(x + drop(branch), epsilon=NORM_EPSILON)
+        def linear(x: Array, name: str) -> Array:
+            matrix, bias = linear_weights(w, name)
+            return x @ w[matrix].T + w[bias] if bias else x @ w[matrix].T
+
+        def norm(x: Array, name: str, applies: bool) -> Array:
+            if not applies:
+                return x
+            normal = jax.nn.standardize(x, epsilon=NORM_EPSILON)
             return normal * w[f"{name}.norm.gain"] + w[f"{name}.norm.bias"]
 
-        indices = jnp.arange(tokens.shape[1])
+        indices, pre = jnp.arange(tokens.shape[1]), settings.pre_norm
         causal, unpadded = indices <= indices[:, None], indices < lengths[:, None, None, None]
         visible = causal if stack == "decoder" else unpadded
-        table = position_table(architecture, len(indices))
-        x = drop(w["embedding"][tokens] * math.sqrt(settings.width) + table)
+        table = w.get(f"{stack}.positions", position_table(architecture))[: len(indices)]
+        activation = jax.nn.gelu if settings.is_gpt2 else jax.nn.relu
+        x = drop(w["embedding"][tokens] * settings.embedding_scale + table)
         for layer in range(settings.layers):
             name = f"{stack}.{layer}.attention"
+            inputs = norm(x, name, pre)
             q, k, v = (
-                (x @ w[f"{name}.{part}"].T).reshape(*tokens.shape, settings.heads, -1)
+                linear(inputs, f"{name}.{part}").reshape(*tokens.shape, settings.heads, -1)
                 for part in ("query", "key", "value")
             )
             scores = jnp.einsum("bqhd,bkhd->bhqk", q, k) / math.sqrt(settings.head_width)
             pattern = drop(jax.nn.softmax(jnp.where(visible, scores, -jnp.inf)))
             mixed = jnp.einsum("bhqk,bkhd->bqhd", pattern, v).reshape(x.shape)
-            x = add_norm(x, mixed @ w[f"{name}.out"].T, name)
+            x = norm(x + drop(linear(mixed, f"{name}.out")), name, not pre)
             name = f"{stack}.{layer}.feed_forward"
-            hidden = drop(jax.nn.relu(x @ w[f"{name}.up"].T + w[f"{name}.up.bias"]))
-            x = add_norm(x, hidden @ w[f"{name}.down"].T + w[f"{name}.down.bias"], name)
-        if stack == "encoder":
+            hidden = drop(
+                activation(linear(norm(x, name, pre), f"{name}.up")), settings.hidden_rate
+            )
+            x = norm(x + drop(linear(hidden, f"{name}.down")), name, not pre)
+        if self._last_only:
             x = x[jnp.arange(len(x)), lengths - 1, None]
-        log_probabilities = jax.nn.log_softmax(x @ w["embedding"].T + w["output.bias"])
+        log_probabilities = jax.nn.log_softmax(linear(norm(x, stack, pre), "output"))
         counted = labels != UNLABELLED
         losses = -jnp.take_along_axis(log_probabilities, jnp.maximum(labels, 0)[..., None], -1)[
             ..., 0

@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from copy import copy
 from functools import partial
 from importlib.util import find_spec
 from multiprocessing import get_context
@@ -21,11 +22,15 @@ import numpy as np
 
 from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.settings import DataSettings
+from horseshoe.engines.native.build import NoKernelsError
+from horseshoe.engines.native.speed import measure_gflops
 from horseshoe.models.settings import ModelSettings
+from horseshoe.plan.config import Resources
+from horseshoe.plan.costs import run_cost
 from horseshoe.training.data import TrainingData
 from horseshoe.training.devices import claim_device, describe_machine
 from horseshoe.training.engines import initial_state, make_engine
-from horseshoe.training.settings import RunSettings, TrainingSettings
+from horseshoe.training.settings import EvaluationSettings, RunSettings, TrainingSettings
 
 # The benchmark has its own fixed task, so that timings of different versions can be compared.
 QUESTIONS = DataSettings(task=str(Path(__file__).with_name("question.yaml")), shares={"decl": 50})
@@ -37,23 +42,37 @@ class Case(NamedTuple):
     model: ModelSettings
     steps: int  # the number of steps in one timed round on a CPU
     data: DataSettings | PairSettings = QUESTIONS
-    objective: str = "language-model"
+    training: dict[str, Any] = {}  # noqa: RUF012  # changes to the default settings
 
 
 LONG_PAIRS = PairSettings(
     negatives="random", train_lengths=(15, 100), train_rows=400, validation_rows=2, test_rows=2
 )
+CLASSIFY: dict[str, Any] = {"objective": "classify"}
 CASES = {
     "default": Case(ModelSettings(layers=3, width=64, heads=8, feed_forward=128), 100),
     "paper": Case(ModelSettings(layers=6, width=512, heads=8), 6),
     "middle": Case(ModelSettings(layers=4, width=128, heads=8), 30),
-    "long": Case(ModelSettings(layers=3, width=64, causal=False), 10, LONG_PAIRS, "classify"),
+    "long": Case(ModelSettings(layers=3, width=64, causal=False), 10, LONG_PAIRS, CLASSIFY),
+    "gpt2": Case(
+        ModelSettings(type="gpt2", layers=3, width=64, heads=4, dropout=0),
+        100,
+        DataSettings(task="brackets", train_rows=20_000, ood_rows=10),
+        CLASSIFY | {"clip": None, "optimizer_options": {"weight_decay": 0.01}},
+    ),
+    "acceptor": Case(
+        ModelSettings(layers=5, width=128, heads=16, feed_forward=2048, causal=False),
+        1,
+        PairSettings(negatives="random", train_rows=4000, validation_rows=2, test_rows=2),
+        CLASSIFY | {"batch_size": 256},
+    ),
+    "gru": Case(ModelSettings(type="gru", layers=3, width=64), 30),
 }
 ROUNDS, GPU_STEPS = 5, 200
 
 
-def measure(cases: list[str], training: TrainingSettings) -> list[dict[str, Any]]:
-    """Returns one result for each of these `CASES`.
+def measure(cases: list[str], training: TrainingSettings, compiled: bool) -> list[dict[str, Any]]:
+    """Returns one result for each of these `CASES`. `compiled` adds the rivals that compile.
 
     Each case runs in a new process with an empty cache, so that its compile time and peak memory
     can be measured. A process inherits its parent's peak memory, so the datasets are built in a
@@ -63,7 +82,7 @@ def measure(cases: list[str], training: TrainingSettings) -> list[dict[str, Any]
     for name in cases:
         with tempfile.TemporaryDirectory() as scratch:
             _in_new_process(_build, CASES[name].data, Path(scratch) / "data")
-            result = _in_new_process(_measure, CASES[name], training, Path(scratch))
+            result = _in_new_process(_measure, CASES[name], training, compiled, Path(scratch))
         results.append({"case": name, **result})
     return results
 
@@ -84,18 +103,21 @@ def _build(data: DataSettings | PairSettings, folder: Path) -> None:
         pair_dataset.build(data, folder)
 
 
-def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str, Any]:
+def _measure(
+    case: Case, training: TrainingSettings, compiled: bool, scratch: Path
+) -> dict[str, Any]:
     """Times one case in this process. Its dataset must be in `scratch / "data"`."""
     os.environ |= {"XDG_CACHE_HOME": str(scratch), "OMP_NUM_THREADS": "1"}
     # Pretend that the run is long, so that the engine compiles its step on a GPU.
-    training = training.model_copy(update={"objective": case.objective, "steps": 10**7})
+    training = training.model_copy(update=case.training | {"steps": 10**7})
     training_data = TrainingData(scratch / "data", RunSettings(model=case.model, training=training))
     seeds, schedule = list(range(training.seeds_per_job)), training_data.schedule
     with claim_device(training, granted_gpus=0) as device:
-        # Pin to one core, since XLA would start a thread for each.
+        # Pin to as many cores as we use, since XLA would start a thread for each.
         if device == "cpu" and hasattr(os, "sched_setaffinity"):
-            os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-        steps, timed = case.steps if device == "cpu" else GPU_STEPS, partial(_seconds, device)
+            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-training.threads :])
+        steps = case.steps if device == "cpu" else GPU_STEPS
+        timed = partial(_seconds, device, training.threads)
         began = time.perf_counter()
         engine = make_engine(
             training_data, [initial_state(training_data, seed) for seed in seeds], device
@@ -103,7 +125,7 @@ def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str,
         engine.advance(schedule.block(seeds, 0, 1))
         compiling, memory = time.perf_counter() - began, _peak_memory(device)
 
-        rivals = _rivals(training_data, seeds, device)
+        rivals = _rivals(training_data, seeds, device, compiled)
         for rival in rivals.values():
             rival.advance(schedule.block(seeds, 0, steps))  # JAX compiles for this many steps
         rounds: dict[str, list[float]] = {name: [] for name in ("ours", *rivals)}
@@ -111,20 +133,22 @@ def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str,
         for start in range(steps, (ROUNDS + 1) * steps, steps):
             block = schedule.block(seeds, start, start + steps)
             for name, runner in {"ours": engine, **rivals}.items():
-                seed_steps = steps * (1 if name == "baseline" else len(seeds))
+                seed_steps = steps * (1 if name in ("baseline", "compiled") else len(seeds))
                 rounds[name].append(timed(partial(runner.advance, block)) / seed_steps)
             operations.append(_operations(training_data, block.batches))
         product_rate = _product_rate(device, timed)
         machine = describe_machine(engine.name, device)
-    ours, baseline = (1000 * statistics.median(rounds[name]) for name in ("ours", "baseline"))
-    jax = 1000 * statistics.median(rounds["jax"]) if "jax" in rounds else None
+    medians = {name: 1000 * statistics.median(times) for name, times in rounds.items()}
+    ours, rivals = medians["ours"], {}
+    for name in ("compiled", "jax", "one_thread"):
+        rivals |= {name: medians.get(name), f"{name}_ratio": medians.get(name, 0) / ours or None}
     our_rate = sum(operations) / sum(rounds["ours"])
     return {
         "ours": ours,
-        "baseline": baseline,
-        "ratio": baseline / ours,
-        "jax": jax,
-        "jax_ratio": jax and jax / ours,
+        "baseline": medians["baseline"],
+        "ratio": medians["baseline"] / ours,
+        **rivals,
+        "estimated": _estimate(case, training_data.settings) if device == "cpu" else None,
         "unit": "ms a seed-step",
         "compile_seconds": compiling,
         "peak_memory_mb": memory / 1e6,
@@ -132,12 +156,26 @@ def _measure(case: Case, training: TrainingSettings, scratch: Path) -> dict[str,
         "matmul_gflops": product_rate / 1e9,
         "matmul_share": our_rate / product_rate,
         "seeds_per_job": len(seeds),
+        "threads": training.threads,
         "backend": machine["backend"],
         "hardware": machine["hardware"],
     }
 
 
-def _rivals(training_data: TrainingData, seeds: list[int], device: str) -> dict[str, Any]:
+def _estimate(case: Case, settings: RunSettings) -> float | None:
+    """Returns the milliseconds on one core that `horseshoe estimate` expects of a step."""
+    try:
+        speeds = Resources(cpu_gflops=measure_gflops())
+    except NoKernelsError:
+        return None
+    steps = settings.training.steps
+    rarely = settings.model_copy(update={"evaluation": EvaluationSettings(every=steps)})
+    return 1000 * run_cost(rarely, case.data, speeds).cpu_seconds / steps
+
+
+def _rivals(
+    training_data: TrainingData, seeds: list[int], device: str, compiled: bool
+) -> dict[str, Any]:
     """Returns the implementations to compare with, by name.
 
     They are imported only now, so that our own peak memory is measured as a job would have it.
@@ -146,6 +184,13 @@ def _rivals(training_data: TrainingData, seeds: list[int], device: str) -> dict[
 
     shared = (training_data.architecture, training_data.settings.training, training_data.train)
     rivals: dict[str, Any] = {"baseline": Baseline(*shared, device)}
+    if training_data.settings.cores > 1 and device == "cpu":
+        alone = copy(training_data)
+        alone.settings = alone.settings.with_training(threads=1)
+        rivals["one_thread"] = make_engine(alone, [initial_state(alone, s) for s in seeds], device)
+    if not compiled or not training_data.architecture.settings.is_transformer:
+        return rivals  # `torch.compile` does not trace a GRU
+    rivals["compiled"] = Baseline(*shared, device, compiled=True)
     if device == "cpu" and find_spec("jax"):
         os.environ["JAX_PLATFORMS"] = "cpu"
         from horseshoe.bench.jax_rival import JaxRival
@@ -173,12 +218,12 @@ def _operations(training_data: TrainingData, batches: np.ndarray) -> float:
     return 6 * ((training_data.parameters - at_last) * tokens + at_last * batches.shape[2])
 
 
-def _seconds(device: str, work: Callable[[], object]) -> float:
+def _seconds(device: str, threads: int, work: Callable[[], object]) -> float:
     """Returns the time that `work` takes.
 
-    On a CPU this is CPU time, which other work on the machine disturbs least.
+    On one core this is CPU time, which other work on the machine disturbs least.
     """
-    clock = time.process_time if device == "cpu" else time.perf_counter
+    clock = time.process_time if device == "cpu" and threads == 1 else time.perf_counter
     began = clock()
     work()
     if device != "cpu":

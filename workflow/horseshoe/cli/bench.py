@@ -21,7 +21,8 @@ def train(
     case: Annotated[
         list[str] | None,
         typer.Option(
-            help="A case to time: default, paper, middle or long. Repeatable. Default: all."
+            help="A case to time: default, paper, middle, long, gpt2, acceptor or gru. "
+            "Repeatable. Default: all."
         ),
     ] = None,
     device: Annotated[str, typer.Option(help="The device to train on: cpu or cuda.")] = "cpu",
@@ -29,17 +30,21 @@ def train(
     precision: Annotated[
         str, typer.Option(help="float32, float64, tf32 or bf16. The baseline always uses float32.")
     ] = "float32",
+    threads: Annotated[int, typer.Option(min=1, help="The number of cores for one run.")] = 1,
+    compiled: Annotated[
+        bool, typer.Option(help="Also time torch.compile and JAX, which take minutes to start.")
+    ] = True,
 ) -> None:
-    """Time a training step against a plain PyTorch loop, and JAX if it is installed."""
+    """Time a training step against PyTorch, eager and compiled, and JAX if it is installed."""
     from horseshoe.bench.train import CASES, measure
     from horseshoe.settings import validate
     from horseshoe.training.settings import TrainingSettings
 
     for name in set(case or ()) - set(CASES):
         raise HorseshoeError(f"--case: there is no case '{name}'. {suggest(name, CASES)}")
-    values = {"device": device, "seeds_per_job": seeds, "precision": precision}
+    values = {"device": device, "seeds_per_job": seeds, "precision": precision, "threads": threads}
     settings = validate(TrainingSettings, values, "options")
-    _print_results(measure(case or list(CASES), settings), as_json)
+    _print_results(measure(case or list(CASES), settings, compiled), as_json)
 
 
 @bench.command()

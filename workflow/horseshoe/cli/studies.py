@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -90,39 +91,51 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
 @app.command(**TAKES_CONFIG)
 def estimate(context: typer.Context) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
+    from horseshoe.engines.native.build import NoKernelsError
+    from horseshoe.engines.native.speed import measure_gflops
     from horseshoe.plan.jobs import Jobs
 
     plan = _plan(context.args)
-    jobs = Jobs(plan)
+    jobs, speeds = Jobs(plan), plan.config.resources
+    gflops, origin = speeds.cpu_gflops, ""
+    if "cpu_gflops" not in speeds.model_fields_set:
+        with suppress(NoKernelsError):
+            gflops, origin = measure_gflops(), ", as measured here,"
+    core_hours = speeds.cpu_gflops / gflops / 3600  # for each second of a planned cost
     sizes = {folder: len(group.runs) for folder, group in jobs.group_of.items()}
-    groups = {name: study.every_run for name, study in plan.studies.items()}
+    groups = {name: [*study.earlier, *study.every_run] for name, study in plan.studies.items()}
     groups["all (shared runs once)"] = [run for runs in groups.values() for run in runs]
     rows = []
     for name, runs in groups.items():
         distinct = {run.folder: run for run in runs}
-        waiting = [run for folder, run in distinct.items() if folder in jobs.to_train]
+        waiting = [run for folder, run in distinct.items() if jobs.takes_steps(folder)]
         costs = [cost for run in waiting for cost in plan.costs_of(run)]
         gpu_seconds = sum(cost.gpu_seconds for cost in costs)
         for folder in (run.folder for run in waiting):  # each bears a share of its job's start
             start = plan.experiment_of(folder).cost.gpu_start_seconds(sizes[folder])
             gpu_seconds += start / sizes[folder]
+        scoring_seconds = 0.0
+        for folder in jobs.to_score & distinct.keys():
+            spec = plan.experiment_of(folder)
+            scoring_seconds += spec.cost.scoring_seconds + spec.probing_seconds(
+                distinct[folder].seed
+            )
         rows.append(
             [
                 name,
                 len(distinct),
                 len(waiting),
                 _rounded(sum(cost.disk_mb for cost in costs) / 1000, 2),
-                _rounded(sum(cost.cpu_seconds for cost in costs) / 3600, 1),
+                _rounded(sum(cost.cpu_seconds for cost in costs) * core_hours, 1),
                 _rounded(gpu_seconds / 3600, 1),
-                _rounded(sum(cost.scoring_seconds for cost in costs) / 3600, 1),
+                _rounded(scoring_seconds * core_hours, 1),
             ]
         )
     header = ["runs", "to train", "disk (GB)", "core-hours", "or GPU-hours", "scoring (core-hours)"]
     print_table(["study", *header], rows)
-    speeds = plan.config.resources
     print(
-        f"Hours assume {speeds.cpu_gflops:g} GFLOP/s a core and {speeds.gpu_tflops:g} TFLOP/s a "
-        "GPU. `horseshoe bench train` measures yours; set them under `resources`.\n"
+        f"Hours assume {gflops:.0f} GFLOP/s a core{origin} and {speeds.gpu_tflops:g} TFLOP/s a "
+        "GPU. For another machine, set them under `resources`. Scoring includes the probes.\n"
         "While a run trains, its checkpoints take up to nine times its final size."
     )
 

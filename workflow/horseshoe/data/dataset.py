@@ -2,7 +2,8 @@
 
 `build` is what the workflow's `dataset` rule calls. With a task, `task_splits` samples the rows,
 and any files that the recipe names replace their splits. Without one, `files/dataset.py` reads
-every split from files. Datasets of a `pairs` recipe are built in `pairs/dataset.py`.
+every split from files or from a generator. Datasets of a `pairs` recipe are built in
+`pairs/dataset.py`.
 """
 
 from pathlib import Path
@@ -13,6 +14,7 @@ import pandas as pd
 from horseshoe.data import audit
 from horseshoe.data.files.columns import check_against_task, label_columns
 from horseshoe.data.files.dataset import file_splits
+from horseshoe.data.generated.dataset import generated_rows
 from horseshoe.data.leaks import PARENT, leave_out_leaks
 from horseshoe.data.rows import TASK_LABELS, UNSCORED, Row, rival_columns, task_table
 from horseshoe.data.settings import SPLITS, BranchData, DataSettings
@@ -29,7 +31,7 @@ from horseshoe.errors import HorseshoeError
 def build(recipe: DataSettings, folder: Path) -> None:
     """Make the recipe's dataset, shuffle each split, and write it to `folder`."""
     splits, metadata = make_splits(recipe)
-    names = [*SPLITS, *sorted(splits.keys() - set(SPLITS))]
+    names = [*(name for name in SPLITS if name in splits), *sorted(splits.keys() - set(SPLITS))]
     labels = sorted({c for rows in splits.values() for c in rows if c.startswith("label:")})
     shuffled = {}
     for name in names:
@@ -55,7 +57,9 @@ def make_splits(recipe: DataSettings) -> tuple[dict[str, pd.DataFrame], dict[str
         make_splits(recipe.parent)[0]["train"] if isinstance(recipe, BranchData) else None
     )
     if recipe.task is None:
-        splits, metadata = file_splits(recipe, parent_train)
+        splits, metadata = file_splits(
+            recipe, generated_rows(recipe) if recipe.generator else {}, parent_train
+        )
     else:
         splits, metadata = task_splits(load_task(recipe.task), recipe, parent_train)
     if parent_train is not None:

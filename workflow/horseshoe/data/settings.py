@@ -1,23 +1,32 @@
-"""The `data` section of the config: the recipe of a dataset from a task, from files or both."""
+"""The `data` section of the config: the recipe of a dataset from a task, a function or files."""
 
 from difflib import get_close_matches
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from horseshoe.settings import Settings
+from horseshoe.user_code import is_reference
 
 SPLITS = ("train", "validation", "ood")
 
-SetName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]  # used as a file name
+SET_NAME = r"^\w[\w.-]{0,99}$"  # it is used as a file name
+SetName = Annotated[str, Field(pattern=SET_NAME)]
+GENERATED_TASKS = ("brackets",)  # the built-in tasks that come from a function
 Score = Literal["first-word", "exact", "minimal-pair"]
 
 
 class DataSettings(Settings):
     task: str | None = "question"
     """A task's description file, or a built-in name: `question`, `tense`, `passive`,
-    `german-question`, `agreement` or `dyck`. If null, the dataset is `files` alone."""
+    `german-question`, `agreement`, `dyck` or `brackets`. If null, the dataset comes from
+    `generator` or `files`."""
+    generator: str | None = None
+    """A function that makes the rows in place of a task, as `file.py:name`. It is called as
+    `name(rng, **options)`, and returns a dict from each split's name to its rows."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keyword arguments for `generator`."""
     train_rows: PositiveInt = 100_000
     """The number of training rows, before `drop` removes any or `disambiguating` adds any."""
     validation_rows: PositiveInt = 1_000
@@ -51,7 +60,8 @@ class DataSettings(Settings):
     @property
     def unused(self) -> set[str]:
         """The keys that do not affect this dataset's rows, and so are left out of its hash."""
-        given = SPLITS if self.task is None else [name for name in SPLITS if name in self.files]
+        is_sized = self.task is not None or self.generator in GENERATED_TASKS
+        given = SPLITS if not is_sized else [name for name in SPLITS if name in self.files]
         pooled = ["ood_rows"] if self.pooled else []
         return {"tests", *pooled, *(f"{name}_rows" for name in given)}
 
@@ -59,6 +69,33 @@ class DataSettings(Settings):
     def pooled(self) -> list[str]:
         """The names of the files that are concatenated to form `ood`, if it is several files."""
         return [] if "ood" in self.files else sorted(n for n in self.files if n.startswith("ood-"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _generator_replaces_task(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        if values.get("task") in GENERATED_TASKS and not values.get("generator"):
+            return values | {"task": None, "generator": values["task"]}
+        return {"task": None} | values if values.get("generator") else values
+
+    @model_validator(mode="after")
+    def _check_generator(self) -> Self:
+        is_own = self.generator is not None and self.generator not in GENERATED_TASKS
+        if is_own and not is_reference(self.generator or ""):
+            raise ValueError(
+                f"generator: '{self.generator}' names no function. Write file.py:name."
+            )
+        if self.options and not is_own:
+            raise ValueError("options go to a generator of your own. Remove them, or name one.")
+        if self.generator and self.task:
+            raise ValueError("both task and generator would make the rows. Remove one.")
+        if self.generator and (self.shares or self.diversity):
+            raise ValueError(
+                "shares and diversity shape a grammar's rows, so they cannot go with a generator. "
+                "Use a study without them, and vary data.options."
+            )
+        return self
 
     @field_validator("files", mode="before")
     @classmethod
@@ -107,9 +144,9 @@ class DataSettings(Settings):
                     "words. Set `task: null`, or remove `tokens`."
                 )
             return self
-        if not self.files.keys() > {"train", "validation"}:
+        if not self.generator and not self.files.keys() >= {"train", "validation"}:
             raise ValueError(
-                "without a task, files needs `train`, `validation` and at least one OOD file, as "
+                "without a task, files needs `train` and `validation`, and takes any OOD files, as "
                 "in `files: {train: a.tsv, validation: b.tsv, ood: c.tsv}`."
             )
         if self.disambiguating:

@@ -25,7 +25,10 @@ class Engine(Protocol):
         """The engine and its mode, as `run.json` records them."""
 
     def advance(self, block: Block) -> np.ndarray:
-        """Takes the block's steps. Returns each one's loss and gradient norm: [seeds, steps, 2]."""
+        """Takes the block's steps. Returns each one's loss and gradient norm: [seeds, steps, 2].
+
+        Under `training.extra_loss`, that term is a third column.
+        """
 
     def state(self, member: int) -> Any:
         """Returns one seed's weights and optimiser state, in the form that `state.py` describes."""

@@ -6,6 +6,7 @@ trains with them in PyTorch, and `predictor.py` runs them for inference. The fil
 that these share.
 """
 
+from collections.abc import Container
 from enum import IntEnum
 from functools import cache, lru_cache
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -50,10 +51,13 @@ class Operations(Protocol[V]):
     """What an engine must implement. Weights are passed by their names in `fused_layout`."""
 
     def embed(self, stream: Stream, learned_positions: str, dropout: Dropout) -> V:
-        """Embeds the tokens, scales by sqrt(width), adds any positions, and applies dropout."""
+        """Embeds the tokens, scales them, adds any positions, and applies dropout."""
 
-    def linear(self, x: V, weight: str, bias: str | None = None, relu: Dropout | None = None) -> V:
-        """Applies a linear layer. If `relu` is given, ReLU and that dropout follow."""
+    def linear(self, x: V, name: str, activated: Dropout | None = None) -> V:
+        """Applies a linear layer: see `linear_weights`.
+
+        If `activated` is given, the model's activation function and that dropout follow.
+        """
 
     def project(self, x: V, attention: str, parts: range) -> list[V]:
         """Returns the query, key and value that `parts` selects, from one matrix product."""
@@ -84,7 +88,7 @@ class Transformer(Generic[V]):
         self.ops = ops
         self.stacks = architecture.stacks
         self.settings = architecture.settings
-        self.pre_norm = self.settings.norm == "pre"
+        self.pre_norm = self.settings.pre_norm
         self.training = training
         self.sites = 0
 
@@ -101,10 +105,10 @@ class Transformer(Generic[V]):
         """Runs the stack that produces the logits. `memory` is the result of `encode`, if any."""
         stack = "encoder" if self.stacks == "encoder" else "decoder"
         x = self._stack(stack, Stream.MAIN, memory, last_only)
-        return self.ops.linear(x, "embedding", "output.bias")
+        return self.ops.linear(x, "output")
 
     def _stack(self, stack: str, stream: Stream, memory: V | None, last_only: bool) -> V:
-        x = self.ops.embed(stream, f"{stack}.positions", self._dropout())
+        x = self.ops.embed(stream, f"{stack}.positions", self._dropout(self.settings.dropout))
         for number in range(self.settings.layers):
             layer = f"{stack}.{number}"
             narrow = last_only and number == self.settings.layers - 1
@@ -116,7 +120,7 @@ class Transformer(Generic[V]):
 
     def _self_attention(self, name: str, x: V, causal: bool, narrow: bool) -> V:
         """With `narrow`, only each row's last token is a query, and only its output is returned."""
-        ops, positions = self.ops, self.settings.positions
+        ops, positions = self.ops, self.settings.position_encoding
         inputs = self._branch_input(name, x)
         if narrow:
             x = ops.last(x)
@@ -126,8 +130,8 @@ class Transformer(Generic[V]):
             query, key, value = ops.project(inputs, name, QUERY_KEY_VALUE)
         if positions == "rotary":
             query, key = ops.rotate(query), ops.rotate(key)
-        alibi = positions == "alibi"
-        mixed = ops.attend(query, key, value, causal, alibi, self._dropout(inner=True))
+        alibi, dropout = positions == "alibi", self._dropout(self.settings.inner_rate)
+        mixed = ops.attend(query, key, value, causal, alibi, dropout)
         return self._residual(name, x, ops.linear(mixed, f"{name}.out"))
 
     def _cross_attention(self, name: str, x: V, memory: V) -> V:
@@ -135,24 +139,23 @@ class Transformer(Generic[V]):
         ops = self.ops
         (query,) = ops.project(self._branch_input(name, x), name, QUERY)
         key, value = ops.project(memory, name, KEY_VALUE)
-        mixed = ops.attend(query, key, value, False, False, self._dropout(inner=True))
+        mixed = ops.attend(query, key, value, False, False, self._dropout(self.settings.inner_rate))
         return self._residual(name, x, ops.linear(mixed, f"{name}.out"))
 
     def _feed_forward(self, name: str, x: V) -> V:
         ops, inputs = self.ops, self._branch_input(name, x)
-        hidden = ops.linear(inputs, f"{name}.up", f"{name}.up.bias", self._dropout(inner=True))
-        return self._residual(name, x, ops.linear(hidden, f"{name}.down", f"{name}.down.bias"))
+        hidden = ops.linear(inputs, f"{name}.up", self._dropout(self.settings.hidden_rate))
+        return self._residual(name, x, ops.linear(hidden, f"{name}.down"))
 
     def _branch_input(self, name: str, x: V) -> V:
         return self.ops.norm(x, f"{name}.norm") if self.pre_norm else x
 
     def _residual(self, name: str, x: V, branch: V) -> V:
-        total = self.ops.add(x, branch, self._dropout())
+        total = self.ops.add(x, branch, self._dropout(self.settings.dropout))
         return total if self.pre_norm else self.ops.norm(total, f"{name}.norm")
 
-    def _dropout(self, inner: bool = False) -> Dropout:
-        """Returns the next dropout site. `inner` selects the rate `model.inner_dropout`."""
-        rate = self.settings.inner_rate if inner else self.settings.dropout
+    def _dropout(self, rate: float) -> Dropout:
+        """Returns the next dropout site."""
         self.sites += 1
         return Dropout(self.sites, rate if self.training else 0.0)
 
@@ -168,19 +171,28 @@ def fused_layout(architecture: Architecture) -> dict[str, tuple[slice, tuple[int
     """Returns each weight's slice of the flat vector, and its shape.
 
     An attention's query, key and value matrices are adjacent in the vector. Here they count as one
-    matrix, which has the attention's own name, such as `decoder.0.attention`.
+    matrix, which has the attention's own name, such as `decoder.0.attention`. Any biases are joined
+    in the same way.
     """
     fused: dict[str, tuple[slice, tuple[int, ...]]] = {}
     spans = layout(architecture)
     for name, entry in spans.items():
-        owner, _, part = name.rpartition(".")
-        if part == "query":
-            outputs, inputs = entry.shape
-            span = slice(entry.start, spans[f"{owner}.value"].stop)
-            fused[owner] = (span, (len(QUERY_KEY_VALUE) * outputs, inputs))
-        elif part not in ("key", "value"):
+        if ".query" in name:
+            span = slice(entry.start, spans[name.replace(".query", ".value")].stop)
+            shape = (len(QUERY_KEY_VALUE) * entry.shape[0], *entry.shape[1:])
+            fused[name.replace(".query", "")] = (span, shape)
+        elif ".key" not in name and ".value" not in name:
             fused[name] = (slice(entry.start, entry.stop), tuple(entry.shape))
     return fused
+
+
+def linear_weights(weights: Container[str], layer: str) -> tuple[str, str | None]:
+    """Returns the names of a linear layer's matrix and of its bias, if it has one.
+
+    An output layer without a matrix of its own is tied to the embedding.
+    """
+    bias = f"{layer}.bias"
+    return layer if layer in weights else "embedding", bias if bias in weights else None
 
 
 def table_for(architecture: Architecture, positions: int) -> np.ndarray:

@@ -21,6 +21,7 @@ from horseshoe.engines.graph import (
     Transformer,
     check_examples,
     fused_layout,
+    linear_weights,
     table_for,
 )
 from horseshoe.engines.native.build import NoKernelsError
@@ -36,19 +37,22 @@ class FastPredictor(Predictor):
     """Runs the built-in Transformer from its flat vector of weights."""
 
     def __init__(
-        self, architecture: Architecture, weights: np.ndarray, device: str = "cpu"
+        self, architecture: Architecture, weights: Array, device: str = "cpu", threads: int = 1
     ) -> None:
+        """On a GPU, `weights` may be a tensor that is already there."""
         super().__init__(architecture)
-        self.weights, self._device = weights, device
+        self.weights, self._device, self._threads = weights, device, threads
 
     @property
     def device(self) -> str:
         return self._device
 
     def logits(self, examples: Examples) -> np.ndarray:
-        dtype, last_only = self.weights.dtype.name, examples.last_only
-        if self.device == "cpu" and (tape := _tape(self.architecture, dtype, last_only)):
-            return tape.predict(self.weights, examples)
+        last_only = examples.last_only
+        if self.device == "cpu" and (
+            tape := _tape(self.architecture, self.weights.dtype.name, last_only)
+        ):
+            return tape.predict(self.weights, examples, self._threads)
         positions = check_examples(self.architecture, examples)
         inputs = [examples.tokens, examples.source]
         ops = ArrayOperations(self._on_device, inputs, positions, examples.prefixes)
@@ -76,12 +80,12 @@ def _tape(architecture: Architecture, dtype: str, last_only: bool) -> Tape | Non
 class Weights:
     """A model's weights on a device, under the names of `fused_layout`."""
 
-    def __init__(self, architecture: Architecture, flat: np.ndarray, device: str) -> None:
+    def __init__(self, architecture: Architecture, flat: Array, device: str) -> None:
         self.architecture = architecture
         self.device = device
-        self.dtype = flat.dtype
+        self.dtype = f"float{8 * flat.itemsize}"
         self.library: Any = np if device == "cpu" else import_module("torch")
-        sent, places = self.to_device(flat), fused_layout(architecture).items()
+        sent, places = self.library.asarray(flat, device=device), fused_layout(architecture).items()
         self.named = {name: sent[span].reshape(shape) for name, (span, shape) in places}
 
     def to_device(self, array: np.ndarray) -> Array:
@@ -133,25 +137,31 @@ class ArrayOperations:
         assert padded is not None
         tokens = padded.values[:, : padded.lengths.max()]
         positions = np.arange(tokens.shape[1]) + (self.first if stream == Stream.MAIN else 0)
-        x = self.weights["embedding"][self.to_device(tokens)] * math.sqrt(self.settings.width)
-        if self.settings.positions == "sinusoidal":
+        x = self.weights["embedding"][self.to_device(tokens)] * self.settings.embedding_scale
+        if self.settings.position_encoding == "sinusoidal":
             x = x + self.to_device(self.table[positions])
-        elif self.settings.positions == "learned":
+        elif self.settings.position_encoding == "learned":
             x = x + self.weights[learned_positions][self.to_device(positions)]
         return Activations(x, positions[None], padded.lengths)
 
-    def linear(
-        self, x: Activations, weight: str, bias: str | None = None, relu: Dropout | None = None
-    ) -> Activations:
-        y = _product(x.values, self.weights[weight])
-        if bias is not None:
-            y += self.weights[bias]
-        return x.with_values(y if relu is None else y.clip(min=0))
+    def linear(self, x: Activations, name: str, activated: Dropout | None = None) -> Activations:
+        y = self._affine(x.values, name, slice(None))
+        if activated is None:
+            return x.with_values(y)
+        if self.settings.activation == "relu":
+            return x.with_values(y.clip(min=0))
+        inner = math.sqrt(2 / math.pi) * (y + 0.044715 * y * y * y)
+        return x.with_values(y * (1 + self.library.tanh(inner)) / 2)
 
     def project(self, x: Activations, attention: str, parts: range) -> list[Activations]:
         width = self.settings.width
-        y = _product(x.values, self.weights[attention][parts.start * width : parts.stop * width])
+        y = self._affine(x.values, attention, slice(parts.start * width, parts.stop * width))
         return [x.with_values(y[..., n * width : (n + 1) * width]) for n in range(len(parts))]
+
+    def _affine(self, x: Array, name: str, outputs: slice) -> Array:
+        matrix, bias = linear_weights(self.weights, name)
+        y = _product(x, self.weights[matrix][outputs])
+        return y if bias is None else y + self.weights[bias][outputs]
 
     def rotate(self, x: Activations) -> Activations:
         waves = self.to_device(self.table[x.positions])[:, :, None]  # [B or 1, T, 1, head width]

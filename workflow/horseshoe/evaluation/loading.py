@@ -4,9 +4,9 @@ import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from horseshoe import user_code
 from horseshoe.engines.predictor import FastPredictor
 from horseshoe.errors import HorseshoeError
-from horseshoe.models import user_code
 from horseshoe.models.predictor import Predictor
 from horseshoe.models.weights import flatten
 from horseshoe.training.weights_file import StoredModel
@@ -24,7 +24,7 @@ def load_predictor(
     edited the module. Otherwise it is a `FastPredictor`, which needs no torch on a CPU.
     """
     architecture, engines = stored.architecture, (part["backend"] for part in record["computed"])
-    if architecture.settings.type == "transformer" and "plain" not in engines:
+    if architecture.settings.is_transformer and "plain" not in engines:
         return FastPredictor(architecture, flatten(architecture, stored.weights), device)
     return load_module_predictor(stored, path, device)
 
@@ -36,7 +36,7 @@ def load_module_predictor(
     from horseshoe.models.modules import ModulePredictor, build_module, load_weights, seeded
 
     settings = stored.architecture.settings
-    root = Path() if settings.is_built_in else _root_of_code(stored, path)
+    root = _root_of_code(stored, path) if user_code.is_reference(settings.type) else Path()
     with seeded(0):
         module = build_module(stored.architecture, root)
     with user_code.user_errors(settings.type, f"does not take the weights in {path}"):

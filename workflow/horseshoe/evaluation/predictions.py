@@ -20,12 +20,13 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.evaluation.greedy import greedy_matches_classes, greedy_matches_target
 from horseshoe.evaluation.loading import load_predictor
 from horseshoe.models.objectives import OBJECTIVES
-from horseshoe.models.objectives.tokenizer import VERDICTS, Tokenizer
+from horseshoe.models.objectives.tokenizer import VERDICTS
 from horseshoe.training import runs
 from horseshoe.training.devices import claim_device
-from horseshoe.training.scores import GRADERS, Grader, Grades
+from horseshoe.training.scores import Grader, Grades
 from horseshoe.training.settings import RunSettings, TrainingSettings
 from horseshoe.training.weights_file import damaged, kept_steps, read_weights, weights_path
+from horseshoe.training.word_scores import make_grader
 
 TESTS = "tests"  # the folder of a run's predictions on `data.tests`
 DECODED_ROWS = 250  # the most rows of a split whose output is decoded and stored
@@ -88,7 +89,7 @@ class Scorer:
     ) -> None:
         stored = read_weights(path)
         self.model = load_predictor(stored, path, record, device)
-        self.tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
+        self.tokenizer = stored.tokenizer()
         self.description = description
         self.settings = RunSettings.model_validate(record["settings"])
         self.path, self.has_checksum = path, stored.has_checksum
@@ -102,7 +103,7 @@ class Scorer:
         folder = self.path.parent
         curves = read_parquet(folder / runs.CURVES, f"Delete {folder} and run again to retrain it.")
         rows = validation[validation.scored >= 0][: self.settings.evaluation.validation_rows]
-        grader = GRADERS[self.description["score"]](rows, self.tokenizer, self.description, 1)
+        grader = make_grader(rows, self.tokenizer, self.description, 1)
         loss = self.model.score(grader.examples).loss.sum() / grader.labels.sum()
         for recorded in curves.eval_loss[(curves.eval_set == "validation") & (curves.step == step)]:
             if not np.isclose(loss, recorded, rtol=LOSS_TOLERANCE, atol=LOSS_TOLERANCE):
@@ -116,7 +117,7 @@ class Scorer:
         """Returns a table with one prediction for each scored row of a split."""
         rows, score = rows[rows.scored >= 0], self.description["score"]
         beams = self.settings.evaluation.beams
-        grader = GRADERS[score](rows, self.tokenizer, self.description, beams)
+        grader = make_grader(rows, self.tokenizer, self.description, beams)
         grades = grader.grade(self.model)
         columns: dict[str, Any]
         if score == "label":
@@ -140,7 +141,8 @@ class Scorer:
         if has_sources and OBJECTIVES[self.settings.training.objective].generates:
             asked = (self.model, grader.objective, grader.encoded)
             columns["exact_match"] = greedy_matches_target(*asked, among=possible)
-            if word_classes := self.description["word_classes"]:
+            word_classes = self.description["word_classes"]
+            if word_classes and not self.tokenizer.has_subwords:
                 classes = [
                     ("class", word_classes[w]) if w in word_classes else ("word", w)
                     for w in grader.words
@@ -168,11 +170,11 @@ class Scorer:
 
     def _exact_match_columns(self, grader: Grader, grades: Grades) -> dict[str, Any]:
         """Returns the columns for a dataset that is scored by exact match."""
-        rows, known = grader.rows, set(self.tokenizer.vocabulary.tokens)
+        rows, vocabulary = grader.rows, self.tokenizer.vocabulary
         columns = {"correct": grades.correct}
         for name, targets in self._rivals(rows).items():
             agrees = (targets == rows.target).to_numpy()
-            in_vocabulary = np.array([bool(t) and known.issuperset(t.split()) for t in targets])
+            in_vocabulary = np.array([bool(t) and vocabulary.knows(t) for t in targets])
             # The model can follow the rival only in these rows, so only they are run again.
             undecided = in_vocabulary & ~agrees & ~grades.correct
             rival_rows = self.tokenizer.encode(

@@ -14,7 +14,7 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.evaluation.loading import load_module_predictor
 from horseshoe.models.layers import HookPoint
 from horseshoe.models.objectives import OBJECTIVES
-from horseshoe.models.objectives.tokenizer import VERDICTS, Tokenizer
+from horseshoe.models.objectives.tokenizer import VERDICTS
 from horseshoe.models.search import log_softmax
 from horseshoe.training.option_files import expect_as_trained
 from horseshoe.training.weights_file import kept_steps, read_weights, weights_path
@@ -44,7 +44,7 @@ class TrainedModel:
 
     def __init__(self, path: Path) -> None:
         stored = read_weights(path)
-        self._tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
+        self._tokenizer = stored.tokenizer()
         self._objective = self._tokenizer.objective
         expect_as_trained(path, stored.architecture.settings)
         self._model = load_module_predictor(stored, path)
@@ -314,6 +314,6 @@ def load_model(path: str | Path, step: int | None = None) -> TrainedModel:
         raise HorseshoeError(
             f"{path}: the weights of step {step} were not kept. It has the final weights"
             + (f", and those of steps {', '.join(map(str, kept))}" if kept else " alone")
-            + ". Name steps in training.keep_steps before training."
+            + ". Name steps in training.keep_steps, and run snakemake again."
         )
     return TrainedModel(weights_path(path, int(step)))

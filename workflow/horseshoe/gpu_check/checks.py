@@ -8,16 +8,16 @@ import os
 import shutil
 import signal
 from collections.abc import Callable
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from horseshoe.engines.engine import Engine
 from horseshoe.engines.plain.engine import PlainEngine
-from horseshoe.engines.predictor import FastPredictor
+from horseshoe.engines.predictor import FastPredictor, to_host
 from horseshoe.engines.stacked.engine import EAGER, Mode, StackedEngine
 from horseshoe.engines.state import named_weights
 from horseshoe.errors import HorseshoeError
@@ -25,7 +25,7 @@ from horseshoe.gpu_check import dataset
 from horseshoe.models.objectives import OBJECTIVES
 from horseshoe.training import runs
 from horseshoe.training.data import TrainingData
-from horseshoe.training.devices import describe_machine
+from horseshoe.training.devices import describe_machine, why_no_gpu
 from horseshoe.training.engines import initial_state, make_engine
 from horseshoe.training.job import Trainer
 from horseshoe.training.settings import RunSettings
@@ -36,8 +36,15 @@ Details = dict[str, Any]
 # Adam magnifies rounding errors.
 TOLERANCES = {"float64": 1e-8, "float32": 1e-2}
 POSITIONS = ("sinusoidal", "rotary", "alibi", "learned", "none")
+GPT2 = ({"type": "gpt2"}, {"optimizer_options": {"weight_decay": 0.01}})  # a model and its training
 # The step at which the resume check kills its job.
 KILLED_AT = 7
+# What it resumes. Fused Adam keeps its step count on the device, and the other kinds on the CPU.
+RESUMED: dict[str, tuple[Details, Details]] = {
+    "the stacked engine": ({}, {"backend": "torch"}),
+    "the plain engine": ({}, {"backend": "plain"}),
+    "a GRU under fused Adam": ({"type": "gru"}, {"optimizer_options": {"fused": True}}),
+}
 
 
 class Setup(NamedTuple):
@@ -57,9 +64,8 @@ class Setup(NamedTuple):
 
 def prepare(setup: Setup) -> Details:
     """Builds the dataset, and describes the machine."""
-    if setup.on_gpu and not torch.cuda.is_available():
-        cause = "no GPU is visible" if torch.version.cuda else "this PyTorch is a CPU-only build"
-        raise HorseshoeError(f"There is nothing to check: {cause}. To rehearse, add --device cpu.")
+    if setup.on_gpu and (cause := why_no_gpu()):
+        raise HorseshoeError(f"There is nothing to check: {cause} To rehearse, add --device cpu.")
     dataset.build(setup.dataset)
     machine = describe_machine("", setup.device)
     return {key: machine[key] for key in ("hardware", "versions")}
@@ -90,7 +96,7 @@ def stacked_engine(
 
 
 def check_stacked(setup: Setup) -> Details:
-    """Checks captured steps on every objective.
+    """Checks captured steps on every objective, and on GPT-2's block.
 
     It uses two stacks of two seeds, so that graphs on different streams run concurrently.
     """
@@ -103,21 +109,24 @@ def check_stacked(setup: Setup) -> Details:
         if data.train.source:
             _compare_beams(engine.model(0), data)
         del engine  # free its graphs before the next ones are captured
-    return details
+    data = _small(setup, GPT2[0], precision="float64", **GPT2[1])
+    engine = stacked_engine(setup, data, [0, 1, 2, 3], Mode(False, True), size=2)
+    return details | {"gpt2": _compare(setup, engine, data, [0, 1, 2, 3])}
 
 
-def check_compile(setup: Setup) -> Details:
+def check_compile(model: Details, training: Details, setup: Setup) -> Details:
     """Checks a step that is both compiled and captured."""
-    data = _small(setup, {}, precision="float32")
+    data = _small(setup, model, precision="float32", **training)
     engine = stacked_engine(setup, data, [0, 1, 2, 3], Mode(True, True), size=2)
     return {"path": engine.name, "difference": _compare(setup, engine, data, [0, 1, 2, 3])}
 
 
 def check_plain(setup: Setup) -> Details:
-    """Checks the plain engine on every objective, and on a GRU and an LSTM."""
+    """Checks the plain engine on every objective, and on every built-in model."""
     runs_to_check = [("transformer", objective) for objective in OBJECTIVES]
+    runs_to_check += [("gpt2", "classify"), ("gru", "language-model"), ("lstm", "seq2seq")]
     details = {}
-    for model, objective in [*runs_to_check, ("gru", "language-model"), ("lstm", "seq2seq")]:
+    for model, objective in runs_to_check:
         training = {"objective": objective, "precision": "float64", "backend": "plain"}
         data = _small(setup, {"type": model}, **training)
         engine = make_engine(data, [initial_state(data, 0)], setup.device)
@@ -137,11 +146,11 @@ class _KilledTrainer(Trainer):
 def check_resume(setup: Setup) -> Details:
     """Checks that a job that is killed and resumed ends with the same weights, bit for bit."""
     details, seeds = {}, [0, 1]
-    for backend in ("torch", "plain"):
-        folder = setup.folder / f"resume-{backend}"
+    for number, (label, (model, changes)) in enumerate(RESUMED.items()):
+        folder = setup.folder / f"resume-{number}"
         shutil.rmtree(folder, ignore_errors=True)
-        training = {"device": setup.device, "backend": backend, "checkpoint_minutes": 0}
-        settings = _settings({}, steps=2 * KILLED_AT, **training)
+        training = {"device": setup.device, "checkpoint_minutes": 0} | changes
+        settings = _settings(model, steps=2 * KILLED_AT, **training)
         jobs = [
             (Trainer, "whole", 0),
             (_KilledTrainer, "cut", -signal.SIGKILL),
@@ -153,22 +162,21 @@ def check_resume(setup: Setup) -> Details:
             process.start()
             process.join()
             if process.exitcode != expected:
-                raise HorseshoeError(
-                    f"a job on the {backend} backend ended with {process.exitcode}"
-                )
+                raise HorseshoeError(f"a job of {label} ended with {process.exitcode}")
         for seed in seeds:
             whole, cut = (runs.seed_folder(folder / name, seed) for name in ("whole", "cut"))
             if weights_path(whole).read_bytes() != weights_path(cut).read_bytes():
-                raise HorseshoeError(f"on the {backend} backend, resuming changed the weights")
-        details[backend] = "the same bits"
+                raise HorseshoeError(f"for {label}, resuming changed the weights")
+        details[label] = "the same bits"
     return details
 
 
 CHECKS: dict[str, Callable[[Setup], Details]] = {
     "the stacked engine on every objective": check_stacked,
-    "the compiled step": check_compile,
+    "the compiled step": partial(check_compile, {}, {}),
     "a kill and resume": check_resume,
     "the plain engine on every objective and model": check_plain,
+    "the compiled step of GPT-2's block": partial(check_compile, *GPT2),
 }
 
 
@@ -226,7 +234,7 @@ def _compare_beams(model: FastPredictor, data: TrainingData) -> None:
     sources = [row[: length - 1] for row, length in rows]  # without their end tokens
     found, wanted = (
         data.tokenizer.objective.generate(each, sources, beams=3, max_length=10)
-        for each in (model, FastPredictor(model.architecture, model.weights))
+        for each in (model, FastPredictor(model.architecture, to_host(model.weights)))
     )
     if found != wanted:
         raise HorseshoeError("beam search finds other outputs than on the CPU")

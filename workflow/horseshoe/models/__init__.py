@@ -5,7 +5,9 @@
     recurrent.py    the GRU and the LSTM
     weights.py      the Transformer's weights as one flat vector, and their initialisation
     modules.py      building any model as a module, and loading its weights
-    user_code.py    loading a user's own class; `vetting.py` tests it before training
+    vetting.py      tests a user's own class before training
+    hub.py          finding a Hugging Face model; `hub_module.py` runs it
+    transfer.py     starting from another model's weights
     examples.py     the vocabulary, and padded batches of token ids
     objectives/     how a dataset's rows become inputs and labels
     predictor.py    the interface through which any trained model is run

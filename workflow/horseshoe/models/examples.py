@@ -31,6 +31,10 @@ class Vocabulary:
                 f"'{word}' is not in the model's vocabulary. {suggest(word, self.tokens)}"
             ) from None
 
+    def knows(self, text: str) -> bool:
+        """Returns whether `encode` accepts the text."""
+        return all(word in self.index_of for word in text.split())
+
     def decode(self, ids: Sequence[int]) -> str:
         """Returns the tokens with these ids, joined by spaces."""
         return " ".join(self.tokens[index] for index in ids)

@@ -1,7 +1,8 @@
 """Two small layers that the built-in models share: a hook point, and reproducible dropout."""
 
-from typing import TypeVar
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -9,8 +10,6 @@ from torch import Tensor, nn
 GOLDEN = 0x9E3779B9  # 2**32 / the golden ratio: the hash inputs of two channels differ by this
 ROW_STRIDE = 4096  # the hash inputs of two rows differ by this
 KEPT_BITS = 24  # how many bits of the hash are compared with the dropout rate
-
-Bits = TypeVar("Bits", int, Tensor)
 
 
 class HookPoint(nn.Identity):
@@ -35,10 +34,14 @@ class Dropout(nn.Module):
             return x
         if self.key is None:
             return nn.functional.dropout(x, self.rate)
-        rows, positions, channels = (torch.arange(size, device=x.device) for size in x.shape)
+        # On a CPU, NumPy's 32-bit integers are several times faster than PyTorch's 64-bit ones.
+        rows, positions, channels = (
+            np.arange(size, dtype=np.uint32) if x.is_cpu else torch.arange(size, device=x.device)
+            for size in x.shape
+        )
         tokens = _mix(self.key + rows[:, None] * ROW_STRIDE + positions)
         draws = _mix(tokens[..., None] + channels * GOLDEN) >> (32 - KEPT_BITS)
-        return x * (draws >= round(self.rate * 2**KEPT_BITS)) / (1 - self.rate)
+        return x * torch.as_tensor(draws >= round(self.rate * 2**KEPT_BITS)) / (1 - self.rate)
 
 
 def set_dropout_key(module: nn.Module, key: int) -> None:
@@ -52,8 +55,8 @@ def set_dropout_key(module: nn.Module, key: int) -> None:
         layer.key = _mix(_mix(key) + site)
 
 
-def _mix(x: Bits) -> Bits:
-    """Wellons's lowbias32 hash, on the low 32 bits."""
+def _mix(x: Any) -> Any:
+    """Wellons's lowbias32 hash, on the low 32 bits of an integer, an array or a tensor."""
     x = x & 0xFFFFFFFF
     x = (x ^ (x >> 16)) * 0x7FEB352D & 0xFFFFFFFF
     x = (x ^ (x >> 15)) * 0x846CA68B & 0xFFFFFFFF

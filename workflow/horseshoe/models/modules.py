@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from horseshoe import user_code
 from horseshoe.errors import HorseshoeError
-from horseshoe.models import user_code
 from horseshoe.models.examples import Examples
+from horseshoe.models.hub_module import HubModule
 from horseshoe.models.predictor import Predictor
 from horseshoe.models.recurrent import Recurrent
 from horseshoe.models.settings import Architecture
@@ -25,7 +26,9 @@ def build_module(architecture: Architecture, root: Path = Path()) -> nn.Module:
     """
     settings = architecture.settings
     if settings.is_built_in:
-        return (Transformer if settings.type == "transformer" else Recurrent)(architecture)
+        return (Transformer if settings.is_transformer else Recurrent)(architecture)
+    if settings.hub_name:
+        return HubModule(settings)
     make = user_code.load(settings.type, root)
     with user_code.user_errors(settings.type, "fails as Name(vocabulary_size, **model.options)"):
         module = make(architecture.vocabulary_size, **settings.options)
@@ -105,13 +108,20 @@ class ModulePredictor(Predictor):
 
         Unlike `logits`, this records gradients and leaves the module's training mode as it is.
         """
+        return self.at_labels(self.at_every_position(examples), examples)
+
+    def at_every_position(self, examples: Examples) -> Tensor:
+        """Returns the module's own output, [rows, positions, vocabulary]."""
         arrays = {"prefixes": examples.prefixes}
         if examples.source:
             arrays |= {"source": examples.source.values, "lengths": examples.source.lengths}
         elif self.architecture.stacks == "encoder":
             arrays["lengths"] = examples.tokens.lengths
         more = {name: self.tensor(array) for name, array in arrays.items() if array is not None}
-        logits = self.module(self.tensor(examples.tokens.values), **more)
+        return self.module(self.tensor(examples.tokens.values), **more)
+
+    def at_labels(self, logits: Tensor, examples: Examples) -> Tensor:
+        """Returns the part of the module's output that the examples have labels for."""
         if examples.last_only:
             last = self.tensor(examples.tokens.lengths) - 1
             return logits[torch.arange(len(last), device=last.device), last, None]

@@ -19,9 +19,9 @@ def position_table(architecture: Architecture, positions: int | None = None) -> 
     Learned positions and `none` ignore the result.
     """
     settings = architecture.settings
-    if settings.positions == "alibi":
+    if settings.position_encoding == "alibi":
         return 2 ** (-8 * np.arange(1, settings.heads + 1) / settings.heads)
-    rotary = settings.positions == "rotary"
+    rotary = settings.position_encoding == "rotary"
     width = settings.head_width if rotary else settings.width
     channels, indices = np.arange(width), np.arange(positions or architecture.longest)
     angles = indices[:, None] / WAVELENGTH ** (channels // 2 * 2 / width)

@@ -1,5 +1,6 @@
 """The GRU and the LSTM. Activations have the shape [rows, positions, width]."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
@@ -65,6 +66,8 @@ class RecurrentLayer(nn.Module):
         self.hidden = HookPoint()
         self.dropout = Dropout(settings.dropout)
 
+    # Under autocast, cuDNN's cells would run in float16, whichever type was asked for.
+    @torch.autocast("cuda", enabled=False)
     def forward(
         self, x: Tensor, start: LayerState, lengths: Tensor | None
     ) -> tuple[Tensor, LayerState]:

@@ -19,7 +19,10 @@ from horseshoe.models.settings import Architecture, ModelSettings
 
 
 class Transformer(nn.Module):
-    """A decoder, an encoder, or an encoder-decoder. The output matrix is tied to the embedding."""
+    """A decoder, an encoder, or an encoder-decoder.
+
+    The output matrix is tied to the embedding, except in GPT-2.
+    """
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -27,7 +30,11 @@ class Transformer(nn.Module):
         self.embedding = nn.Embedding(size, architecture.settings.width)
         self.encoder = None if stacks == "decoder" else Stack(architecture)
         self.decoder = None if stacks == "encoder" else Stack(architecture, stacks == "both")
-        self.output_bias = nn.Parameter(torch.zeros(size))
+        self.output = None
+        if architecture.settings.is_gpt2:
+            self.output = nn.Linear(architecture.settings.width, size, bias=False)
+        else:
+            self.output_bias = nn.Parameter(torch.zeros(size))
 
     def forward(
         self,
@@ -54,6 +61,8 @@ class Transformer(nn.Module):
                 visible = visible | (keys < prefixes[:, None, None, None])
             x = self.decoder(self.embedding(tokens), visible, x, unpadded)
         assert x is not None
+        if self.output is not None:
+            return self.output(x)
         return nn.functional.linear(x, self.embedding.weight, self.output_bias)
 
 
@@ -63,12 +72,12 @@ class Stack(nn.Module):
     def __init__(self, architecture: Architecture, reads_memory: bool = False) -> None:
         super().__init__()
         self.architecture, settings = architecture, architecture.settings
-        if settings.positions == "learned":
+        if settings.position_encoding == "learned":
             self.positions = nn.Parameter(torch.zeros(architecture.longest, settings.width))
         self.dropout = Dropout(settings.dropout)
         self.embedded = HookPoint()
         self.layers = nn.ModuleList(Layer(settings, reads_memory) for _ in range(settings.layers))
-        self.norm = nn.LayerNorm(settings.width) if settings.norm == "pre" else nn.Identity()
+        self.norm = nn.LayerNorm(settings.width) if settings.pre_norm else nn.Identity()
 
     def forward(
         self,
@@ -79,10 +88,10 @@ class Stack(nn.Module):
     ) -> Tensor:
         settings = self.architecture.settings
         table = torch.from_numpy(position_table(self.architecture, x.shape[1])).to(x)
-        x = x * math.sqrt(settings.width)
-        if settings.positions == "sinusoidal":
+        x = x * settings.embedding_scale
+        if settings.position_encoding == "sinusoidal":
             x = x + table
-        elif settings.positions == "learned":
+        elif settings.position_encoding == "learned":
             x = x + self.positions[: x.shape[1]]
         x = self.embedded(self.dropout(x))
         for layer in self.layers:
@@ -95,7 +104,7 @@ class Layer(nn.Module):
 
     def __init__(self, settings: ModelSettings, reads_memory: bool) -> None:
         super().__init__()
-        self.pre_norm = settings.norm == "pre"
+        self.pre_norm = settings.pre_norm
         self.attention = Attention(settings)
         self.cross_attention = Attention(settings) if reads_memory else None
         self.feed_forward = FeedForward(settings)
@@ -122,18 +131,18 @@ class Layer(nn.Module):
 
 
 class Attention(nn.Module):
-    """Multi-head attention without biases. `Layer` applies its `norm`, before or after it."""
+    """Multi-head attention. `Layer` applies its `norm`, before or after it."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.settings, width = settings, settings.width
-        self.query = nn.Linear(width, width, bias=False)
-        self.key = nn.Linear(width, width, bias=False)
-        self.value = nn.Linear(width, width, bias=False)
+        self.query = nn.Linear(width, width, bias=settings.is_gpt2)
+        self.key = nn.Linear(width, width, bias=settings.is_gpt2)
+        self.value = nn.Linear(width, width, bias=settings.is_gpt2)
         self.pattern = HookPoint()  # [rows, heads, queries, keys]
         self.inner_dropout = Dropout(settings.inner_rate)
         self.heads = HookPoint()  # [rows, heads, queries, head width]
-        self.out = nn.Linear(width, width, bias=False)
+        self.out = nn.Linear(width, width, bias=settings.is_gpt2)
         self.dropout = Dropout(settings.dropout)
         self.norm = nn.LayerNorm(width)
 
@@ -149,10 +158,10 @@ class Attention(nn.Module):
             projected.unflatten(-1, (settings.heads, -1)).transpose(1, 2)
             for projected in (self.query(x), self.key(context), self.value(context))
         )
-        if table is not None and settings.positions == "rotary":
+        if table is not None and settings.position_encoding == "rotary":
             query, key = _rotate(query, table), _rotate(key, table)
         scores = query @ key.mT / math.sqrt(settings.head_width)
-        if table is not None and settings.positions == "alibi":
+        if table is not None and settings.position_encoding == "alibi":
             indices = torch.arange(x.shape[1], device=x.device)
             scores = scores - table[:, None, None] * (indices - indices[:, None]).abs()
         pattern = self.pattern(scores.masked_fill(~visible, -math.inf).softmax(-1))
@@ -164,19 +173,21 @@ class Attention(nn.Module):
 
 
 class FeedForward(nn.Module):
-    """Two linear layers with a ReLU between them. `Layer` applies its `norm`."""
+    """Two linear layers with a ReLU or a GELU between them. `Layer` applies its `norm`."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.up = nn.Linear(settings.width, settings.hidden_width)
+        self.activation = nn.ReLU() if settings.activation == "relu" else nn.GELU("tanh")
         self.hidden = HookPoint()
-        self.inner_dropout = Dropout(settings.inner_rate)
+        self.inner_dropout = Dropout(settings.hidden_rate)
         self.down = nn.Linear(settings.hidden_width, settings.width)
         self.dropout = Dropout(settings.dropout)
         self.norm = nn.LayerNorm(settings.width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.dropout(self.down(self.inner_dropout(self.hidden(self.up(x).relu()))))
+        hidden = self.hidden(self.activation(self.up(x)))
+        return self.dropout(self.down(self.inner_dropout(hidden)))
 
 
 def _rotate(x: Tensor, table: Tensor) -> Tensor:

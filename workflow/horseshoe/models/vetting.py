@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from horseshoe.errors import HorseshoeError
 from horseshoe.models.modules import build_module, seed_generators
 from horseshoe.models.settings import Architecture
-from horseshoe.models.user_code import user_errors
+from horseshoe.user_code import user_errors
 
 ROWS = 3
 CUTS = 8  # at how many positions causality is tested, by changing every later token

@@ -14,6 +14,7 @@ from horseshoe.models.settings import Architecture
 
 # The number of gates in a recurrent cell.
 GATES = {"gru": 3, "lstm": 4}
+GPT2_DEVIATION = 0.02
 XAVIER_GAINS = {
     "xavier": {"up": math.sqrt(2)},
     "fairseq": dict.fromkeys(("query", "key", "value"), math.sqrt(0.5)),
@@ -37,16 +38,17 @@ def layout(architecture: Architecture) -> dict[str, Span]:
     settings = architecture.settings
     width, hidden = settings.width, settings.hidden_width
     stacks = ["encoder", "decoder"] if architecture.stacks == "both" else [architecture.stacks]
-    shapes: dict[str, tuple[int, ...]] = {
-        "embedding": (architecture.vocabulary_size, width),
-        "output.bias": (architecture.vocabulary_size,),
-    }
+    size = architecture.vocabulary_size
+    shapes: dict[str, tuple[int, ...]] = {"embedding": (size, width)}
+    shapes |= {"output": (size, width)} if settings.is_gpt2 else {"output.bias": (size,)}
     for depth, stack in enumerate(stacks):
         attentions = ["attention", "cross_attention"][: depth + 1]
         for layer in (f"{stack}.{number}" for number in range(settings.layers)):
             for attention in attentions:
-                for part in ("query", "key", "value", "out"):
-                    shapes[f"{layer}.{attention}.{part}"] = (width, width)
+                names = [f"{layer}.{attention}.{part}" for part in ("query", "key", "value", "out")]
+                shapes |= dict.fromkeys(names, (width, width))
+                if settings.is_gpt2:
+                    shapes |= {f"{name}.bias": (width,) for name in names}
             shapes[f"{layer}.feed_forward.up"] = (hidden, width)
             shapes[f"{layer}.feed_forward.up.bias"] = (hidden,)
             shapes[f"{layer}.feed_forward.down"] = (width, hidden)
@@ -54,9 +56,9 @@ def layout(architecture: Architecture) -> dict[str, Span]:
             for branch in [*attentions, "feed_forward"]:
                 shapes[f"{layer}.{branch}.norm.gain"] = (width,)
                 shapes[f"{layer}.{branch}.norm.bias"] = (width,)
-    if settings.positions == "learned":
+    if settings.position_encoding == "learned":
         shapes |= {f"{stack}.positions": (architecture.longest, width) for stack in stacks}
-    if settings.norm == "pre":
+    if settings.pre_norm:
         shapes |= {f"{s}.norm.{part}": (width,) for s in stacks for part in ("gain", "bias")}
     spans, start = {}, 0
     for name, shape in shapes.items():
@@ -93,24 +95,30 @@ def parameter_count(architecture: Architecture) -> int:
 
 
 def initial_weights(architecture: Architecture, generator: np.random.Generator) -> np.ndarray:
-    """Draws the flat float32 vector from which training starts, as `model.init` specifies.
+    """Draws the flat float32 vector from which training starts, as the settings specify.
 
     Layer-norm gains start at 1. Biases start at 0, except fairseq's feed-forward biases.
     """
     spans = layout(architecture)
     weights = np.zeros(parameter_count(architecture), np.float32)
-    fairseq = architecture.settings.init == "fairseq"
+    settings = architecture.settings
+    fairseq = settings.init == "fairseq"
     for name, weight in by_name(architecture, weights).items():
         part = name.rpartition(".")[2]
         if part == "gain":
             weight[:] = 1
+        elif settings.is_gpt2:
+            # The two projections into the residual stream start smaller in a deeper model.
+            depth = 2 * settings.layers if part in ("out", "down") else 1
+            if weight.ndim == 2:
+                weight[:] = generator.normal(0, GPT2_DEVIATION / math.sqrt(depth), weight.shape)
         elif fairseq and part in ("embedding", "positions"):
-            weight[:] = generator.normal(0, architecture.settings.width**-0.5, weight.shape)
+            weight[:] = generator.normal(0, settings.width**-0.5, weight.shape)
         elif fairseq and ".feed_forward." in name and ".norm." not in name:
             bound = spans[name.removesuffix(".bias")].shape[1] ** -0.5  # as `nn.Linear` does
             weight[:] = generator.uniform(-bound, bound, weight.shape)
         elif weight.ndim == 2:
-            gain = XAVIER_GAINS[architecture.settings.init].get(part, 1.0)
+            gain = XAVIER_GAINS[settings.init].get(part, 1.0)
             bound = gain * math.sqrt(6 / sum(weight.shape))
             weight[:] = generator.uniform(-bound, bound, weight.shape)
     return weights

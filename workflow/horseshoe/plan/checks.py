@@ -2,23 +2,28 @@
 
 import ast
 from collections.abc import Iterator
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
+from horseshoe import user_code
 from horseshoe.analysis.settings import Condition
 from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import read_bytes
-from horseshoe.models import user_code
+from horseshoe.models.settings import Architecture
+from horseshoe.models.transfer import check_fit
 from horseshoe.plan.conditions import SECTIONS, Resolved
 from horseshoe.plan.config import OVERRULED_BY, Config, Definition, Sections
 from horseshoe.plan.costs import step_count
 from horseshoe.plan.forks import check_branches
 from horseshoe.plan.identity.folders import Folders
-from horseshoe.plan.identity.settings import Recipe, run_hash, scoring_of
+from horseshoe.plan.identity.settings import Recipe, run_hash, scoring_of, weights_hash
 from horseshoe.plan.paths import RUNS
 from horseshoe.plan.specs import DatasetSpec
+from horseshoe.plan.survey import is_generated
 from horseshoe.training.settings import OPTION_OF, TAKE_EPS, RunSettings
+from horseshoe.training.weights_file import named_file, read_weights
 
 DEFAULTS = Sections()
 # These keys can restate their default, as `feed_forward: 256` does at width 64. That needs no
@@ -50,11 +55,15 @@ def check_study(definition: Definition, conditions: list[Resolved]) -> None:
         training, model = each.settings.training, each.settings.model
         try:
             each.settings.check_dataset(scoring_of(each.recipe))
+            if each.pretrain:
+                each.pretrain.settings.check_dataset(scoring_of(each.pretrain.recipe))
         except ValueError as error:
             raise HorseshoeError(f"condition '{each.condition.name}': {error}") from None
+        _check_start(each)
         if training.tensorboard and not find_spec("tensorboard"):
             raise HorseshoeError("training.tensorboard: run `pip install tensorboard` first.")
-        streams = [training.weights_seed, training.order_seed, each.recipe.seed]
+        streams = [training.order_seed, each.recipe.seed]
+        streams += [] if model.hub_name else [training.weights_seed]
         if model.dropout or model.inner_dropout or not model.is_built_in:
             streams.append(training.dropout_seed)
         if None not in streams and len(each.seeds) > 1:
@@ -64,6 +73,27 @@ def check_study(definition: Definition, conditions: list[Resolved]) -> None:
             )
     _check_sets(definition, conditions)
     _check_distinct(conditions)
+
+
+def _check_start(each: Resolved) -> None:
+    """Refuses weights or an earlier stage that this condition's model cannot start from."""
+    model, wanted = each.settings.model, each.settings.architecture(1, 1)
+    if model.hub_name and (isinstance(each.recipe, PairSettings) or each.recipe.tokens != "words"):
+        raise HorseshoeError(
+            f"{model.type} has its own tokenizer, so it needs a task or files in words. Remove "
+            "`data.tokens` or `kind`."
+        )
+    if each.pretrain:
+        check_fit(each.pretrain.settings.architecture(1, 1), wanted, "pretrain")
+    if model.weights:
+        check_fit(
+            _stored_architecture(model.weights, weights_hash(model.weights)), wanted, model.weights
+        )
+
+
+@cache
+def _stored_architecture(path: str, _content: str) -> Architecture:
+    return read_weights(named_file(path)).architecture
 
 
 def split_names(conditions: list[Resolved]) -> set[str]:
@@ -79,6 +109,8 @@ def _check_sets(definition: Definition, conditions: list[Resolved]) -> None:
     A set is a split or `SPLIT-LABEL`, and only the split can be checked before the dataset exists.
     """
     splits = split_names(conditions)
+    if any(is_generated(each.recipe) for each in conditions):
+        return  # Only the built dataset shows a generator's splits, and the tables check them.
     for name in filter(None, [definition.focus, *(claim.eval_set for claim in definition.claims)]):
         if not any(name == split or name.startswith(f"{split}-") for split in splits):
             raise HorseshoeError(f"no evaluation set is called '{name}'. {suggest(name, splits)}")
@@ -88,7 +120,7 @@ def _check_distinct(conditions: list[Resolved]) -> None:
     """Refuses two conditions that differ only in keys without effect."""
     owners: dict[str, Condition] = {}
     datasets: dict[str, str] = {}
-    for condition, recipe, settings, *_ in conditions:
+    for condition, recipe, settings, *_, pretrain in conditions:
         no_effect = ineffective(recipe, settings)
         recipe = _without(
             recipe, "pairs" if isinstance(recipe, PairSettings) else "data", no_effect
@@ -96,7 +128,9 @@ def _check_distinct(conditions: list[Resolved]) -> None:
         settings = settings.model_copy(update={k: _without(v, k, no_effect) for k, v in settings})
         if (key := recipe.model_dump_json()) not in datasets:
             datasets[key] = DatasetSpec.of(recipe).settings_hash
-        owner = owners.setdefault(run_hash(settings, recipe, datasets[key]), condition)
+        owner = owners.setdefault(
+            run_hash(settings, recipe, datasets[key]) + repr(pretrain), condition
+        )
         if owner is not condition:
             varied = [key for key in no_effect if condition.point.get(key) != owner.point.get(key)]
             causes = "".join(f" {key} has no effect: {no_effect[key]}." for key in varied)
@@ -143,7 +177,8 @@ def study_warnings(
                 f"training.warmup_steps ({training.warmup_steps:,}) is not below {length}, so the "
                 "learning rate will never reach its peak."
             )
-        if (last := max(training.keep_steps, default=0)) > steps:
+        listed = training.keep_steps if isinstance(training.keep_steps, list) else []
+        if (last := max(listed, default=0)) > steps:
             yield f"training.keep_steps has {last:,}, which lies beyond {length}."
 
 

@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 
 from horseshoe.analysis.settings import Condition
 from horseshoe.errors import HorseshoeError, suggest
+from horseshoe.models.hub import pinned
 from horseshoe.plan.config import (
     OVERRULED_BY,
     Config,
     Definition,
     NamedVariation,
     Overrides,
+    Pretrain,
     Sections,
+    Variation,
     merge,
 )
 from horseshoe.plan.identity.settings import Recipe
@@ -47,6 +50,7 @@ class Resolved(NamedTuple):
     settings: RunSettings
     seeds: list[int]
     branches: list[Branch]
+    pretrain: Branch | None = None  # the earlier stage
 
 
 def builtin_studies() -> list[str]:
@@ -56,26 +60,12 @@ def builtin_studies() -> list[str]:
 def define(config: Config, name: str, where: str) -> Definition:
     """A study's full definition: any built-in one, with the config's changes and `kind`
     expanded."""
-    changes, builtin = config.define.get(name, {}), builtin_studies()
-    if name not in config.define and name not in builtin:
-        known = {*builtin, *config.define}
+    if name not in config.define and name not in builtin_studies():
+        known = {*builtin_studies(), *config.define}
         raise HorseshoeError(
             f"{where}: studies: there is no study '{name}'. {suggest(name, known)}"
         )
-    where, like = f"{where}: define.{name}", changes.get("like")
-    if like is not None and like not in builtin:
-        raise HorseshoeError(
-            f"{where}.like: no built-in study is called '{like}'. {suggest(str(like), builtin)}"
-        )
-    own_data = changes["data"] if isinstance(changes.get("data"), dict) else {}
-    path = BUILTIN / f"{like or name}.yaml"
-    base = read_yaml(path) if path.exists() and not _is_own(name, changes) else {}
-    values = lay_over(base, changes)
-    # Merging two grids or two mixes would give one that neither file describes.
-    if "grid" in changes:
-        values["grid"] = changes["grid"]
-    if "shares" in own_data:
-        values["data"] = values["data"] | {"shares": own_data["shares"]}
+    values, where = _values(config, [name], where), f"{where}: define.{name}"
     definition = validate(Definition, values, where)
     if shorthand := KINDS[definition.kind]:
         definition = validate(Definition, merge(shorthand | {"source": "pairs"}, values), where)
@@ -84,10 +74,37 @@ def define(config: Config, name: str, where: str) -> Definition:
     return definition
 
 
+def _values(config: Config, chain: list[str], where: str) -> Overrides:
+    """The last study of `chain`, laid over the one that it is like. Each is like the next.
+
+    A built-in name means the built-in study, without the config's changes to it.
+    """
+    name = chain[-1]
+    changes, builtin = config.define.get(name, {}), builtin_studies()
+    like, place = changes.get("like"), f"{where}: define.{name}.like"
+    if like is not None and like not in (known := [*builtin, *config.define]):
+        raise HorseshoeError(f"{place}: no study is called '{like}'. {suggest(str(like), known)}")
+    if like is not None and like not in builtin:
+        if like in chain:
+            circle = ", which is like ".join([*chain, like])
+            raise HorseshoeError(f"{place}: goes in a circle: {circle}. Remove one `like`.")
+        base = _values(config, [*chain, like], where)
+    else:
+        path = BUILTIN / f"{like or name}.yaml"
+        base = read_yaml(path) if path.exists() and not _is_own(name, changes) else {}
+    values = lay_over(base, changes)
+    # Merging two grids or two mixes would give one that neither file describes.
+    if "grid" in changes:
+        values["grid"] = changes["grid"]
+    if isinstance(changes.get("data"), dict) and "shares" in changes["data"]:
+        values["data"] = values["data"] | {"shares": changes["data"]["shares"]}
+    return values
+
+
 def resolve(config: Config, name: str, definition: Definition, where: str) -> list[Resolved]:
     """Crosses the study's named conditions with its grid, and fills in each one's settings."""
     where = f"{where}: study '{name}'"
-    base = lay_over(config.model_dump(include=SECTIONS), definition.model_dump(include=SECTIONS))
+    base = lay_over(config.model_dump(include=SECTIONS), _changes(definition))
     entries = definition.conditions or [NamedVariation(name=name)]
     if len(entries) * prod(map(len, definition.grid.values())) > MOST_CONDITIONS:
         raise HorseshoeError(f"{where}: has over {MOST_CONDITIONS:,} conditions. Thin its grid.")
@@ -105,14 +122,20 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
             name=label, base=entry.name, point=with_numbers(point), highlighted=highlighted
         )
         place = f"{where}, condition '{label}'"
-        laid = lay_over(lay_over(base, entry.model_dump(include=SECTIONS)), changes)
+        laid = lay_over(lay_over(base, _changes(entry)), changes)
+        pretrain = laid.pop("pretrain", None)
         branches = []
         for each in definition.forks.branches if definition.forks else []:
             changed = lay_over(laid, each.model_dump(include=SECTIONS))
             at = f"{place}, branch '{each.name}'"
             branches.append(Branch(each.name, *_checked(changed, definition.source, at)))
         recipe, settings = _checked(laid, definition.source, place)
-        resolved.append(Resolved(condition, recipe, settings, seeds or config.seeds, branches))
+        earlier = None
+        if pretrain is not None:
+            stage = _earlier_stage(base, laid, pretrain, f"{place}: pretrain")
+            earlier = Branch("pretrain", *_checked(stage, "data", f"{place}: pretrain"))
+        seeds = seeds or config.seeds
+        resolved.append(Resolved(condition, recipe, settings, seeds, branches, earlier))
     label, count = Counter(each.condition.name for each in resolved).most_common(1)[0]
     if count > 1:
         raise HorseshoeError(f"{where}: two conditions are called '{label}'. Rename or remove one.")
@@ -121,8 +144,33 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
     return resolved
 
 
+def _changes(variation: Variation) -> Overrides:
+    """The sections of a study or a condition. `pretrain: null` takes an earlier stage away."""
+    return variation.model_dump(include=SECTIONS | ({"pretrain"} & variation.model_fields_set))
+
+
+def _earlier_stage(study: Overrides, condition: Overrides, pretrain: Any, where: str) -> Overrides:
+    """The sections of `pretrain`. Only its model is the condition's, so conditions that differ in
+    data or training share it."""
+    changes = validate(Pretrain, pretrain, where).model_dump()
+    sections = {key: study[key] for key in SECTIONS} | {"model": condition["model"]}
+    sections["training"] = sections["training"] | {"keep_steps": []}
+    if changes["data"].keys() & {"task", "generator", "files"}:
+        sections["data"] = {k: v for k, v in study["data"].items() if k.endswith(("_rows", "seed"))}
+    return lay_over(sections, changes)
+
+
 def lay_over(base: Overrides, changes: Overrides) -> Overrides:
-    """Merges, and lets a later `steps` or `batch_size` win over an earlier alternative to it."""
+    """Merges, and lets a later key win over an earlier alternative to it: `steps` over `epochs`,
+    `batch_size` over `batch_tokens`, and `data.task` and `data.generator` over each other."""
+    data = changes["data"] if isinstance(changes.get("data"), dict) else {}
+    if data.get("task") or data.get("generator"):
+        earlier = base["data"] if isinstance(base.get("data"), dict) else {}
+        same = earlier.get("generator") and earlier["generator"] == data.get("generator")
+        replaced = {"task", "generator"} | (
+            set() if same or not earlier.get("generator") else {"options"}
+        )
+        base = base | {"data": {key: v for key, v in earlier.items() if key not in replaced}}
     given = changes["training"] if isinstance(changes.get("training"), dict) else {}
     cleared = {other: None for key, other in OVERRULED_BY.items() if key in given}
     return merge(merge(base, {"training": cleared}) if cleared else base, changes)
@@ -141,6 +189,10 @@ def nest(key: str, value: Any) -> Overrides:
 def _checked(values: Overrides, source: str, where: str) -> tuple[Recipe, RunSettings]:
     sections = validate(Sections, values, where)
     run = {key: getattr(sections, key) for key in RunSettings.model_fields}
+    try:
+        run["model"] = pinned(sections.model)
+    except HorseshoeError as error:
+        raise HorseshoeError(f"{where}: model.type: {error}") from None
     return getattr(sections, source), validate(RunSettings, run, where)
 
 

@@ -111,7 +111,17 @@ class Sections(Settings):
     """What is scored during training, for the curves."""
 
 
+class Pretrain(Settings):
+    data: Overrides = Field(default_factory=dict)
+    """The earlier stage's changes to the study's `data`. If they name another task, generator or
+    training file, only the numbers of rows and the seed are inherited."""
+    training: Overrides = Field(default_factory=dict)
+    """Its changes to the study's `training`."""
+
+
 class Variation(Settings):
+    pretrain: Pretrain | None = None
+    """An earlier stage with the same seed and model, from whose weights each run starts."""
     data: Overrides = Field(default_factory=dict)
     """Changes to `data`."""
     pairs: Overrides = Field(default_factory=dict)
@@ -165,7 +175,7 @@ class Definition(Variation):
     question: str = ""
     """What the study asks."""
     like: str | None = None
-    """A built-in study to start from."""
+    """A study to start from: a built-in one, or another under `define`."""
     kind: Kind = "language"
     """Shorthand. `translator` stands for `source: pairs` and `training.objective: seq2seq`, and
     `acceptor` for `source: pairs`, `training.objective: classify` and `model.causal: false`."""
@@ -183,8 +193,8 @@ class Definition(Variation):
     highlight_seeds: Seeds | None = None
     """The seeds of the highlighted conditions, in place of the study's."""
     focus: str | None = None
-    """The evaluation set of the horseshoe; if null, `ood`, or a translator's `validation`, or an
-    acceptor's `test`."""
+    """The evaluation set of the horseshoe. If null, it is `ood`, an acceptor's `test`, or else
+    `validation`."""
     learned_above: Share | None = None
     """The validation accuracy from which a run has learned its task. If null, it is
     [the usual one](measures.md#whether-a-run-has-learned) for the dataset's score."""
@@ -202,12 +212,14 @@ class Definition(Variation):
     forks: Forks | None = None
     """Continuations of each run from chosen steps."""
     probes: list[str] = Field(default_factory=list)
-    """Probes of the final weights: `attention`, `heads`, `interpolation`, or `file.py:name`."""
+    """Probes, which are read at each kept step and at the end: `attention`, `heads`,
+    `interpolation`, `norms`, `tree-projection`, or `file.py:name`."""
 
 
 class Resources(Settings):
     cpu_gflops: PositiveFloat = 60
-    """The speed of one core in GFLOP/s, for estimates and time requests."""
+    """The speed of one core in GFLOP/s, for time requests. Unless it is set, `horseshoe estimate`
+    measures this machine's instead."""
     gpu_tflops: PositiveFloat = 10
     """The speed of one GPU in TFLOP/s. The default is a cautious guess, so measure yours."""
     max_minutes: PositiveInt = 1440

@@ -5,7 +5,7 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.plan.conditions import Branch, Resolved
 from horseshoe.plan.costs import step_count
 from horseshoe.plan.identity.settings import scoring_of
-from horseshoe.plan.survey import Recipe, survey, task_named, tested_overlap
+from horseshoe.plan.survey import Recipe, is_generated, survey, task_named, tested_overlap
 
 # A branch cannot change these settings, since the parent's saved state would no longer fit.
 INHERITED = ("objective", "optimizer", "dtype", "is_plain_adam", "weights_seed")
@@ -77,8 +77,8 @@ def _check_branch(parent: Resolved, branch: Branch, steps: list[int]) -> None:
     if isinstance(ours, DataSettings) and isinstance(theirs, DataSettings) and ours != theirs:
         if ours.tokens != theirs.tokens:
             raise HorseshoeError(f"{where}: data.tokens cannot change in the middle of a run.")
-        if survey(theirs).refusal:
-            return  # The plan reports that, and the parent's words are unknown.
+        if survey(theirs).refusal or is_generated(BranchData.of(ours, theirs)):
+            return  # The words are unknown. A job refuses one that the parent lacks.
         new = sorted(_words(BranchData.of(ours, theirs)) - _words(theirs))
         if new:
             raise HorseshoeError(

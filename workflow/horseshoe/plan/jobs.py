@@ -4,6 +4,7 @@ Grammars, datasets and runs have hashes in their names, so any that exists is up
 Predictions, tables and figures have fixed names, so their stamps are compared with the plan's.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,9 +19,10 @@ from horseshoe.files import read_json
 from horseshoe.plan.identity.hashes import digest
 from horseshoe.plan.paths import DATASETS, GROUPS, RESULTS
 from horseshoe.plan.plan import Plan
-from horseshoe.plan.saved import SavedPlan
+from horseshoe.plan.saved import REPLAY_GROUP, SavedPlan
 from horseshoe.plan.stamps import figures_stamp, read_stamp, tables_stamp
 from horseshoe.training import runs
+from horseshoe.training.weights_file import weights_path
 
 LONGEST_GROUP_NAME = 40
 
@@ -46,20 +48,27 @@ class Jobs:
         self.plan = plan
         self.uses: dict[str, list[Run]] = defaultdict(list)  # a folder's run in each study
         for study in plan.studies.values():
-            for run in study.every_run:
+            for run in [*study.every_run, *study.earlier]:
                 self.uses[run.folder].append(run)
         self.runs = {folder: uses[0] for folder, uses in self.uses.items()}
         self._scoring = {
             name: spec.results("score").name for name, spec in plan.experiments.items()
         }
-        self.to_train = self.runs.keys() - plan.records.keys()
+        # An earlier stage is in no table. It is trained only when a run has to start from it.
+        shown = {run.folder for study in plan.studies.values() for run in study.every_run}
+        self.to_train = shown - plan.records.keys()
         while True:
-            self.to_score = {folder for folder in self.runs if not self._is_scored(folder)}
-            if not (more := set(self._runs_to_replace()) - self.to_train):
+            self.to_replay = set(filter(self._lacks_kept_steps, shown - self.to_train))
+            self.to_score = {folder for folder in shown if not self._is_scored(folder)}
+            if not (more := set(self._runs_to_replace(shown)) - self.to_train):
                 break
             self.to_train |= more
+        self.runs = {f: r for f, r in self.runs.items() if f in self.to_train or f in plan.records}
         self.groups = {(group.experiment, group.name): group for group in self._groups()}
         self.group_of = {run.folder: group for group in self.groups.values() for run in group.runs}
+        replays = list(self._replays(shown - self.to_train))
+        self.replay_of = {run.folder: group for group in replays for run in group.runs}
+        self.groups |= {(group.experiment, group.name): group for group in replays}
         # The stale tables, figures and pages. `runs.parquet` stands for all of a study's tables.
         self.stale = {path for study in plan.studies.values() for path in self._stale_files(study)}
 
@@ -67,9 +76,19 @@ class Jobs:
         """The `dataset.json` of a run."""
         return f"{DATASETS}/{self.plan.dataset_of(folder)}/{DESCRIPTION}"
 
-    def partner_weights(self, folder: str) -> list[str]:
-        """The weights of the runs that a run's probes compare it with."""
-        return [f"{partner}/{runs.WEIGHTS}" for partner in self._partners(folder)]
+    def takes_steps(self, folder: str) -> bool:
+        """Whether a job will train this run, or replay it."""
+        return folder in self.to_train or folder in self.to_replay
+
+    def scoring_inputs(self, folder: str) -> list[str]:
+        """What scoring needs besides the run's weights: its dataset, the weights of the runs that
+        its probes compare it with, and the replays that give any of them their kept steps."""
+        partners = self._partners(folder)
+        replays = (
+            self.replay_of[each].file for each in [folder, *partners] if each in self.replay_of
+        )
+        weights = (f"{partner}/{runs.WEIGHTS}" for partner in partners)
+        return [self.dataset_file(folder), *weights, *dict.fromkeys(replays)]
 
     def to_save(self, **call: Any) -> SavedPlan:
         """All that the jobs need to know. `call` gives the fields that depend on the command."""
@@ -81,7 +100,7 @@ class Jobs:
         paired = defaultdict(list)
         for folder, run in self.runs.items():
             for probe in plan.experiment_of(folder).probes.get(run.seed, []):
-                if probe.partner in self.to_train:
+                if probe.partner and self.takes_steps(probe.partner):
                     paired[probe.partner].append(probe.path(folder))
         return SavedPlan(
             grammars=_as_json(plan.grammars),
@@ -90,23 +109,65 @@ class Jobs:
             studies=_as_json(plan.studies),
             groups=dict(groups),
             to_train={f: plan.records.get(f, {}).get("finished_at") for f in sorted(self.to_train)},
+            to_replay=sorted(self.to_replay),
             paired_probes=dict(paired),
             stale_studies=[name for name in plan.studies if tables_file(name) in self.stale],
             **call,
         )
 
-    def _runs_to_replace(self) -> Iterator[str]:
+    def _runs_to_replace(self, shown: set[str]) -> Iterator[str]:
         """The finished runs that cannot serve. Weights that a user has deleted to save space are
         missed only once a job needs them."""
         needs_weights = {*self.to_score, *(p for f in self.to_score for p in self._partners(f))}
-        for run in map(self.runs.__getitem__, self.to_train):
-            if isinstance(run, Continuation):
-                needs_weights.add(run.parent)
-        for folder in self.runs.keys() - self.to_train:
+        for run in map(self.runs.__getitem__, self.to_train | self.to_replay):
+            needs_weights.update(self._starts(run))
+        for folder in (shown | needs_weights) - self.to_train:
             needed = [runs.CURVES, runs.WEIGHTS] if folder in needs_weights else [runs.CURVES]
             lacks_a_file = not all(Path(folder, name).exists() for name in needed)
-            if lacks_a_file or self._has_lost_its_parent(self.runs[folder]):
+            if (
+                folder not in self.plan.records
+                or lacks_a_file
+                or self._has_lost_its_parent(self.runs[folder])
+            ):
                 yield folder
+
+    def _starts(self, run: Run) -> list[str]:
+        """The runs whose weights a job needs in order to train this one."""
+        if not isinstance(run, Continuation):
+            return [run.pretrained] if run.pretrained else []
+        replayed = self._starts(self.runs[run.parent]) if self.plan.needs_replay(run) else []
+        return [run.parent, *replayed]
+
+    def _lacks_kept_steps(self, folder: str) -> bool:
+        """Whether a replay could give this finished run a kept step that it does not have."""
+        spec, record = self.plan.experiment_of(folder), self.plan.records[folder]
+        if not spec.settings.training.keep_steps or not record or record["diverged_at"] is not None:
+            return False
+        if self.runs[folder].earlier_code or Path(folder, runs.REPLAY_DIFFERS).exists():
+            return False
+        first, stored = spec.fork.step if spec.fork else 0, set(os.listdir(folder))  # noqa: PTH208
+        wanted = (s for s in spec.settings.training.kept_steps(record["steps"]) if s >= first)
+        return any(weights_path(Path(), step).name not in stored for step in wanted)
+
+    def _replays(self, finished: set[str]) -> Iterator[Group]:
+        """The groups that replay runs for their kept steps, with the seeds that trained together.
+
+        A replay that has been done stays in the graph, or Snakemake would see a changed input.
+        """
+        members = defaultdict(list)
+        for folder in sorted(finished):
+            spec, record = self.plan.experiment_of(folder), self.plan.records[folder]
+            if spec.settings.training.keep_steps and record:
+                name = REPLAY_GROUP + _group_name(runs.trained_with(record))
+                members[spec.name, name].append(self.runs[folder])
+        for (experiment, name), together in members.items():
+            group = Group(experiment, name, together, True, [])
+            if not self.to_replay.isdisjoint(run.folder for run in together):
+                own = (f"{run.folder}/{runs.WEIGHTS}" for run in together)
+                group.finished, group.inputs = False, [*self._training_inputs(together), *own]
+                yield group
+            elif Path(group.file).exists():
+                yield self._finished_group(group)
 
     def _has_lost_its_parent(self, run: Run) -> bool:
         """Whether this is a finished fork whose parent is gone, or has been trained again since."""
@@ -155,10 +216,9 @@ class Jobs:
         dataset, and waits for the one fork whose job does the replay."""
         parents = []
         for run in group:
-            if isinstance(run, Continuation):
-                parents.append(run.parent)
-                if self.plan.needs_replay(run):
-                    parents.append(self.plan.replayers[run.parent].folder)
+            parents += [folder for folder in self._starts(run) if folder in self.runs]
+            if isinstance(run, Continuation) and self.plan.needs_replay(run):
+                parents.append(self.plan.replayers[run.parent].folder)
         own = [run.folder for run in group]
         parents = [folder for folder in parents if folder not in own]
         files = [self.dataset_file(folder) for folder in (own[0], *parents)]
@@ -177,7 +237,7 @@ class Jobs:
             p for run in self.uses[folder] for p in (*run.tests.values(), *run.probes.values())
         ]
         return (
-            self.to_train.isdisjoint([folder, *self._partners(folder)])
+            not any(map(self.takes_steps, [folder, *self._partners(folder)]))
             and read_stamp(Path(folder, runs.PREDICTIONS)) == self._scoring_of(folder)
             and all(Path(path).exists() for path in further)
         )

@@ -55,7 +55,9 @@ def _changed_inputs(plan: Plan, planned: dict[str, str], unused: set[str]) -> It
     waiting = {
         folder: spec
         for folder in planned.keys() - plan.records.keys() - plan.outdated.keys()
-        if not (spec := plan.experiment_of(folder)).fork and _has_own_inputs(spec)
+        if not (spec := plan.experiment_of(folder)).fork
+        and not spec.pretrained
+        and _has_own_inputs(spec)
     }
     earlier = {}
     for folder in sorted(unused) if waiting else []:
@@ -79,7 +81,8 @@ def _changed_inputs(plan: Plan, planned: dict[str, str], unused: set[str]) -> It
 
 def _has_own_inputs(spec: ExperimentSpec) -> bool:
     options = spec.settings.model.options or spec.settings.training.optimizer_options
-    return bool(spec.dataset.recipe.files or spec.user_code or options)
+    generator = spec.dataset.data and spec.dataset.data.generator
+    return bool(spec.dataset.recipe.files or generator or spec.user_code or options)
 
 
 def _settings_hash(seed: int, recipe: dict[str, Any], settings: dict[str, Any]) -> str:
@@ -95,6 +98,7 @@ def _cause(run: Path, spec: ExperimentSpec) -> str:
     record, recipe = runs.read_record(run), spec.dataset.recipe
     if record["dataset"].split("-")[-2] != spec.dataset.settings_hash:
         inputs = [*recipe.files.values(), *(["a grammar"] if spec.dataset.grammars else [])]
+        inputs += filter(None, [getattr(recipe, "generator", None)])
         return f"{' or '.join(inputs)} has changed, or this release reads it differently"
     then, now = read_note(run.parent).digests, spec.option_files.digests
     changed = sorted(key for key in then | now if then.get(key) != now.get(key))
@@ -108,7 +112,11 @@ def _cause(run: Path, spec: ExperimentSpec) -> str:
 
 def _conditions(plan: Plan) -> dict[str, str]:
     """The name of each run's condition, by the run's folder."""
-    return {run.folder: run.condition for study in plan.studies.values() for run in study.every_run}
+    return {
+        run.folder: run.condition
+        for study in plan.studies.values()
+        for run in [*study.earlier, *study.every_run]
+    }
 
 
 def _runs_of(conditions: list[str]) -> str:

@@ -4,8 +4,10 @@ A study has conditions, and a run is one condition with one seed. An experiment 
 the runs that differ only in their seed. Studies that have a condition in common share its runs.
 """
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,11 +32,11 @@ from horseshoe.plan.costs import Cost
 from horseshoe.plan.forks import branch_recipe, check_focus
 from horseshoe.plan.identity.folders import Folders
 from horseshoe.plan.identity.hashes import digest
-from horseshoe.plan.identity.settings import run_hash, scoring_of, test_key
+from horseshoe.plan.identity.settings import run_hash, scoring_of, test_key, weights_hash
 from horseshoe.plan.paths import DATASETS, RUNS
 from horseshoe.plan.probes import with_probes
-from horseshoe.plan.specs import DatasetSpec, ExperimentSpec, GrammarSpec
-from horseshoe.plan.survey import Recipe, forget_files, survey, task_named
+from horseshoe.plan.specs import DatasetSpec, ExperimentSpec, GrammarSpec, hashes_of
+from horseshoe.plan.survey import Recipe, forget_files, is_generated, survey, task_named
 from horseshoe.settings import validate
 from horseshoe.training import runs
 from horseshoe.training.option_files import (
@@ -101,7 +103,11 @@ class Plan:
 
     def costs_of(self, run: Run) -> list[Cost]:
         """The run's own cost, and that of replaying its parent if its job is the one to do so."""
-        costs = [self.experiment_of(run.folder).cost]
+        spec = self.experiment_of(run.folder)
+        costs = [spec.cost]
+        if run.seed in spec.shorter:
+            done = max(runs.stored_steps(Path(spec.shorter[run.seed]), runs.FINAL_STATE), default=0)
+            costs = [spec.cost.of_steps(max(0, 1 - done / spec.steps))]
         if (
             isinstance(run, Continuation)
             and self.needs_replay(run)
@@ -119,13 +125,16 @@ class Plan:
         self.warnings |= dict.fromkeys(f"study '{name}': {text}" for text in found)
         parents: list[Run] = []
         forks: list[Continuation] = []
+        earlier: dict[str, Run] = {}
         for each in conditions:
             # With `data.seed: null` each seed has its own dataset, and so its own experiment.
-            for seeds in [each.seeds] if each.recipe.seed is not None else zip(each.seeds):
-                experiment = self._experiment(each.recipe, each.settings, each.condition, seeds[0])
-                planned = [
-                    Run(**self._find_folder(experiment, each.condition, seed)) for seed in seeds
-                ]
+            shares_data = all(
+                stage.recipe.seed is not None for stage in (each, each.pretrain) if stage
+            )
+            for seeds in [each.seeds] if shares_data else zip(each.seeds):
+                first = self._earlier_stage(each, seeds)
+                earlier |= {run.folder: run for run in first}
+                planned = self._runs(each.recipe, each.settings, each.condition, seeds, first)
                 parents += planned
                 if definition.forks:
                     forks += self._forks(definition.forks, each, planned)
@@ -148,6 +157,7 @@ class Plan:
             conditions=[each.condition for each in conditions],
             runs=self._add_probes(definition.probes, parents),
             forks=self._add_probes(definition.probes, forks),
+            earlier=list(earlier.values()),
             rivals=_rival_names(conditions),
             **{key: getattr(definition, key) for key in COPIED_KEYS},
         )
@@ -158,8 +168,64 @@ class Plan:
         own = self.config.define.get(name, {})
         if "claims" in own:
             study.check_conditions_named()
-        check_labels(study, own.get("labels", {}), checks.split_names(conditions))
+        if not any(is_generated(each.recipe) for each in conditions):  # else its names are unknown
+            check_labels(study, own.get("labels", {}), checks.split_names(conditions))
         return study
+
+    def _earlier_stage(self, each: Resolved, seeds: Sequence[int]) -> list[Run]:
+        """The runs of a condition's `pretrain`, if it has one."""
+        if each.pretrain is None:
+            return []
+        condition = each.condition.model_copy(update={"name": "pretrain", "base": "pretrain"})
+        return self._runs(each.pretrain.recipe, each.pretrain.settings, condition, seeds, [])
+
+    def _runs(
+        self,
+        recipe: Recipe,
+        settings: RunSettings,
+        condition: Condition,
+        seeds: Sequence[int],
+        earlier: list[Run],
+    ) -> list[Run]:
+        """The runs of one experiment. Each starts from the run of `earlier` that has its seed."""
+        pretrained = {run.seed: run.folder for run in earlier}
+        experiment = self._experiment(recipe, settings, condition, seeds[0], pretrained=pretrained)
+        planned = [
+            Run(
+                **self._find_folder(experiment, condition, seed),
+                pretrained=pretrained.get(seed, ""),
+            )
+            for seed in seeds
+        ]
+        if settings.training.can_be_continued:
+            for run in (run for run in planned if run.folder not in self.records):
+                if shorter := self._shorter_run(experiment.spec, recipe, run.seed):
+                    self.experiment_of(run.folder).shorter[run.seed] = str(shorter)
+        return planned
+
+    def _shorter_run(self, spec: ExperimentSpec, recipe: Recipe, seed: int) -> Path | None:
+        """The longest finished run that differs from this one only in having fewer steps."""
+        training, key = (
+            spec.settings.training,
+            "epochs" if spec.settings.training.epochs else "steps",
+        )
+        lengths = range(1, training.epochs) if training.epochs else self._final_steps
+        for length in sorted((n for n in lengths if n < getattr(training, key)), reverse=True):
+            shorter = spec.model_copy(
+                update={"settings": spec.settings.with_training(**{key: length})}
+            )
+            for name in self._run_folders.any_results(self._hashes(shorter, recipe)):
+                folder = runs.seed_folder(RUNS / name, seed)
+                is_usable = name.endswith(spec.results_hash()) and runs.is_finished(folder)
+                if is_usable and runs.stored_steps(folder, runs.FINAL_STATE):
+                    return folder
+        return None
+
+    @cached_property
+    def _final_steps(self) -> set[int]:
+        """The lengths of the stored runs that can be continued."""
+        paths = RUNS.glob(f"*/seed-*/{runs.FINAL_STATE}-*.safetensors")
+        return {int(step) for path in paths if (step := path.stem.rpartition("-")[2]).isdecimal()}
 
     def _experiment(
         self,
@@ -169,6 +235,7 @@ class Plan:
         seed: int,
         fork: Fork | None = None,
         parent_recipe: Recipe | None = None,
+        pretrained: dict[int, str] | None = None,
     ) -> Experiment:
         """The experiment that `seed` of this condition belongs to, or a fork of that seed."""
         seeded = recipe.model_copy(update={"seed": seed}) if recipe.seed is None else recipe
@@ -180,19 +247,29 @@ class Plan:
             user_code=settings.user_code(),
             option_files=OptionFiles.of(settings, self._outputs),
             fork=fork,
+            pretrained=pretrained or {},
+            weights_hash=weights_hash(settings.model.weights) if settings.model.weights else "",
         )
-        hashes, readable = [run_hash(settings, recipe, spec.dataset.settings_hash)], condition.name
+        hashes, readable = self._hashes(spec, recipe), condition.name
         if fork:
-            parent = Path(fork.parents[seed]).parent.name.split("-")[-2]
-            hashes = [digest(parent, fork.step, fork.copy_number, hashes[0])]
             readable = f"fork-{fork.step}-copy-{fork.copy_number}-{readable}"
-        hashes = self._with_option_files(hashes, spec)
         names = self._run_folders.named(hashes, spec.results_hash(), readable)
         outdated = [name for name in self._run_folders.any_results(hashes) if name not in names]
         files = recipe.tests if isinstance(recipe, DataSettings) else {}
         keys = {name: test_key(file, spec.results("score").name) for name, file in files.items()}
         spec.tests.update({keys[name]: file for name, file in files.items()})
         return Experiment(spec, names, outdated, keys)
+
+    def _hashes(self, spec: ExperimentSpec, recipe: Recipe) -> list[str]:
+        """The hashes of settings that the experiment's folder may have, that for new ones first."""
+        own = run_hash(spec.settings, recipe, spec.dataset.settings_hash)
+        if spec.fork:
+            own = digest(
+                hashes_of(spec.fork.parents)[0], spec.fork.step, spec.fork.copy_number, own
+            )
+        elif spec.pretrained:
+            own = digest("pretrain", hashes_of(spec.pretrained)[0], own)
+        return self._with_option_files([own], spec)
 
     def _with_option_files(self, hashes: list[str], spec: ExperimentSpec) -> list[str]:
         """Adds the content of any files that the options name to the experiment's hash.
@@ -230,11 +307,13 @@ class Plan:
             self.outdated[str(folder)] = condition.name
         self._register(experiment.spec, folder, condition.name)
         tests = experiment.tests.items()
+        kept = experiment.spec.settings.training.model_dump(include={"keep_steps"})["keep_steps"]
         return {
             "condition": condition.name,
             "seed": seed,
             "folder": str(folder),
             "earlier_code": folder == earlier,
+            "kept_steps": json.dumps(kept) if kept else "",
             "tests": {name: str(folder / runs.TESTS / f"{key}.parquet") for name, key in tests},
             "test_files": {name: experiment.spec.tests[key] for name, key in tests},
         }
@@ -259,6 +338,7 @@ class Plan:
                     parents={run.seed: run.folder for run in members},
                     parent_settings=spec.settings,
                     parent_dataset=str(DATASETS / self.dataset_of(members[0].folder)),
+                    parent_pretrained=spec.pretrained,
                     steps=spec.state_steps,
                 )
                 experiment = self._experiment(
@@ -326,19 +406,21 @@ class Plan:
         If another study already has the experiment, their kept steps and test files are combined.
         """
         name = folder.parent.name
-        own = {"name": name, "probes": {}, "state_steps": []}
+        own = {"name": name, "probes": {}, "state_steps": [], "shorter": {}}
         first = self.experiments.get(name) or spec.model_copy(update=own)
         if first.fork and spec.fork:
             first.fork.parents.update(spec.fork.parents)
+        first.pretrained.update(spec.pretrained)
         ours, theirs = spec.settings.training, first.settings.training
         if ours != theirs or spec.tests != first.tests:
             for key in sorted(OPERATIONAL - {"keep_steps"}):
                 if getattr(ours, key) != getattr(theirs, key):
                     text = f"studies share '{condition}', and differ in training.{key}."
                     self.warnings[f"{text} The first, {getattr(theirs, key)}, is used."] = None
-            steps = sorted({*ours.keep_steps, *theirs.keep_steps})
-            training = theirs.model_copy(update={"keep_steps": steps})
-            settings = first.settings.model_copy(update={"training": training})
+            last = 2 * spec.steps if ours.epochs else spec.steps  # epochs' steps are an estimate
+            steps: Any = sorted({*ours.kept_steps(last), *theirs.kept_steps(last)})
+            steps = theirs.keep_steps if ours.keep_steps == theirs.keep_steps else steps
+            settings = first.settings.with_training(keep_steps=steps)
             first = first.model_copy(
                 update={"settings": settings, "tests": first.tests | spec.tests}
             )
@@ -362,12 +444,12 @@ class Plan:
 def _rival_names(conditions: list[Resolved]) -> list[str] | None:
     """The names of the conditions' rival rules.
 
-    It is None for a grammar's pairs, which have no rivals, and for kept runs whose dataset can no
-    longer be read.
+    It is None for a grammar's pairs, which have no rivals, for a generator, which has yet to run,
+    and for kept runs whose dataset can no longer be read.
     """
     names: list[str] = []
     for recipe in (each.recipe for each in conditions):
-        if not isinstance(recipe, DataSettings) or survey(recipe).refusal:
+        if not isinstance(recipe, DataSettings) or survey(recipe).refusal or is_generated(recipe):
             return None
         names += task_named(recipe.task).rivals if recipe.task else survey(recipe).rivals
     return list(dict.fromkeys(names))

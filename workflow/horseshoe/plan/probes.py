@@ -1,6 +1,7 @@
 """Which probes each run gets, and with which other run a paired probe compares it."""
 
-from collections.abc import Hashable
+import json
+from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ from horseshoe.evaluation.probes import PAIRED, PROBES, probe_code
 from horseshoe.plan.identity.hashes import digest, source_hash
 from horseshoe.settings import Settings
 from horseshoe.training.runs import PROBES as FOLDER
+from horseshoe.training.settings import TrainingSettings
 
 R = TypeVar("R", bound=Run)
 
@@ -16,6 +18,10 @@ R = TypeVar("R", bound=Run)
 class Probe(Settings):
     name: str
     partner: str | None = None  # for a paired probe, the folder of the other run
+    steps: str = ""  # `training.keep_steps` as text, since the probe is read at those steps
+
+    def kept_steps(self, last: int) -> Sequence[int]:
+        return TrainingSettings(keep_steps=json.loads(self.steps or "[]")).kept_steps(last)
 
     def path(self, folder: str) -> str:
         """The file of this probe's readings in a run's folder.
@@ -23,7 +29,7 @@ class Probe(Settings):
         It is named by a hash of all that it depends on, so it is up to date if it exists.
         """
         partner = self.partner and self.partner.split("-")[-3:]  # without its readable name
-        return f"{folder}/{FOLDER}/{digest(_code(self.name), partner)}.parquet"
+        return f"{folder}/{FOLDER}/{digest(_code(self.name), partner, self.steps)}.parquet"
 
 
 def with_probes(names: list[str], planned: list[R]) -> list[tuple[R, list[Probe]]]:
@@ -40,13 +46,15 @@ def with_probes(names: list[str], planned: list[R]) -> list[tuple[R, list[Probe]
             else run.condition
         )
         probes = [
-            Probe(name=name)
+            Probe(name=name, steps=run.kept_steps)
             for name in names
             if name not in PAIRED and not isinstance(run, Continuation)
         ]
         if family in previous:
             probes += [
-                Probe(name=name, partner=previous[family]) for name in names if name in PAIRED
+                Probe(name=name, partner=previous[family], steps=run.kept_steps)
+                for name in names
+                if name in PAIRED
             ]
         previous[family] = run.folder
         paths = {probe.name: probe.path(run.folder) for probe in probes}

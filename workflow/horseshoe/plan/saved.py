@@ -19,6 +19,7 @@ from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic
 from horseshoe.plan.paths import SAVED_PLANS
 
+REPLAY_GROUP = "replay-"  # how the name of a group begins if its job replays finished runs
 VARIABLE = "HORSESHOE_PLAN"  # the environment variable that names the plan of the running workflow
 KEEP_SECONDS = 90 * 24 * 3600  # how long a plan is kept after its last use
 
@@ -39,6 +40,7 @@ class SavedPlan:
     # For a run to train, the other runs' probe files that compare those runs with it.
     paired_probes: dict[str, list[str]]
     stale_studies: list[str]  # the studies whose tables this plan does not give
+    to_replay: list[str] = field(default_factory=list)  # finished runs that lack kept steps
     command_line: Json = field(default_factory=dict)
     site: Json = field(default_factory=dict)  # what the profiles ask for
     gpu_experiments: list[str] = field(default_factory=list)

@@ -15,7 +15,7 @@ from horseshoe.grammar.generate import Size, random_grammar
 from horseshoe.grammar.load import load_grammar
 from horseshoe.grammar.rules import Grammar
 from horseshoe.plan.config import RandomGrammar, Resources
-from horseshoe.plan.costs import Cost, run_cost, step_count
+from horseshoe.plan.costs import Cost, probe_passes, run_cost, step_count
 from horseshoe.plan.identity.folders import slug
 from horseshoe.plan.identity.hashes import digest
 from horseshoe.plan.identity.known import Results, results_of
@@ -25,7 +25,7 @@ from horseshoe.plan.probes import Probe
 from horseshoe.plan.survey import Recipe, survey, task_named
 from horseshoe.settings import Settings
 from horseshoe.training.option_files import OptionFiles
-from horseshoe.training.settings import Fork, RunSettings
+from horseshoe.training.settings import OPTION_OF, Fork, RunSettings
 
 
 class Spec(Settings):
@@ -113,6 +113,9 @@ class ExperimentSpec(Spec):
     probes: dict[int, list[Probe]] = Field(default_factory=dict)  # by seed
     state_steps: list[int] = Field(default_factory=list)  # the steps at which its runs are forked
     fork: Fork | None = None  # where its runs begin, if they are forks themselves
+    pretrained: dict[int, str] = Field(default_factory=dict)  # as in `Trainer`
+    shorter: dict[int, str] = Field(default_factory=dict)
+    weights_hash: str = ""  # of the file that `model.weights` names
 
     @property
     def steps(self) -> int:
@@ -123,11 +126,29 @@ class ExperimentSpec(Spec):
         cost = run_cost(self.settings, self.dataset.recipe, self.resources)
         return cost.of_steps(1 - self.fork.step / self.steps) if self.fork else cost
 
+    def probing_seconds(self, seed: int) -> float:
+        """The CPU time of the seed's probes, which are read at each kept step and at the end."""
+        passes = sum(probe_passes(p.name, self.settings.model) for p in self.probes.get(seed, []))
+        readings = len({*self.settings.training.kept_steps(self.steps), self.steps})
+        return passes * readings * self.cost.pass_seconds
+
     def results(self, stage: str) -> Results:
         """What today's code gives for these settings at a stage: `train`, `fork` or `score`."""
         values = vars(self.settings) | vars(self.dataset)
+        values["optimizer_changes"] = stage == "fork" and self._changes_a_plain_optimizer()
         objective = self.settings.training.objective
         return results_of(f"train/{objective}" if stage == "train" else stage, values)
+
+    def _changes_a_plain_optimizer(self) -> bool:
+        """Whether this fork gives other options to an optimiser whose state has its own copy."""
+        assert self.fork is not None
+        keys = {"optimizer_options", *OPTION_OF}
+        parent, own = (
+            each.training.model_dump(include=keys)
+            for each in (self.fork.parent_settings, self.settings)
+        )
+        was_plain = self.settings.why_never_fast() or parent["optimizer_options"]
+        return parent != own and bool(was_plain)
 
     def expect_option_files(self) -> None:
         """Stops a job if a file that the options name is no longer as it was planned."""
@@ -136,10 +157,16 @@ class ExperimentSpec(Spec):
     def results_hash(self) -> str:
         """The hash that ends the folder's name. It covers the code of every stage so far."""
         parts = [self.dataset.name.rpartition("-")[2], self.results("train").name]
+        if self.pretrained:
+            parts.append(hashes_of(self.pretrained)[1])
         if self.fork:
-            parent = Path(next(iter(self.fork.parents.values()))).parent.name
-            parts += [parent.rpartition("-")[2], self.results("fork").name]
+            parts += [hashes_of(self.fork.parents)[1], self.results("fork").name]
         return digest(*parts, length=6)
+
+
+def hashes_of(folders: dict[int, str]) -> list[str]:
+    """The hash of settings and the hash of results that the folders of these seeds share."""
+    return Path(next(iter(folders.values()))).parent.name.split("-")[-2:]
 
 
 def started_studies() -> dict[str, Study]:

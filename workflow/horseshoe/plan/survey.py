@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
+from horseshoe.cache import cache_folder
 from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.data.settings import BranchData, DataSettings
 from horseshoe.data.tasks.task import load_task
-from horseshoe.engines.native.build import cache_folder
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import read_bytes, write_text
 from horseshoe.plan.identity.hashes import digest, package_hash
@@ -38,6 +38,7 @@ class Survey(Settings):
     """What building the dataset would find."""
 
     train_rows: int = 0
+    row_tokens: float = 0  # the mean of a training row, if it is known
     left_out: int = 0  # how many held-out rows also occur in training
     parent_left_out: int = 0  # how many held-out rows a fork's parent trained on
     rivals: list[str] = Field(default_factory=list)
@@ -72,6 +73,8 @@ def survey(recipe: Recipe) -> Survey:
     Generated rows never repeat those of a file, so the rows are built only if there is a training
     file, or for a fork's branch.
     """
+    if is_generated(recipe):  # Only a job runs a generator.
+        return Survey(train_rows=recipe.train_rows)
     if isinstance(recipe, BranchData):
         return _survey(BranchData, recipe.model_dump_json())
     if "train" not in recipe.files:
@@ -83,6 +86,12 @@ def survey(recipe: Recipe) -> Survey:
         return _survey(PairSettings, pairs.model_dump_json())
     irrelevant = {"seed", *recipe.unused}
     return _survey(DataSettings, recipe.model_dump_json(exclude=irrelevant))
+
+
+def is_generated(recipe: Recipe) -> bool:
+    """Whether a generator makes any of the rows, or those of a branch's parent."""
+    parent = isinstance(recipe, BranchData) and is_generated(recipe.parent)
+    return parent or (isinstance(recipe, DataSettings) and recipe.generator is not None)
 
 
 def tested_overlap(branch: DataSettings, parent: DataSettings, file: str) -> int:
@@ -129,8 +138,10 @@ def _build_and_count(recipe: Recipe) -> Survey:
 
         return Survey(train_rows=_count_rows(recipe), left_out=count_file_leaks(recipe))
     splits, metadata = _make_splits(recipe)
+    sample = splits["train"][:: 1 + len(splits["train"]) // 1000]
     return Survey(
         train_rows=len(splits["train"]),
+        row_tokens=1 + (sample.source + " " + sample.target).str.split().str.len().mean(),
         left_out=metadata["left_out"],
         parent_left_out=metadata.get("parent_left_out", 0),
         rivals=list(metadata["rivals"]),

@@ -13,7 +13,7 @@ from typing import Any
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_json, write_text
 from horseshoe.plan.paths import DATASETS, GROUPS, RESULTS, RUNS, STYLE
-from horseshoe.plan.saved import SavedPlan
+from horseshoe.plan.saved import REPLAY_GROUP, SavedPlan
 from horseshoe.stages.start import failure_file, record_failure, record_start
 
 
@@ -44,8 +44,13 @@ def dataset(plan: SavedPlan, name: str) -> None:
         print(f"Warning: {warning}")
 
 
-def train(plan: SavedPlan, name: str, group_name: str, gpus: int = 0, log: str = "") -> None:
-    """Trains the group's unfinished seeds into their stores, and then writes the group's file."""
+def train(
+    plan: SavedPlan, name: str, group_name: str, gpus: int = 0, threads: int = 1, log: str = ""
+) -> None:
+    """Trains the group's unfinished seeds into their stores, and then writes the group's file.
+
+    A group whose name says so replays finished seeds instead, for the kept steps that they lack.
+    """
     from horseshoe.training import runs
 
     group = plan.groups[name][group_name]
@@ -55,24 +60,43 @@ def train(plan: SavedPlan, name: str, group_name: str, gpus: int = 0, log: str =
         replaced = plan.to_train.get(str(folder))
         if replaced and runs.read_record(folder)["finished_at"] == replaced:
             runs.mark_for_retraining(folder)
-    if unfinished := [folder for folder in folders if not runs.is_finished(folder)]:
+    if group_name.startswith(REPLAY_GROUP):
+        if lacking := [folder for folder in folders if str(folder) in plan.to_replay]:
+            for probe in (p for f in lacking for p in plan.paired_probes.get(str(f), [])):
+                Path(probe).unlink(missing_ok=True)
+            together = runs.trained_with(runs.read_record(lacking[0]))
+            seeds = [s for s in together if runs.is_whole(runs.seed_folder(RUNS / name, s))]
+            _train_seeds(plan, name, seeds, gpus, threads, log, replays=True)
+    elif unfinished := [folder for folder in folders if not runs.is_finished(folder)]:
         for folder in unfinished:
             for probe in plan.paired_probes.get(str(folder), []):
                 Path(probe).unlink(missing_ok=True)
-        _train_seeds(plan, name, group["seeds"], gpus, log)
+        _train_seeds(plan, name, group["seeds"], gpus, threads, log)
     write_json(GROUPS / name / f"{group_name}.json", group["inputs"])
 
 
-def _train_seeds(plan: SavedPlan, name: str, seeds: list[int], gpus: int, log: str) -> None:
+def _train_seeds(
+    plan: SavedPlan,
+    name: str,
+    seeds: list[int],
+    gpus: int,
+    threads: int,
+    log: str,
+    replays: bool = False,
+) -> None:
+    from horseshoe.plan.identity.settings import weights_hash
     from horseshoe.plan.specs import ExperimentSpec
     from horseshoe.training.forks import ForkTrainer
     from horseshoe.training.job import Trainer
+    from horseshoe.training.replay import ForkStepReplayer, StepReplayer
 
     spec = ExperimentSpec.model_validate(plan.experiments[name])
     data = DATASETS / spec.dataset.name
     same_code = spec.user_code == spec.settings.user_code()
     _expect_unchanged(name, same_code and name.endswith(spec.results_hash()))
     spec.expect_option_files()
+    if start := spec.settings.model.weights:
+        _expect_unchanged(name, weights_hash(start) == spec.weights_hash)
     for file in spec.tests.values():  # so that a bad test file fails before the training does
         from horseshoe.data.files.test_sets import read_test
 
@@ -84,11 +108,16 @@ def _train_seeds(plan: SavedPlan, name: str, seeds: list[int], gpus: int, log: s
         check_engines(spec.settings, data)
     # A job that was planned for a GPU fails without one, even if its request got lost on the way.
     gpus = gpus or int(name in plan.gpu_experiments)
-    job = (spec.settings, data, RUNS / name, seeds, gpus, log)
+    # Snakemake may grant fewer cores than were asked for.
+    settings = spec.settings.with_training(threads=min(threads, spec.settings.training.threads))
+    job = (settings, data, RUNS / name, seeds, gpus, log)
     if spec.fork:
-        ForkTrainer(*job, fork=spec.fork, publishes=False).run()
+        kind = ForkStepReplayer if replays else ForkTrainer
+        kind(*job, fork=spec.fork, publishes=False).run()
+    elif replays:
+        StepReplayer(*job, pretrained=spec.pretrained).run()
     else:
-        Trainer(*job, spec.state_steps, publishes=False).run()
+        Trainer(*job, spec.state_steps, spec.pretrained, spec.shorter, publishes=False).run()
 
 
 def score(plan: SavedPlan, name: str, seed: str, gpus: int = 0) -> None:
@@ -110,7 +139,8 @@ def score(plan: SavedPlan, name: str, seed: str, gpus: int = 0) -> None:
             from horseshoe.evaluation.probes.run import write_probe  # imports torch
 
             partner = Path(probe.partner) if probe.partner else None
-            write_probe(probe.name, folder, data, partner, path)
+            steps = probe.kept_steps(runs.read_record(folder)["steps"])
+            write_probe(probe.name, folder, data, partner, path, steps)
     write_stamp(folder / runs.PREDICTIONS, scoring)
 
 
@@ -170,9 +200,11 @@ def _expect_unchanged(name: str, unchanged: bool) -> None:
         )
 
 
-def run_stage(plan_name: str, stage: str, wildcards: list[str], gpus: int, log: str) -> None:
+def run_stage(
+    plan_name: str, stage: str, wildcards: list[str], gpus: int, threads: int, log: str
+) -> None:
     """Runs one job, and records why if it fails."""
-    options: dict[str, list[Any]] = {"train": [gpus, log], "score": [gpus]}
+    options: dict[str, list[Any]] = {"train": [gpus, threads, log], "score": [gpus]}
     try:
         plan = SavedPlan.read(plan_name)
         record_start(plan)

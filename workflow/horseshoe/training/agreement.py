@@ -36,8 +36,7 @@ def check_engines(settings: RunSettings, dataset: Path) -> None:
 def _trial(settings: RunSettings, dataset: Path, backend: str) -> list[np.ndarray]:
     """Returns one backend's logits, its loss and gradient norm, and its scaled gradient."""
     changes = {"backend": backend, "precision": "float64", "batch_size": ROWS, "batch_tokens": None}
-    training = settings.training.model_copy(update=changes)
-    data = TrainingData(dataset, settings.model_copy(update={"training": training}))
+    data = TrainingData(dataset, settings.with_training(**changes))
     state = np.array(initial_state(data, 0))
     state[0] += np.random.default_rng(0).normal(0, NOISE, state.shape[1])
     engine = make_engine(data, [state], "cpu")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from horseshoe import user_code
 from horseshoe.data.rows import ood_parts
 from horseshoe.data.store import read_description, read_split
 from horseshoe.errors import HorseshoeError
-from horseshoe.models import user_code
 from horseshoe.models.objectives.tokenizer import Tokenizer
 from horseshoe.models.predictor import Predictor
 from horseshoe.models.weights import parameter_count
@@ -19,6 +19,7 @@ from horseshoe.training.schedule import Schedule
 from horseshoe.training.scores import GRADERS, Grader
 from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import StoredModel
+from horseshoe.training.word_scores import make_grader
 
 SPECIAL_POSITIONS = 3  # the positions that special tokens add to a row
 
@@ -53,11 +54,19 @@ class TrainingData:
         splits = {name: read_split(dataset, name) for name in description["splits"]}
         objective = settings.training.objective
         if parent:
-            self.tokenizer = Tokenizer(objective, parent.vocabulary, parent.separated)
+            self.tokenizer = parent.tokenizer()
         else:
-            self.tokenizer = Tokenizer.for_dataset(objective, description, splits["train"])
+            self.tokenizer = Tokenizer.for_dataset(
+                objective, description, splits["train"], settings.model
+            )
         self.vocabulary = self.tokenizer.vocabulary
-        self.train = self.tokenizer.objective.examples(self.tokenizer.encode(splits["train"]))
+        encoded = self.tokenizer.encode(splits["train"])
+        self.train = self.tokenizer.objective.examples(encoded)
+        self.train_rows = None  # the row of each example, for a term of the loss that reads it
+        if settings.training.extra_loss:
+            is_used = (np.array(encoded.scored) >= 0) | (len(self.train) == len(encoded.scored))
+            self.train_rows = splits["train"][is_used]
+        del encoded
         if not len(self.train):
             raise HorseshoeError(
                 f"{dataset}: no training row is scored, so the objective {objective} has nothing "
@@ -81,7 +90,11 @@ class TrainingData:
 
         self.parameters = parameter_count(self.architecture)
         self.model_code: list[str] = []
-        if not settings.model.is_built_in:
+        if settings.model.hub_name:
+            from horseshoe.models.modules import build_module  # imports torch
+
+            self.parameters = sum(p.numel() for p in build_module(self.architecture).parameters())
+        elif not settings.model.is_built_in:
             from horseshoe.models.vetting import vet_module  # imports torch
 
             self.model_code = list(user_code.digests(settings.model.type).values())
@@ -129,5 +142,5 @@ class TrainingData:
         rows, beams = rows[rows.scored >= 0], self.settings.evaluation.beams
         ood = self.description["ood"]
         parts = ood_parts(rows, split, ood) if split in ood else {split: np.ones(len(rows), bool)}
-        grader = self._grader(rows[:size], self.tokenizer, self.description, beams)
+        grader = make_grader(rows[:size], self.tokenizer, self.description, beams)
         return grader, {name: mask[:size] for name, mask in parts.items() if mask[:size].any()}

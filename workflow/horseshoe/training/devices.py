@@ -41,16 +41,34 @@ def claim_device(settings: TrainingSettings, granted_gpus: int) -> Iterator[str]
         return
     import torch
 
-    if not torch.cuda.is_available():
-        cause = "no GPU is visible" if torch.version.cuda else "this PyTorch is a CPU-only build"
+    if cause := why_no_gpu():
         raise HorseshoeError(
-            f"This job asked for a GPU, but on {platform.node()} {cause}. Install PyTorch for CUDA "
-            "and check the profile's partition, or set `training.device: cpu`."
+            f"This job asked for a GPU, but on {platform.node()} {cause} To do without one, set "
+            "`training.device: cpu`."
         )
     count = torch.cuda.device_count()
     with _free_gpu([str(torch.cuda.get_device_properties(n).uuid) for n in range(count)]) as index:
         torch.cuda.set_device(index)
         yield f"cuda:{index}"
+
+
+def why_no_gpu() -> str | None:
+    """Returns why PyTorch cannot use a GPU and what to do about it, or None if it can."""
+    import torch
+
+    if torch.cuda.is_available():
+        return None
+    if not torch.version.cuda:
+        return "this PyTorch is a CPU-only build. Install PyTorch for CUDA."
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        return (
+            f"CUDA {torch.version.cuda} does not start: {str(error).strip().rstrip('.')}. If the "
+            "driver is too old, install PyTorch's build for CUDA 12.6 (`+cu126`). If there is no "
+            "GPU, check the profile's partition."
+        )
+    return "no GPU is visible. Check the profile's partition."
 
 
 @contextmanager
@@ -87,8 +105,11 @@ def _free_gpu(cards: list[str]) -> Iterator[int]:
 
 
 def describe_machine(backend: str, device: str) -> dict[str, Any]:
-    """Returns what must be equal, besides the settings, for a run to repeat bit for bit."""
-    torch = sys.modules.get("torch")  # the native engine does not import it, and uses one thread
+    """Returns what must be equal, besides the settings, for a run to repeat bit for bit.
+
+    `threads` are PyTorch's. Those of the native engine change no bit, and are left out.
+    """
+    torch = sys.modules.get("torch")  # the native engine does not import it
     on_gpu = torch and device != "cpu"
     libraries = {name: _version(name) for name in ("torch", "numpy")}
     return {

@@ -10,14 +10,39 @@ import numpy as np
 from horseshoe.engines.engine import Engine
 from horseshoe.engines.native.build import NoKernelsError
 from horseshoe.engines.native.engine import NativeEngine
-from horseshoe.engines.state import State
+from horseshoe.engines.state import WEIGHTS as WEIGHTS_PREFIX
+from horseshoe.engines.state import State, named_weights
+from horseshoe.models.transfer import Model, check_fit, transferred
+from horseshoe.models.weights import flatten
 from horseshoe.training.data import TrainingData
 from horseshoe.training.schedule import WEIGHTS
 from horseshoe.training.settings import RunSettings
+from horseshoe.training.weights_file import named_file, read_weights
 
 
-def initial_state(data: TrainingData, seed: int) -> State:
-    """Returns the state from which a seed starts training."""
+def initial_state(data: TrainingData, seed: int, weights: str | None = None) -> State:
+    """Returns the state from which a seed starts training, with a fresh optimiser.
+
+    `weights` is the path of a stored model to start from.
+    """
+    state = _random_state(data, seed)
+    if weights is None:
+        return state
+    stored, architecture = read_weights(named_file(weights)), data.architecture
+    check_fit(stored.architecture, architecture, weights)
+    if not all(np.isfinite(w).all() for w in stored.weights.values() if w.dtype.kind == "f"):
+        print(f"Warning: {weights} has diverged, so a run from it does too.", file=sys.stderr)
+    named = transferred(
+        Model(stored.architecture, stored.vocabulary, stored.weights),
+        Model(architecture, data.vocabulary.tokens, named_weights(architecture, state)),
+    )
+    if isinstance(state, dict):
+        return {WEIGHTS_PREFIX + name: weight for name, weight in named.items()}
+    state[0] = flatten(architecture, named)
+    return state
+
+
+def _random_state(data: TrainingData, seed: int) -> State:
     if not data.settings.why_never_fast():
         return data.schedule.initial_state(data.architecture, seed)
     from horseshoe.engines.plain.engine import fresh_state
@@ -32,12 +57,12 @@ def make_engine(data: TrainingData, states: list[State], device: str, step: int 
     """
     settings, schedule = data.settings.training, data.schedule
     shared = (data.architecture, settings, data.train)
-    if data.settings.why_plain():
+    if data.settings.why_plain() or any(isinstance(state, dict) for state in states):
         from horseshoe.engines.plain.engine import PlainEngine
 
-        return PlainEngine(*shared, states, device, step)
+        return PlainEngine(*shared, states, device, step, data.train_rows)
     arrays = [np.asarray(state) for state in states]
-    if device == "cpu" and settings.backend == "auto" and settings.precision != "bf16":
+    if device == "cpu" and data.settings.uses_kernels:
         try:
             return NativeEngine(*shared, arrays)
         except NoKernelsError as reason:
@@ -55,6 +80,8 @@ def why_chosen(settings: RunSettings, engine: Engine, device: str) -> str:
     """Returns the reason why `make_engine` chose this engine, for the job's log."""
     if reason := settings.why_plain():
         return reason
+    if engine.name == "plain":
+        return "it wrote the state from which this run continues"
     if engine.name.startswith("native"):
         return "the compiled kernels take a Transformer under Adam"
     if device != "cpu":

@@ -43,13 +43,14 @@ class ForkTrainer(Trainer):
             lacking = {s: f for s, f in parents.items() if not _read_state(f, self.fork.step)}
             if lacking:
                 Replayer(
-                    self.fork.parent_settings,
+                    self.fork.parent_settings.with_training(threads=self.settings.training.threads),
                     Path(self.fork.parent_dataset),
                     next(iter(lacking.values())).parent,
                     list(lacking),
                     self.granted_gpus,
                     self.log,
                     self.fork.steps,
+                    self.fork.parent_pretrained,
                     parents=lacking,
                 ).run()
         super().run()
@@ -110,10 +111,7 @@ class Replayer(Trainer):
                 step for step in checkpoint_steps(folder) if step <= min(self._missing_steps)
             ]
             remove_checkpoints(folder, but=earlier)
-        training = self.settings.training.model_copy(
-            update={"keep_steps": [], "tensorboard": False}
-        )
-        self.settings = self.settings.model_copy(update={"training": training})
+        self.settings = self.settings.with_training(keep_steps=[], tensorboard=False)
         self._log(
             self.seeds, f"replaying to step {max(self._missing_steps):,}, as no state was kept"
         )
@@ -148,6 +146,9 @@ class Replayer(Trainer):
                 "hardware. Its forks continue the replay, so the tables give them no gain over it."
             )
         self._write_state(parent, progress, state, step)
+
+    def _keep_final_state(self, progress: Progress, state: State) -> None:
+        """The parent has its own."""
 
     def _finish(self, data: TrainingData, progress: Progress, state: State) -> None:
         """Does nothing, since a replay must never overwrite its parent."""

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ from horseshoe.training.data import TrainingData
 from horseshoe.training.devices import claim_device, describe_machine
 from horseshoe.training.engines import initial_state, make_engine, why_chosen
 from horseshoe.training.events import Events
+from horseshoe.training.extension import take_over
 from horseshoe.training.loop import train
 from horseshoe.training.outputs import finish_run, store_weights
 from horseshoe.training.settings import RunSettings
@@ -53,6 +54,10 @@ class Trainer:
     granted_gpus: int = 0
     log: str = ""
     state_steps: Sequence[int] = ()  # where forks will start
+    # The folder of each seed's earlier stage, from whose weights it starts.
+    pretrained: dict[int, str] = field(default_factory=dict)
+    # For each seed, a finished run with the same settings but fewer steps, which it can continue.
+    shorter: dict[int, str] = field(default_factory=dict)
     publishes: bool = True  # False in the workflow, where a later rule links the visible files
 
     def run(self) -> None:
@@ -62,6 +67,9 @@ class Trainer:
             try:
                 self._report(self.seeds, {})
                 data = self._load_data()
+                for seed in self.shorter.keys() & self.seeds:
+                    places = Path(self.shorter[seed]), self._folder(seed)
+                    take_over(*places, self.settings.training, self.state_steps)
                 device = held.enter_context(claim_device(self.settings.training, self.granted_gpus))
                 for seeds in self._groups():
                     self._train(data, seeds, device)
@@ -98,7 +106,8 @@ class Trainer:
             )
             if latest := next(filter(None, found), None):
                 saved_with[seed] = tuple(latest[0].group)
-                for other in latest[0].group:
+                # A shorter run's other seeds may have nothing to continue from, and start apart.
+                for other in [] if seed in self.shorter else latest[0].group:
                     saved_with.setdefault(other, saved_with[seed])
         groups = defaultdict(list)
         for seed in waiting:
@@ -131,7 +140,8 @@ class Trainer:
         return data.schedule.steps
 
     def _start(self, data: TrainingData, seeds: list[int]) -> list[tuple[Progress, State]]:
-        return [(Progress(seed, seeds), initial_state(data, seed)) for seed in seeds]
+        weights = {seed: self.pretrained.get(seed, self.settings.model.weights) for seed in seeds}
+        return [(Progress(seed, seeds), initial_state(data, seed, weights[seed])) for seed in seeds]
 
     def _train(self, data: TrainingData, seeds: list[int], device: str) -> None:
         settings, last_step = self.settings.training, self._last_step(data)
@@ -151,12 +161,19 @@ class Trainer:
         began = saved_at = time.monotonic()
         reported_at = began - REPORT_SECONDS + PAUSE_SECONDS
         events = [Events(self._folder(seed)) for seed in seeds if settings.tensorboard]
-        stops = [*settings.keep_steps, *self.state_steps]
-        for step in train(engine, data, group, stops, min(interval, PAUSE_SECONDS)):
+        kept_steps = settings.kept_steps(data.schedule.steps)
+        stops = [*kept_steps, *self.state_steps]
+
+        def at_end() -> None:
+            computed.update(describe_machine(engine.name, device))
+            for member, progress in enumerate(group if settings.can_be_continued else []):
+                self._keep_final_state(progress, engine.state(member))
+
+        for step in train(engine, data, group, stops, min(interval, PAUSE_SECONDS), at_end):
             now = time.monotonic()
             for writer, progress in zip(events, group, strict=False):
                 writer.catch_up(progress.curves)
-            if step in settings.keep_steps:
+            if step in kept_steps:
                 for member, seed in enumerate(seeds):
                     path = weights_path(self._folder(seed), step)
                     store_weights(path, engine.state(member), data)
@@ -174,6 +191,8 @@ class Trainer:
             if step > first_step and now - reported_at >= REPORT_SECONDS:
                 self._report_pace(group, last_step, (now - began) / (step - first_step))
                 reported_at = now
+                if self._is_pointless(group):
+                    break
             if step == last_step:
                 break
         for writer in events:
@@ -188,13 +207,23 @@ class Trainer:
     def _keep_state(self, progress: Progress, state: State, step: int) -> None:
         self._write_state(self._folder(progress.seed), progress, state, step)
 
+    def _keep_final_state(self, progress: Progress, state: State) -> None:
+        """Keeps what a longer run needs in order to continue this one."""
+        name = f"{runs.FINAL_STATE}-{progress.step}.safetensors"
+        write_checkpoint(self._folder(progress.seed) / name, progress, state)
+
+    def _is_pointless(self, group: list[Progress]) -> bool:
+        """Whether the rest of the training can be skipped."""
+        return False
+
     def _write_state(self, folder: Path, progress: Progress, state: State, step: int) -> None:
         write_checkpoint(runs.state_path(folder, step), replace(progress, step=step), state)
 
     def _finish(self, data: TrainingData, progress: Progress, state: State) -> None:
         folder = self._folder(progress.seed)
         if (folder / runs.RETRAIN).exists() or (folder / runs.PREDICTIONS).exists():
-            written = {"weights": self.settings.training.keep_steps, "state": self.state_steps}
+            kept_steps = self.settings.training.kept_steps(progress.step)
+            written = {"weights": kept_steps, "state": self.state_steps}
             for kind, steps in written.items():
                 for step, path in runs.stored_steps(folder, kind).items():
                     if step not in steps:
@@ -208,7 +237,11 @@ class Trainer:
 
     def _extra_record(self, progress: Progress) -> dict[str, Any]:
         """Further entries for the run's record."""
-        return {}
+        earlier = self.pretrained.get(progress.seed)
+        if earlier is None:
+            return {}
+        record = runs.read_record(Path(earlier))
+        return {"pretrain": {"folder": earlier} | {k: record[k] for k in ("recipe", "settings")}}
 
     def _save(self, engine: Engine, group: list[Progress], keeping: int) -> None:
         for member, progress in enumerate(group):

@@ -1,7 +1,7 @@
 """The training loop: it advances an engine by blocks of steps, and evaluates between them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,13 +12,20 @@ from horseshoe.training.data import TrainingData
 
 
 def train(
-    engine: Engine, data: TrainingData, group: list[Progress], stops: list[int], pause: float
+    engine: Engine,
+    data: TrainingData,
+    group: list[Progress],
+    stops: list[int],
+    pause: float,
+    at_end: Callable[[], None] = lambda: None,
 ) -> Iterator[int]:
     """Trains a group of seeds to the last step, and keeps each seed's `Progress` up to date.
 
     It yields the current step whenever the caller may save the group: at the start, after each
     evaluation, at each step in `stops`, and otherwise about every `pause` seconds. It ends early if
     every seed has diverged.
+
+    `at_end` is called at the last step, while the progress is still what a longer run would have.
     """
     schedule = data.schedule
     every = data.settings.evaluation.every or schedule.epoch
@@ -40,11 +47,17 @@ def train(
             if progress.diverged_at is None and len(broken):
                 progress.diverged_at = step + int(broken[0]) + 1
             if progress.diverged_at is None:
-                progress.recent += report.tolist()
+                # A fork's branch may add or remove the extra term between two evaluations.
+                width = report.shape[1]
+                progress.recent = [[*row, 0.0][:width] for row in progress.recent] + report.tolist()
         stride = int(np.clip(pause * (stop - step) / seconds, 1, every))
         step = stop
-        if step == evaluation:
+        if step % every == 0:
             _evaluate(engine, data, group)
+        if step == schedule.steps:
+            at_end()
+            if step % every:
+                _evaluate(engine, data, group)
         yield step
 
 
@@ -66,7 +79,7 @@ def _evaluate(engine: Engine, data: TrainingData, group: list[Progress]) -> None
             if points[name].accuracy >= max(before, default=0):
                 progress.chosen_step = progress.step
                 progress.chosen = weights_only(engine.state(member))
-        loss, norm = np.mean(progress.recent, 0) if progress.recent else (np.nan, np.nan)
+        loss, norm, *extra = np.mean(progress.recent, 0) if progress.recent else (np.nan, np.nan)
         progress.recent = []
         progress.curves += [
             {
@@ -77,6 +90,7 @@ def _evaluate(engine: Engine, data: TrainingData, group: list[Progress]) -> None
                 "loss": float(loss),
                 "learning_rate": float(data.schedule.learning_rates(np.array(progress.step))),
                 "gradient_norm": float(norm),
+                **({"extra_loss": float(extra[0])} if extra else {}),
             }
             for name, point in points.items()
         ]

@@ -18,10 +18,9 @@ from typing import Self
 
 from pydantic import Field, JsonValue
 
-from horseshoe import migrations
+from horseshoe import migrations, user_code
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import write_text
-from horseshoe.models import user_code
 from horseshoe.models.settings import ModelSettings
 from horseshoe.settings import Settings
 from horseshoe.training import runs

@@ -42,7 +42,8 @@ def finish_run(
     kept = state if progress.chosen is None else progress.chosen
     runs.stored_path(folder, runs.RECORD).unlink(missing_ok=True)  # that of a run being replaced
     store_weights(runs.stored_path(folder, runs.WEIGHTS), kept, data)
-    curves = pd.DataFrame(progress.curves, columns=CURVE_COLUMNS)
+    extra_loss = ["extra_loss"] if data.settings.training.extra_loss else []
+    curves = pd.DataFrame(progress.curves, columns=CURVE_COLUMNS + extra_loss)
     write_parquet(runs.stored_path(folder, runs.CURVES), curves)
     record = {
         "format": runs.FORMAT,

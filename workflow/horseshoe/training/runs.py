@@ -38,6 +38,9 @@ STORED_AS = {WEIGHTS: "weights", CURVES: "curves", RECORD: "record"}
 RETRAIN = ".retrain"  # a mark: the run here is to be trained again, and stays until that is done
 GROUP_NOTE = ".trained-in"  # the name of the group of seeds whose job trained the run
 REPLAY = ".replay"  # the checkpoints of a finished run's replay
+STEP_REPLAY = ".replay-steps"  # the same, and the weights, when it is replayed for kept steps
+REPLAY_DIFFERS = "replay-differs"  # a mark: such a replay did not end on the run's bits
+FINAL_STATE = "final-state"  # the kind of file from which a longer run continues
 SCRATCH = r"\.partial-(?:[0-9a-f]{8}-.+|weights\.safetensors|curves\.parquet|run\.json)"
 
 
@@ -58,7 +61,7 @@ def files_named(folder: Path, pattern: str) -> list[Path]:
 
 
 def stored_steps(folder: Path, kind: str) -> dict[int, Path]:
-    """The run's files of the kind `weights`, `state` or `checkpoint`, by step and in order."""
+    """The run's files of the kind `weights`, `state`, `checkpoint` or `FINAL_STATE`, by step."""
     found = {}
     for path in folder.glob(f"{kind}-*.safetensors"):
         step = path.stem.removeprefix(f"{kind}-")
@@ -91,15 +94,19 @@ def event_files(folder: Path) -> list[Path]:
 def own_files(folder: Path) -> list[Path]:
     """All that horseshoe wrote in a run's folder."""
     names = [*TRAINED, PREDICTIONS, f".{PREDICTIONS}.stamp", HEARTBEAT, LOCK, RETRAIN, GROUP_NOTE]
-    patterns = [*map(re.escape, [*names, f"{REPLAY}.lock"]), r"(?:checkpoint|state)-\d+\.damaged"]
+    names.append(REPLAY_DIFFERS)
+    patterns = [
+        *map(re.escape, [*names, f"{REPLAY}.lock"]),
+        r"(?:checkpoint|state|final-state)-\d+\.damaged",
+    ]
     found = files_named(folder, "|".join(patterns)) + event_files(folder)
-    for kind in ("weights", "state", "checkpoint"):
+    for kind in ("weights", "state", "checkpoint", FINAL_STATE):
         found += stored_steps(folder, kind).values()
     for name in (TESTS, PROBES):
         found += findings(folder, name)
     for name in ("", TESTS, PROBES):
         found += files_named(folder / name, SCRATCH)
-    for name in (STORE, REPLAY, *migrations.BACKUP_FOLDERS):
+    for name in (STORE, REPLAY, STEP_REPLAY, *migrations.BACKUP_FOLDERS):
         found += files_named(folder / name, ".+")
     return [path for path in found if not path.is_symlink()]
 
@@ -141,6 +148,21 @@ def read_record(folder: Path) -> dict[str, Any]:
         ) from None
 
 
+def trained_with(record: dict[str, Any]) -> list[int]:
+    """The seeds that a replay must train together. Only the stacked engine's rounding needs more
+    than the run's own."""
+    last = record["computed"][-1]
+    return last["group"] if last["backend"].startswith("torch") else [record["seed"]]
+
+
+def replay_warning(folder: Path) -> str:
+    return (
+        f"{folder} lacks some kept steps, since its replay did not end on the same bits, as "
+        f"happens on other hardware. Delete its file {REPLAY_DIFFERS} to try again on the "
+        "original hardware, or use `horseshoe retrain`."
+    )
+
+
 def mark_for_retraining(folder: Path) -> None:
     (folder / RETRAIN).touch()
 
@@ -151,7 +173,7 @@ def finish(folder: Path, record: dict[str, Any]) -> None:
     Only now does any run that it replaces go, together with all that was computed from that run.
     """
     write_json(stored_path(folder, RECORD), record)
-    for name in (RECORD, WEIGHTS, CURVES, PREDICTIONS, GROUP_NOTE):
+    for name in (RECORD, WEIGHTS, CURVES, PREDICTIONS, GROUP_NOTE, REPLAY_DIFFERS):
         (folder / name).unlink(missing_ok=True)
     for path in [*findings(folder, TESTS), *findings(folder, PROBES)]:
         path.unlink()

@@ -20,7 +20,7 @@ def ood_sample_sizes(
     the rows of a split by its name.
     """
     names = description["ood"]
-    if description["score"] != "exact" or asked is None:
+    if description["score"] != "exact" or asked is None or not names:
         return dict.fromkeys(names, asked)
     # Exact match runs the model on whole rows, so long or numerous OOD sets would take much of a
     # run's time. They share one budget of tokens, and all shrink by the same factor to meet it.

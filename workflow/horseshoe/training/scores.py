@@ -40,7 +40,9 @@ class Grader:
     ) -> None:
         self.rows, self.description, self.beams = rows, description, beams
         self.tokenizer, self.objective = tokenizer, tokenizer.objective
-        self.words = np.array(tokenizer.vocabulary.tokens)
+        self.words = np.array(
+            tokenizer.vocabulary.tokens, object if tokenizer.has_subwords else str
+        )
         self.encoded = tokenizer.encode(rows)
         if self.whole:
             self.examples = self.objective.target_examples(
@@ -54,7 +56,9 @@ class Grader:
     @staticmethod
     def curves(description: dict[str, Any]) -> list[str]:
         """Returns the names of the splits that are evaluated during training."""
-        return ["validation", *description["ood"]]
+        return (
+            ["validation", *description["ood"]] if description["ood"] else ["train", "validation"]
+        )
 
     def grade(self, model: Predictor) -> Grades:
         """Runs the model on the rows, and returns its results."""

@@ -4,9 +4,11 @@ The planner imports this module, so it must import nothing heavy. The docstrings
 become docs/config.md.
 """
 
-from typing import Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     JsonValue,
     NonNegativeInt,
@@ -16,9 +18,9 @@ from pydantic import (
     model_validator,
 )
 
+from horseshoe import user_code
 from horseshoe.engines.settings import ADAMS
 from horseshoe.errors import suggest
-from horseshoe.models import user_code
 from horseshoe.models.objectives import OBJECTIVES
 from horseshoe.models.settings import Architecture, ModelSettings, Stacks
 from horseshoe.settings import Settings
@@ -51,12 +53,27 @@ OPTION_OF = {"beta1": "betas", "beta2": "betas", "epsilon": "eps"}  # torch's na
 # its identity.
 OPERATIONAL = {
     "seeds_per_job",
+    "threads",
     "device",
     "backend",
     "checkpoint_minutes",
     "keep_steps",
     "tensorboard",
 }
+
+
+class Every(Settings):
+    every: PositiveInt
+    """The number of steps between two kept steps. The first is step 0."""
+
+
+def _steps_or_every(value: Any) -> Any:
+    """Validates each form here, since a union would report an error once for each."""
+    if isinstance(value, dict | Every):
+        return Every.model_validate(value)
+    if not isinstance(value, list):
+        raise ValueError("give a list of steps, such as [0, 500], or `{every: 500}`.")
+    return value
 
 
 class TrainingSettings(Settings):
@@ -96,6 +113,9 @@ class TrainingSettings(Settings):
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     """The share of the label's probability that the training loss spreads over the whole
     vocabulary."""
+    extra_loss: str | None = None
+    """A further term of the loss, as `file.py:name`. It is called at each step as `name(module,
+    tokens, logits, rows)`, and returns a scalar."""
     precision: Literal["float32", "float64", "tf32", "bf16"] = "float32"
     """The floating-point format. `tf32` (on a GPU) and `bf16` keep float32 weights, and round the
     inputs of matrix products during training."""
@@ -107,6 +127,9 @@ class TrainingSettings(Settings):
     """Gives every run the dropout masks of this seed. If null, each run uses its own seed."""
     seeds_per_job: PositiveInt = 1
     """The number of seeds that one job trains together."""
+    threads: int = Field(default=1, ge=1, le=256)
+    """The number of cores that one run uses on the C++ kernels. Every number gives the same bits.
+    Other engines use one core, because PyTorch's rounding depends on its threads."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a GPU when the profile grants the job one, and the CPU otherwise."""
     backend: Literal["auto", "torch", "plain"] = "auto"
@@ -114,9 +137,11 @@ class TrainingSettings(Settings):
     without the C++ kernels, and `plain` always uses the `nn.Module` with `torch.optim`."""
     checkpoint_minutes: float = Field(default=5.0, ge=0)
     """The time between checkpoints, in minutes."""
-    keep_steps: list[NonNegativeInt] = Field(default_factory=list)
-    """Steps at which the weights are saved and kept. Adding a step does not retrain runs that have
-    already passed it."""
+    keep_steps: Annotated[list[NonNegativeInt] | Every, BeforeValidator(_steps_or_every)] = Field(
+        default_factory=list
+    )
+    """Steps at which the weights are kept, and the probes and `data.tests` are read: a list, or
+    `{every: N}`. A finished run that lacks one is replayed to get it."""
     tensorboard: bool = False
     """Whether to write each run's curves as TensorBoard events while it trains. This needs the
     `tensorboard` extra."""
@@ -133,12 +158,30 @@ class TrainingSettings(Settings):
     def _known_optimizer(cls, value: str) -> str:
         return user_code.name_or_reference(value, OPTIMIZERS)
 
+    @field_validator("extra_loss")
+    @classmethod
+    def _names_a_function(cls, value: str | None) -> str | None:
+        if value is not None and not user_code.is_reference(value):
+            raise ValueError(f"'{value}' names no function. Write file.py:name.")
+        return value
+
     @field_validator("optimizer_options")
     @classmethod
     def _rate_is_no_option(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if "lr" in value:
             raise ValueError("the schedule sets 'lr' at every step. Use training.learning_rate.")
         return value
+
+    def kept_steps(self, last: int) -> Sequence[int]:
+        """Returns the steps up to `last` at which the weights are kept, in order."""
+        if isinstance(self.keep_steps, Every):
+            return range(0, last + 1, self.keep_steps.every)
+        return sorted({step for step in self.keep_steps if step <= last})
+
+    @property
+    def can_be_continued(self) -> bool:
+        """Whether a run is the beginning of any longer one: its schedule ignores its length."""
+        return self.schedule in ("constant", "inverse-sqrt")
 
     @property
     def dtype(self) -> str:
@@ -147,11 +190,22 @@ class TrainingSettings(Settings):
 
     @property
     def is_plain_adam(self) -> bool:
-        """Whether the optimiser is Adam without options, which the fast engines implement.
+        """Whether the optimiser is one that the fast engines implement.
 
-        AdamW counts too, because `weight_decay` is decoupled under both names.
+        That is Adam with no option but its own `weight_decay`. AdamW without options counts too,
+        because `training.weight_decay` is decoupled under both names.
         """
-        return self.optimizer in ("Adam", "AdamW") and not self.optimizer_options
+        options = self.optimizer_options
+        if self.optimizer == "Adam" and set(options) == {"weight_decay"}:
+            decay = options["weight_decay"]
+            return isinstance(decay, int | float) and decay >= 0
+        return self.optimizer in ("Adam", "AdamW") and not options
+
+    @property
+    def coupled_decay(self) -> float:
+        """The multiple of the weights that a fast engine adds to their gradient."""
+        decay = self.optimizer_options.get("weight_decay")
+        return decay if isinstance(decay, int | float) else 0.0
 
     def ineffective(self) -> dict[str, str]:
         """Returns the keys that have no effect given the other settings, each with the reason."""
@@ -207,10 +261,15 @@ class RunSettings(Settings):
                 f"with `model.causal: false`, the objective {name} would show the model the words "
                 "that it is to predict. Set it to true, or use the objective classify."
             )
-        if objective.source == "both-ways" and model.type != "transformer":
+        if objective.source == "both-ways" and not model.is_transformer:
             raise ValueError(
                 f"the objective {name} attends both ways over the source, which {model.type} "
                 "cannot. Use the objective target-only, or `model.type: transformer`."
+            )
+        if model.hub_name and name not in ("language-model", "target-only"):
+            raise ValueError(
+                f"{model.type} is a causal language model, so the objective cannot be {name}. Use "
+                "language-model or target-only."
             )
         if objective.source == "encoder" and not model.is_built_in:
             raise ValueError(
@@ -218,6 +277,10 @@ class RunSettings(Settings):
                 "logits. Use the objective target-only, or a built-in model.type."
             )
         return self
+
+    def with_training(self, **changes: Any) -> Self:
+        """Returns a copy in which these keys of `training` are replaced."""
+        return self.model_copy(update={"training": self.training.model_copy(update=changes)})
 
     def check_dataset(self, score: str) -> None:
         """Raises ValueError if the objective cannot give the answers that the dataset's `score`
@@ -241,21 +304,35 @@ class RunSettings(Settings):
         """Returns why this run uses the plain engine, or None if a fast one trains it."""
         if self.training.backend == "plain":
             return "training.backend asks for it"
+        if self.training.extra_loss:
+            return "only the plain engine runs training.extra_loss"
         return self.why_never_fast()
 
     def why_never_fast(self) -> str | None:
         """Returns why no fast engine could train this run, whatever the backend, or else None."""
         training = self.training
-        if self.model.type != "transformer":
+        if not self.model.is_transformer:
             return f"the fast engines run only the Transformer, and not {self.model.type}"
         if not training.is_plain_adam:
-            options = " with options" if training.optimizer_options else ""
+            options = " with these options" if training.optimizer_options else ""
             return f"the fast engines run only Adam, and not {training.optimizer}{options}"
         return None
 
+    @property
+    def uses_kernels(self) -> bool:
+        """Whether the C++ kernels train this run on a CPU, given a compiler."""
+        training = self.training
+        return not self.why_plain() and training.backend == "auto" and training.precision != "bf16"
+
+    @property
+    def cores(self) -> int:
+        """The number of cores that the run can use on a CPU."""
+        return self.training.threads if self.uses_kernels else 1
+
     def user_code(self) -> dict[str, str]:
         """Returns the hash of each of the user's files that the run executes, by path."""
-        references = filter(user_code.is_reference, (self.model.type, self.training.optimizer))
+        named = (self.model.type, self.training.optimizer, self.training.extra_loss or "")
+        references = filter(user_code.is_reference, named)
         return {path: digest for r in references for path, digest in user_code.digests(r).items()}
 
     def ineffective(self, searched: bool) -> dict[str, str]:
@@ -267,9 +344,11 @@ class RunSettings(Settings):
         model = self.model
         reasons = {f"model.{key}": why for key, why in model.ineffective().items()}
         reasons |= {f"training.{key}": why for key, why in self.training.ineffective().items()}
-        drops = model.dropout or (model.type == "transformer" and model.inner_rate)
-        if model.is_built_in and not drops and self.training.optimizer in OPTIMIZERS:
+        drops = model.dropout or (model.is_transformer and model.inner_rate)
+        if model.is_built_in and not drops and not self.user_code():
             reasons["training.dropout_seed"] = "the model has no dropout"
+        if not self.uses_kernels or self.training.device == "cuda":
+            reasons["training.threads"] = "only the C++ kernels use more than one core"
         if searched:
             reasons["evaluation.ood_rows"] = "a grammar's translations have only a validation curve"
         else:
@@ -285,5 +364,6 @@ class Fork(Settings):
     parents: dict[int, str]  # the folder of each seed's parent run
     parent_settings: RunSettings
     parent_dataset: str
+    parent_pretrained: dict[int, str] = Field(default_factory=dict)  # as `Trainer.pretrained`
     # Every step at which these parents are forked, so one replay can save them all.
     steps: list[int]

@@ -17,6 +17,7 @@ from safetensors.numpy import save
 from horseshoe import migrations
 from horseshoe.errors import HorseshoeError
 from horseshoe.files import atomic, check_format
+from horseshoe.models.objectives.tokenizer import Tokenizer
 from horseshoe.models.settings import Architecture
 from horseshoe.models.weights import layout
 from horseshoe.training import runs
@@ -37,10 +38,20 @@ class StoredModel:
     weights: dict[str, np.ndarray]
     has_checksum: bool = True
 
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(
+            self.objective, self.vocabulary, self.separated, self.architecture.settings
+        )
+
 
 def weights_path(folder: Path, step: int | None = None) -> Path:
     """Returns the path of a run's final weights, or of those kept at `step`."""
     return folder / ("weights.safetensors" if step is None else f"weights-{step}.safetensors")
+
+
+def named_file(path: str) -> Path:
+    """Returns the weights file that a user means by a path, which may be that of a run's folder."""
+    return weights_path(Path(path)) if Path(path).is_dir() else Path(path)
 
 
 def kept_steps(folder: Path) -> list[int]:
@@ -106,7 +117,7 @@ def _model(path: Path, metadata: dict[str, Any], weights: dict[str, np.ndarray])
     separated, code = metadata.pop("separated"), metadata.pop("code")
     settings = RunSettings.model_validate(metadata)
     architecture = settings.architecture(len(tokens), longest)
-    if settings.model.type == "transformer":
+    if settings.model.is_transformer:
         spans = layout(architecture).items()
         weights = {name: weights[name].reshape(span.shape) for name, span in spans}
     objective = settings.training.objective

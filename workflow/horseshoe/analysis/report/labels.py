@@ -18,7 +18,7 @@ FACTORS = {  # grid keys whose last word alone would make a poor label
     "data.seed": "Data seed",
     "model.type": "Architecture",
 }
-ARCHITECTURES = {"gru": "GRU", "lstm": "LSTM", "transformer": "Transformer"}
+ARCHITECTURES = {"gpt2": "GPT-2", "gru": "GRU", "lstm": "LSTM", "transformer": "Transformer"}
 
 
 def factor_label(study: Study, key: str) -> str:

@@ -5,6 +5,7 @@ Each small function below returns one phrase, or a list of sentences.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
@@ -72,6 +73,7 @@ def methods(tables: Tables) -> str:
         f"batches of {training(_batch_size)}, by {training(_optimizer)} at a peak learning rate of "
         f"{training(lambda each: _format(each['learning_rate']))} "
         f"({training(_schedule)}), in {training(lambda each: each['precision'])}.",
+        *_starts_and_terms(provenance),
         *_fixed_seeds(provenance),
         f"Accuracy is {SCORINGS[study.score].accuracy}.",
         f"It was measured {describe('evaluation', _evaluation_schedule)}, and at the end on every "
@@ -173,6 +175,26 @@ def _forks(forks: pd.DataFrame, provenance: pd.DataFrame) -> list[str]:
     return sentences
 
 
+def _starts_and_terms(provenance: pd.DataFrame) -> list[str]:
+    """Returns a sentence for each earlier stage, stored start and extra term of the loss."""
+    conditions: dict[str, dict[str, None]] = defaultdict(dict)
+    for condition, key, text in provenance[["condition", "key", "value"]].itertuples(index=False):
+        value, phrase = json.loads(text), ""
+        if key == "pretrain":
+            stage = value["training"]
+            phrase = (
+                f"each seed was first trained {_objective(stage)}for {_training_length(stage)} on "
+                f"{_data(value['data'])}, and steps are counted from the end of that"
+            )
+        elif key == "model" and value.get("weights"):
+            phrase = f"training started from the weights in {value['weights']}"
+        elif key == "training" and value.get("extra_loss"):
+            phrase = f"the term {value['extra_loss']} was added to the loss"
+        if phrase:
+            conditions[phrase][condition] = None
+    return [f"In {', '.join(names)}, {phrase}." for phrase, names in conditions.items()]
+
+
 def _fixed_seeds(provenance: pd.DataFrame) -> list[str]:
     """Returns a sentence for each source of randomness that some conditions hold fixed."""
     settings = provenance[provenance.key == "training"]
@@ -187,6 +209,9 @@ def _fixed_seeds(provenance: pd.DataFrame) -> list[str]:
 def _data(recipe: SettingsSection) -> str:
     if train := recipe.get("files", {}).get("train"):
         text = f"the training rows in {train}"
+    elif generator := recipe.get("generator"):
+        text = f"the training rows from the generator {generator}"
+        text += f" ({_key_values(recipe['options'])})" if recipe["options"] else ""
     elif "grammar" in recipe:
         text = f"up to {recipe['train_rows']:,} training rows from the grammar {recipe['grammar']}"
         text += "" if recipe["negatives"] == "none" else f", with {recipe['negatives']} negatives"
@@ -202,11 +227,17 @@ def _data(recipe: SettingsSection) -> str:
 def _model(model: SettingsSection) -> str:
     """Describes a model. A user's class receives only its `options`, so only those are stated."""
     name = model.get("type", "transformer")
+    if model.get("revision"):
+        return f"the pretrained {name.removeprefix('hf:')} at revision {model['revision']}"
     if name not in ARCHITECTURES:
         return f"the class {name}" + (
             f" ({_key_values(model['options'])})" if model["options"] else ""
         )
     details = [f"dropout {_format(model['dropout'])}"]
+    if name == "gpt2":
+        if model["inner_dropout"] not in (None, model["dropout"]):
+            details[0] += f", but {_format(model['inner_dropout'])} inside attention"
+        details.insert(0, f"{model['heads']} heads")
     if name == "transformer":
         if model["inner_dropout"] not in (None, model["dropout"]):
             inner = _format(model["inner_dropout"])

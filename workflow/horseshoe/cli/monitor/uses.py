@@ -12,6 +12,7 @@ from horseshoe.files import read_json, read_text
 from horseshoe.plan.command_line import BASE, CommandLine, Start, earlier_starts, parse_flags
 from horseshoe.plan.conditions import builtin_studies
 from horseshoe.plan.config import Config, Overrides, read_config
+from horseshoe.plan.identity.folders import NAME
 from horseshoe.plan.paths import DATASETS, RESULTS, RUNS, STUDIES
 from horseshoe.plan.plan import Plan
 from horseshoe.settings import read_yaml, validate, with_numbers
@@ -46,6 +47,11 @@ class Uses:
         self.datasets |= set(map(hashes, plan.datasets))
         for name, spec in plan.experiments.items():
             self.experiments.add(hashes(name))
+            if weights := spec.settings.model.weights:  # the run that this one starts from
+                runs_above = (
+                    p for p in Path(weights, "-").resolve().parents if NAME.fullmatch(p.name)
+                )
+                self.experiments |= {hashes(folder.name) for folder in runs_above}
             # Undoing an edit to the code, or recording it, would make these count again.
             if not (spec.dataset.results.recorded and spec.results("train").recorded):
                 others = RUNS.glob(f"*-{hashes(name)[0]}-*")

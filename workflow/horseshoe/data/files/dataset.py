@@ -1,4 +1,4 @@
-"""Building a dataset from a user's files alone (`data.task: null`).
+"""Building a dataset without a task: from a user's files, or from the rows of a generator.
 
 With no grammar to vouch for the rows, much of this module is checks for data whose scores would
 mislead, such as a missing tab that turns pairs into single sentences.
@@ -26,18 +26,25 @@ from horseshoe.readers.pairs import FileRow, read_pairs
 
 
 def file_splits(
-    recipe: DataSettings, parent_train: pd.DataFrame | None
+    recipe: DataSettings,
+    generated: dict[str, tuple[Path, list[FileRow]]],
+    parent_train: pd.DataFrame | None,
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """Return the unshuffled splits by name, and the dataset's metadata.
 
     `parent_train` holds the training rows of the parent run, if this dataset is for a fork's
-    branch.
+    branch. `generated` has the splits that no file gives, each after its name in messages.
     """
-    names = [name for name in SPLITS if name in recipe.files]
-    names += sorted(recipe.files.keys() - set(SPLITS))
+    files = {name: str(label) for name, (label, _) in generated.items()} | recipe.files
+    names = [name for name in SPLITS if name in files] + sorted(files.keys() - set(SPLITS))
     ood = [name for name in names if name not in ("train", "validation")]
-    paths = {name: Path(recipe.files[name]) for name in names}
-    file_rows = {name: read_rows(path, recipe.score, recipe.tokens) for name, path in paths.items()}
+    paths = {name: Path(files[name]) for name in names}
+    file_rows = {
+        name: generated.pop(name)[1]
+        if name in generated
+        else read_rows(path, recipe.score, recipe.tokens)
+        for name, path in paths.items()
+    }
     first = file_rows["train"][0]
     has_no_sources = recipe.score == "first-word" and not (first.source or first.columns)
     if has_no_sources and all(file_rows[name][0].source for name in names[1:]):
@@ -48,7 +55,8 @@ def file_splits(
     rivals = list(
         dict.fromkeys(rival for name in ood + names for rival in rival_names(file_rows[name]))
     )
-    marker, markers = _detect_markers(file_rows, ood) if recipe.tokens == "words" else ("", [])
+    has_markers = recipe.tokens == "words" and ood
+    marker, markers = _detect_markers(file_rows, ood) if has_markers else ("", [])
 
     warnings: list[str] = []
     if marker:
@@ -67,7 +75,7 @@ def file_splits(
 
     splits["train"] = train = _drop_labelled(splits["train"], recipe.drop)
     seen = pd.concat([parent_train, train], ignore_index=True)
-    audit.refuse_constant_answer(seen, recipe.score, recipe.files["train"], min_rows=1)
+    audit.refuse_constant_answer(seen, recipe.score, files["train"], min_rows=1)
     trained = audit.tokens_in(train)
     vocabulary = trained.union(*(audit.tokens_in(splits[name]) for name in lines))
     trained |= set() if parent_train is None else audit.tokens_in(parent_train)
@@ -79,24 +87,24 @@ def file_splits(
         )
     vocabulary |= {foil for rows in splits.values() for foil in rows.get("foil", []) if foil}
 
-    left_out = leave_out_leaks(splits, train, recipe.score, recipe.files, warnings)
-    warnings += audit.overlap_warnings(splits, recipe.files)
+    left_out = leave_out_leaks(splits, train, recipe.score, files, warnings)
+    warnings += audit.overlap_warnings(splits, files)
     for name in lines:
-        file = recipe.files[name]
+        file = files[name]
         audit.refuse_untrained_answers(splits[name], recipe.score, recipe.tokens, trained, file)
         warnings += audit.untrained_token_warnings(splits[name], trained, file)
     audit.refuse_constant_answer(
-        splits["validation"], recipe.score, recipe.files["validation"], min_rows=audit.FEW_ROWS
+        splits["validation"], recipe.score, files["validation"], min_rows=audit.FEW_ROWS
     )
     if recipe.score == "first-word" and all(map(_copies_first_word, [*splits.values(), seen])):
         raise HorseshoeError(
-            f"{paths[ood[0]]}: here and in training, every target begins with its source's first "
-            "word, so copying that word would score 100%. Set `data.score: exact`, or give the "
-            "scored word's position in a column `scored`."
+            f"{paths[names[-1]]}: here and in training, every target begins with its source's "
+            "first word, so copying that word would score 100%. Set `data.score: exact`, or give "
+            "the scored word's position in a column `scored`."
         )
     for name in ood:
         warnings += audit.rival_warnings(splits[name], name, rival_columns(rivals), recipe.score)
-    if "ood" not in splits:
+    if ood and "ood" not in splits:
         splits["ood"] = pd.concat([splits[name] for name in ood], ignore_index=True)
     metadata = {
         "vocabulary": sorted(vocabulary),
@@ -118,7 +126,11 @@ def read_rows(path: Path, score: str, tokens: str) -> list[FileRow]:
 
     Rows may be single sentences unless `score` is `exact`, which needs a source to decode from.
     """
-    rows = read_pairs(path, sentences=score != "exact")
+    return checked_rows(path, read_pairs(path, sentences=score != "exact"), score, tokens)
+
+
+def checked_rows(path: Path, rows: list[FileRow], score: str, tokens: str) -> list[FileRow]:
+    """Return rows that have been read as tokens, and raise if their columns do not suit `score`."""
     if taken := sorted(rival_names(rows).keys() & OUTCOMES):
         raise HorseshoeError(
             f"{path}: has a rival called '{taken[0]}', which tables use for another outcome. "

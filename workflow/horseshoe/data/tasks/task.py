@@ -17,6 +17,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
+from horseshoe.data.settings import GENERATED_TASKS
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.grammar.parser import Parser
 from horseshoe.grammar.rules import Grammar, Sentence
@@ -284,6 +285,11 @@ def load_task(name: str | Path) -> Task:
         return _read_task(Path(name), str(name))
     if task := builtin_task(str(name)):
         return task
+    if str(name) in GENERATED_TASKS:
+        raise HorseshoeError(
+            f"{name}: comes from a function, and has no grammar. To see its rows, run a study with "
+            f"`data.task: {name}`, and then `horseshoe export`."
+        )
     names = [path.stem for path in BUILTIN.glob("*.yaml")]
     raise HorseshoeError(f"{name}: no such file or built-in task. {suggest(str(name), names)}")
 

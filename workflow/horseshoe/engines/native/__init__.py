@@ -2,5 +2,6 @@
 
 `tape.py` records the Transformer's forward pass as a list of operations, called a tape. The kernels
 replay that tape, forwards and backwards, for many steps in one call. `build.py` compiles them on
-first use, and `engine.py` is the `Engine`. In the C++, start with `replay.cpp`.
+first use, and `engine.py` is the `Engine`. `speed.py` predicts and measures its speed. In
+the C++, start with `replay.cpp`.
 """

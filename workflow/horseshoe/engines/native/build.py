@@ -6,22 +6,21 @@ import os
 import platform
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
-from platformdirs import user_cache_path
 
+from horseshoe.cache import cache_folder, cpu_kind, taking_turns
 from horseshoe.files import atomic, write_text
 
 SOURCES = Path(__file__).parent
 # GCC, Clang and Apple's Clang all take these. On aarch64, NEON needs no flag.
-FLAGS = ["-std=c++17", "-O3", "-fPIC", "-fno-math-errno", "-ffp-contract=fast"]
+FLAGS = ["-std=c++17", "-O3", "-fPIC", "-pthread", "-fno-math-errno", "-ffp-contract=fast"]
 X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 REALS = {"float32": "-DREAL=float", "float64": "-DREAL=double"}
+PATIENCE_SECONDS = 120  # how long a job waits for another that is compiling
 
 # One 8-byte field of a call's struct: an array (passed by address) or an int.
 Field = np.ndarray | int
@@ -53,46 +52,20 @@ def build_library(dtype: str) -> Path:
     """Returns the path of the compiled library, which is built unless the cache has it intact."""
     tuning = X86_FLAGS if platform.machine() in ("x86_64", "AMD64") else []
     command = [*shlex.split(os.environ.get("CXX", "c++")), *FLAGS, *tuning, REALS[dtype]]
-    # The predefined macros identify the compiler and the processor's features. Hashing them keeps
-    # the different nodes of a cluster from loading each other's library.
-    digest = hashlib.sha256(_run([*command, "-dM", "-E", "-x", "c++", os.devnull]).encode())
+    # The name leaves out the compiler, so that a node without one finds the library too.
+    digest = hashlib.sha256(repr([cpu_kind(), *command[1:]]).encode())
     for path in sorted([*SOURCES.glob("*.h"), *SOURCES.glob("*.cpp")]):
         digest.update(path.read_bytes())
-    digest.update(repr(command).encode())
     library = cache_folder() / f"kernels-{digest.hexdigest()[:16]}.so"
     # Loading a truncated library would crash the process, so its checksum is verified first.
     record = library.with_suffix(".sha256")
-    with FileLock(library.with_suffix(".lock")):
+    with taking_turns(library.with_suffix(".lock"), PATIENCE_SECONDS):
         built = library.exists() and record.exists()
         if not built or record.read_bytes() != _checksum(library).encode():
             with atomic(library) as scratch:
                 _run([*command, "-shared", str(SOURCES / "replay.cpp"), "-o", str(scratch)])
             write_text(record, _checksum(library))
     return library
-
-
-def cache_folder() -> Path:
-    """Returns a writable folder for what can be made again, such as compiled kernels.
-
-    It is `horseshoe` under `XDG_CACHE_HOME` if that is set, and otherwise under the platform's
-    usual cache folder. If that cannot be written, as on a compute node with a read-only home, it is
-    a temporary folder.
-    """
-    # Not every release of platformdirs reads this variable on macOS.
-    base = os.environ.get("XDG_CACHE_HOME")
-    folder = Path(base, "horseshoe") if base else user_cache_path("horseshoe")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            return folder
-    except OSError:
-        pass
-    return _temporary_folder()
-
-
-@cache
-def _temporary_folder() -> Path:
-    return Path(tempfile.mkdtemp(prefix="horseshoe-"))
 
 
 def _run(command: list[str]) -> str:

@@ -29,7 +29,7 @@ class NativeEngine:
         self._settings = settings
         self._states = states
         self._tape = Tape(architecture, settings.dtype, True, examples.last_only)
-        self._inputs = self._tape.inputs(examples)
+        self._inputs = self._tape.inputs(examples, settings.threads)
         self._rows = len(examples)
 
     def advance(self, block: Block) -> np.ndarray:
@@ -45,4 +45,5 @@ class NativeEngine:
         return self._states[member]
 
     def model(self, member: int) -> FastPredictor:
-        return FastPredictor(self._architecture, self._states[member][0])
+        weights, threads = self._states[member][0], self._settings.threads
+        return FastPredictor(self._architecture, weights, threads=threads)

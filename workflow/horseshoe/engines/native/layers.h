@@ -17,7 +17,7 @@ INLINE void add_to(real* to, Vec value, int count) { store(to, load(to, count) +
 // positions, if there are any.
 inline void embed(Node& out, const real* w) {
   const int width = out.width;
-  const real scale = std::sqrt(real(width));
+  const real scale = out.scale;
   const real* positions = out.bias >= 0 ? w + out.bias : out.table;
   for (int t = 0; t < out.rows; t++) {
     Stream::Token token = out.at->tokens[t];
@@ -32,7 +32,7 @@ inline void embed(Node& out, const real* w) {
 
 inline void embed_backward(Node& out, real* dw) {
   const int width = out.width;
-  const real scale = std::sqrt(real(width));
+  const real scale = out.scale;
   for (int t = 0; t < out.rows; t++) {
     Stream::Token token = out.at->tokens[t];
     uint32_t key = out.token_key(t);
@@ -44,43 +44,86 @@ inline void embed_backward(Node& out, real* dw) {
   }
 }
 
-// A linear layer, followed by ReLU and dropout if `out.relu` is set.
-inline void linear(Node& out, Node& x, real* w) {
-  const Matrix y = out.value, bias{out.bias >= 0 ? w + out.bias : nullptr, 0};
-  const int rows = out.rows, width = out.width;
-  apply_weights<true>(x.value, {w + out.weight, x.width}, bias, y, rows, width, x.width);
-  if (!out.relu) return;
-  const Dropout dropout = out.dropout;
-  for (int t = 0; t < rows; t++) {
-    uint32_t key = out.token_key(t);
-    for (int c = 0; c < width; c += LANES) {
-      store(y[t] + c, dropout.apply(maximum(Vec{}, load(y[t] + c)), key, c));
-    }
-  }
+// Returns GELU in its tanh form, which equals x * sigmoid(u), and writes its derivative to `slope`.
+INLINE Vec gelu(Vec x, Vec& slope) {
+  const real linear = 1.5957691216057308, cubic = 0.044715 * 1.5957691216057308;  // sqrt(8 / pi)
+  const Vec square = x * x, u = x * (linear + cubic * square);
+  const Vec odds = exponential(u < 0 ? u : -u), larger = 1 / (1 + odds), smaller = odds * larger;
+  const Vec sigmoid = u < 0 ? smaller : larger;
+  slope = sigmoid + x * smaller * larger * (linear + 3 * cubic * square);
+  return x * sigmoid;
 }
 
-// With `fresh`, the weight matrix's gradient is overwritten, and not added to.
-inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh, Buffer& scratch) {
-  const Matrix y = out.value, dy = out.gradient, d_weight{dw + out.weight, x.width};
-  const int rows = out.rows, width = out.width;
-  const real gain = out.dropout.gain;
-  const bool relu = out.relu;  // a layer with ReLU always has a bias, so one loop serves both
-  real* d_bias = dw + out.bias;
-  for (int t = 0; out.bias >= 0 && t < rows; t++) {
-    along(width, EACH(c, n) {
-      Vec d = load(dy[t] + c);
-      if (relu) {  // the output is positive exactly where ReLU and dropout let the input through
-        __builtin_prefetch(y[t + ROWS_AHEAD] + c);
-        d = load(y[t] + c) > 0 ? d * gain : Vec{};
-        store(dy[t] + c, d);
+// A linear layer, followed by ReLU and dropout, by GELU, or by nothing.
+inline void linear(Node& out, Node& x, real* w, bool training) {
+  const Matrix y = out.value, bias{out.bias >= 0 ? w + out.bias : nullptr, 0};
+  const bool saves = training && out.activation == GELU;
+  const Matrix slopes = saves ? out.saved.shape(out.rows, out.width) : Matrix{};
+  auto activate = [&, y, slopes](int top, int bottom, int left, int right) {
+    const Dropout dropout = out.dropout;
+    for (int t = top; out.activation == RELU && t < bottom; t++) {
+      uint32_t key = out.token_key(t);
+      for (int c = left; c < right; c += LANES) {
+        store(y[t] + c, dropout.apply(maximum(Vec{}, load(y[t] + c)), key, c));
       }
-      add_to(d_bias + c, d, n);
-    });
+    }
+    for (int t = top; out.activation == GELU && t < bottom; t++) {
+      for (int c = left; c < right; c += LANES) {
+        Vec slope;
+        store(y[t] + c, gelu(load(y[t] + c), slope));
+        if (slopes.data) store(slopes[t] + c, slope);
+      }
+    }
+  };
+  apply_weights<true>(*out.team, x.value, {w + out.weight, x.width}, bias, y, out.rows, out.width,
+                      x.width, activate);
+}
+
+// Adds term(t, c) over all tokens t to each of the columns from `left` to `right`. Several
+// vectors are summed side by side, since each addition has to wait for the one before it.
+template <class Term>
+INLINE void add_over_tokens(real* totals, int tokens, int left, int right, Term term) {
+  constexpr int VECTORS = 4;
+  for (; left + VECTORS * LANES <= right; left += VECTORS * LANES) {
+    Vec sums[VECTORS];
+    UNROLL for (int v = 0; v < VECTORS; v++) sums[v] = load(totals + left + v * LANES);
+    for (int t = 0; t < tokens; t++) {
+      UNROLL for (int v = 0; v < VECTORS; v++) sums[v] += term(t, left + v * LANES);
+    }
+    UNROLL for (int v = 0; v < VECTORS; v++) store(totals + left + v * LANES, sums[v]);
   }
-  const Matrix before = fresh ? Matrix{} : d_weight;
-  weight_gradient(dy, x.value, before, d_weight, width, x.width, rows, scratch);
-  apply_weights<false>(dy, {w + out.weight, x.width}, x.gradient_so_far(), x.gradient, rows,
-                       x.width, width);
+  along(right - left, EACH(c, n) {
+    Vec sum = load(totals + left + c, n);
+    for (int t = 0; t < tokens; t++) sum += term(t, left + c);
+    store(totals + left + c, sum, n);
+  });
+}
+#define TERM(token, column) [=](int token, int column) __attribute__((always_inline))
+
+// With `fresh`, the weight matrix's gradient is overwritten, and not added to.
+inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh) {
+  const Matrix y = out.value, dy = out.gradient;
+  const int rows = out.rows, width = out.width, activation = out.activation;
+  const Matrix slopes = activation == GELU ? out.saved.shape(rows, width) : y;
+  const real gain = out.dropout.gain;
+  out.team->split(width, LINE, int64_t(rows) * x.width, [&, dy, slopes](int left, int right) {
+    for (int t = 0; activation && t < rows; t++) {
+      for (int c = left; c < right; c += LANES) {
+        __builtin_prefetch(slopes[t + ROWS_AHEAD] + c);
+        const Vec d = load(dy[t] + c), saved = load(slopes[t] + c);
+        // After ReLU and dropout, the output is positive exactly where they let the input through.
+        store(dy[t] + c, activation == GELU ? d * saved : saved > 0 ? d * gain : Vec{});
+      }
+    }
+    if (out.bias >= 0) {
+      add_over_tokens(dw + out.bias, rows, left, right, TERM(t, c) { return load(dy[t] + c); });
+    }
+    const Matrix d_weight = Matrix{dw + out.weight, x.width}.from(left);
+    weight_gradient(dy.from(0, left), x.value, fresh ? Matrix{} : d_weight, d_weight, right - left,
+                    x.width, rows);
+  });
+  apply_weights<false>(*out.team, dy, {w + out.weight, x.width}, x.gradient_so_far(), x.gradient,
+                       rows, x.width, width, [](int, int, int, int) {});
 }
 
 // Rotary positions: rotates each pair of channels by its position's angle. Direction -1 is the
@@ -109,65 +152,82 @@ inline Attention attention(const Lanes& lanes, const Node& out, size_t sequence)
           asks.prefix, int(out.heads), bool(out.causal), out.table, out.dropout};
 }
 
-inline void attend(Node& out, bool training, Buffer& scratch) {
-  const Lanes lanes(out.heads, out.width / out.heads);
-  const auto& spans = out.at->spans;
-  size_t size = 0;
-  for (size_t s = 0; s < spans.size(); s++) size += attention(lanes, out, s).saved_size();
-  Vec* saved = training ? out.saved.reserve(size) : nullptr;
-  for (size_t s = 0; s < spans.size(); s++) {
-    const Attention one = attention(lanes, out, s);
-    one.forward(out.value.from(spans[s].start), saved, scratch.reserve(one.scratch_size()));
-    if (saved) saved += one.saved_size();
+// Returns where each sequence's saved attention weights start, and after those their total size.
+inline std::vector<size_t> saved_starts(const Lanes& lanes, const Node& out) {
+  std::vector<size_t> starts(out.at->spans.size() + 1);
+  for (size_t s = 1; s < starts.size(); s++) {
+    starts[s] = starts[s - 1] + attention(lanes, out, s - 1).saved_size();
   }
+  return starts;
 }
 
-inline void attend_backward(Node& out, Node& query, Node& key, Node& value, Buffer& scratch) {
+inline void attend(Node& out, bool training) {
   const Lanes lanes(out.heads, out.width / out.heads);
+  const std::vector<size_t> starts = saved_starts(lanes, out);
+  Vec* saved = training ? out.saved.reserve(starts.back()) : nullptr;
+  out.team->each(out.at->spans.size(), [&](int s) {
+    const Attention one = attention(lanes, out, s);
+    one.forward(out.value.from(out.at->spans[s].start), saved ? saved + starts[s] : nullptr,
+                scratch().reserve(one.scratch_size()));
+  });
+}
+
+inline void attend_backward(Node& out, Node& query, Node& key, Node& value) {
+  const Lanes lanes(out.heads, out.width / out.heads);
+  const std::vector<size_t> starts = saved_starts(lanes, out);
   Vec* saved = out.saved.reserve(0);
-  for (size_t s = 0; s < out.at->spans.size(); s++) {
+  out.team->each(out.at->spans.size(), [&](int s) {
     const Attention one = attention(lanes, out, s);
     const int asks = out.at->spans[s].start, keys = key.at->spans[s].start;
     one.backward(out.gradient.from(asks), query.gradient.from(asks), key.gradient.from(keys),
-                 value.gradient.from(keys), saved, scratch.reserve(one.scratch_size()));
-    saved += one.saved_size();
-  }
+                 value.gradient.from(keys), saved + starts[s],
+                 scratch().reserve(one.scratch_size()));
+  });
 }
 
 // A residual connection: x plus the sublayer's output `branch`, after dropout on that output.
 inline void add(Node& out, Node& x, Node& branch) {
-  for (int t = 0; t < out.rows; t++) {
-    uint32_t key = out.token_key(t);
-    for (int c = 0; c < out.width; c += LANES) {
-      Vec kept = out.dropout.apply(load(branch.value[t] + c), key, c);
-      store(out.value[t] + c, load(x.value[t] + c) + kept);
+  out.split_rows([&](int first, int stop) {
+    const Matrix a = x.value, b = branch.value, y = out.value;
+    const Dropout dropout = out.dropout;
+    for (int t = first, width = out.width; t < stop; t++) {
+      uint32_t key = out.token_key(t);
+      for (int c = 0; c < width; c += LANES) {
+        Vec kept = dropout.apply(load(b[t] + c), key, c);
+        store(y[t] + c, load(a[t] + c) + kept);
+      }
     }
-  }
+  });
 }
 
 inline void add_backward(Node& out, Node& x, Node& branch) {
   const Matrix before = x.gradient_so_far();
-  for (int t = 0; t < out.rows; t++) {
-    uint32_t key = out.token_key(t);
-    for (int c = 0; c < out.width; c += LANES) {
-      Vec d = load(out.gradient[t] + c);
-      store(x.gradient[t] + c, before.data ? d + load(before[t] + c) : d);
-      store(branch.gradient[t] + c, out.dropout.apply(d, key, c));
+  out.split_rows([&, before](int first, int stop) {
+    const Matrix dy = out.gradient, dx = x.gradient, d_branch = branch.gradient;
+    const Dropout dropout = out.dropout;
+    for (int t = first, width = out.width; t < stop; t++) {
+      uint32_t key = out.token_key(t);
+      for (int c = 0; c < width; c += LANES) {
+        Vec d = load(dy[t] + c);
+        store(dx[t] + c, before.data ? d + load(before[t] + c) : d);
+        store(d_branch[t] + c, dropout.apply(d, key, c));
+      }
     }
-  }
+  });
 }
 
 // The layer norm of x or, with ADDS, of the residual sum that `add` computes. For the backward pass
-// it saves each token's normalised vector, followed by the reciprocal of its standard deviation.
-// Each of the three loops covers all tokens, so that the CPU need not wait for one token's sum
-// before it starts on the next.
+// `normal` gets each token's normalised vector, followed by the reciprocal of its standard
+// deviation. Each of the three loops covers all tokens, so that the CPU need not wait for one
+// token's sum before it starts on the next.
 template <bool ADDS>
-void norm(Node& out, Node& x, Node& branch, Buffer& saved, const real* w) {
-  const int width = out.width, rows = out.rows, end = vectors_for(width) * LANES;
-  const Matrix normal = saved.shape(rows, end + 1), a = x.value, b = branch.value, y = out.value;
+void norm_rows(const Node& out, Matrix a, Matrix b, Matrix normal, const real* w, int first,
+               int stop) {
+  const int width = out.width, end = vectors_for(width) * LANES;
+  const Matrix y = out.value;
   const real *gain = w + out.weight, *bias = w + out.bias, share = real(1) / width;
   const Dropout dropout = out.dropout;
-  for (int t = 0; t < rows; t++) {
+  for (int t = first; t < stop; t++) {
     uint32_t key = out.token_key(t);
     Vec total = {};
     along(width, EACH(c, n) {
@@ -178,7 +238,7 @@ void norm(Node& out, Node& x, Node& branch, Buffer& saved, const real* w) {
     });
     normal[t][end] = sum(total) * share;
   }
-  for (int t = 0; t < rows; t++) {
+  for (int t = first; t < stop; t++) {
     Vec squares = {}, mean = splat(normal[t][end]);
     along(width, EACH(c, n) {
       Vec centred = load(normal[t] + c) - mean;
@@ -189,7 +249,7 @@ void norm(Node& out, Node& x, Node& branch, Buffer& saved, const real* w) {
     });
     normal[t][end] = 1 / std::sqrt(sum(squares) * share + real(1e-5));
   }
-  for (int t = 0; t < rows; t++) {
+  for (int t = first; t < stop; t++) {
     real spread = normal[t][end];
     along(width, EACH(c, n) {
       Vec z = load(normal[t] + c) * spread;
@@ -200,33 +260,46 @@ void norm(Node& out, Node& x, Node& branch, Buffer& saved, const real* w) {
 }
 
 template <bool ADDS>
+void norm(Node& out, Node& x, Node& branch, Buffer& saved, const real* w) {
+  const Matrix normal = saved.shape(out.rows, vectors_for(out.width) * LANES + 1);
+  out.split_rows([&](int first, int stop) {
+    norm_rows<ADDS>(out, x.value, branch.value, normal, w, first, stop);
+  });
+}
+
+template <bool ADDS>
 void norm_backward(Node& out, Node& x, Node& branch, const real* w, real* dw) {
   const int width = out.width, rows = out.rows, end = vectors_for(width) * LANES;
   const Matrix normal = out.saved.shape(rows, end + 1), dy = out.gradient;
   const Matrix before = x.gradient_so_far(), dx = x.gradient, d_branch = branch.gradient;
-  const real *gain = w + out.weight, share = real(1) / width;
-  const Dropout dropout = out.dropout;
   real *d_gain = dw + out.weight, *d_bias = dw + out.bias;
-  for (int t = 0; t < rows; t++) {
-    Vec total = {}, along_normal = {};
-    along(width, EACH(c, n) {
-      __builtin_prefetch(normal[t + ROWS_AHEAD] + c);
-      Vec d = load(dy[t] + c, n), z = load(normal[t] + c);
-      add_to(d_gain + c, d * z, n);
-      add_to(d_bias + c, d, n);
-      d *= load(gain + c, n);
-      store(dy[t] + c, d);
-      total += d;
-      along_normal += d * z;
+  out.team->split(width, LINE, ELEMENT_COST * rows, [=](int left, int right) {
+    add_over_tokens(d_bias, rows, left, right, TERM(t, c) { return load(dy[t] + c); });
+    add_over_tokens(d_gain, rows, left, right, TERM(t, c) {
+      __builtin_prefetch(normal[t + 2 * ROWS_AHEAD] + c);
+      return load(dy[t] + c) * load(normal[t] + c);
     });
-    real mean = sum(total) * share, slope = sum(along_normal) * share, spread = normal[t][end];
-    uint32_t key = out.token_key(t);
-    for (int c = 0; c < width; c += LANES) {
-      Vec d = (load(dy[t] + c) - mean - load(normal[t] + c) * slope) * spread;
-      store(dx[t] + c, before.data ? d + load(before[t] + c) : d);
-      if (ADDS) store(d_branch[t] + c, dropout.apply(d, key, c));
+  });
+  out.split_rows([=, &out](int first, int stop) {
+    const real *gain = w + out.weight, share = real(1) / width;
+    const Dropout dropout = out.dropout;
+    for (int t = first; t < stop; t++) {
+      Vec total = {}, along_normal = {};
+      along(width, EACH(c, n) {
+        Vec d = load(dy[t] + c, n) * load(gain + c, n);
+        store(dy[t] + c, d);
+        total += d;
+        along_normal += d * load(normal[t] + c);
+      });
+      real mean = sum(total) * share, slope = sum(along_normal) * share, spread = normal[t][end];
+      uint32_t key = out.token_key(t);
+      for (int c = 0; c < width; c += LANES) {
+        Vec d = (load(dy[t] + c) - mean - load(normal[t] + c) * slope) * spread;
+        store(dx[t] + c, before.data ? d + load(before[t] + c) : d);
+        if (ADDS) store(d_branch[t] + c, dropout.apply(d, key, c));
+      }
     }
-  }
+  });
 }
 
 // Copies each sequence's last token or, with `backward`, passes its gradient back.

@@ -5,7 +5,7 @@
 // computed one "tile" at a time: up to TILE_ROWS rows of one panel's columns, held in registers.
 // "Depth" is the dimension that is summed over, and FLIPPED means that an operand is transposed.
 #pragma once
-#include "memory.h"
+#include "team.h"
 
 constexpr int TILE_ROWS = 6;
 constexpr int TILE_VECTORS = REGISTERS == 32 ? 4 : 2;  // the tile's sums fill the registers
@@ -24,10 +24,10 @@ NOINLINE inline void add_edge(Matrix sums, Matrix start, Matrix out, int rows, i
 }
 
 // The operands of out[rows, columns] = start + left[rows, depth] * panel. If FLIPPED, `left` is
-// stored as [depth, rows].
+// stored as [depth, rows]; if not, the panel must be packed.
 struct Tile {
   Matrix left;
-  const Vec* panel;
+  Matrix panel;
   Matrix start, out;
   int rows, columns, depth;
   Matrix ahead;  // memory that is needed soon; each RUN prefetches the start of one of its rows
@@ -43,18 +43,19 @@ NOINLINE void multiply_rows(const Tile& tile, int top) {
   }
   const int64_t stride = tile.left.stride;
   const real *left = tile.left.data + (FLIPPED ? top : top * stride), *ahead = tile.ahead.data;
-  const Vec* panel = tile.panel;
+  const real* panel = tile.panel.data;
+  const int64_t panel_stride = FLIPPED ? tile.panel.stride : PANEL_COLUMNS;
   Vec sums[ROWS][VECTORS] = {};
   auto advance = [&]() __attribute__((always_inline)) {
     Vec right[VECTORS];
-    UNROLL for (int v = 0; v < VECTORS; v++) right[v] = panel[v];
+    UNROLL for (int v = 0; v < VECTORS; v++) right[v] = load(panel + v * LANES);
     UNROLL for (int r = 0; r < ROWS; r++) {
       real factor = left[FLIPPED ? r : r * stride];
       UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * right[v];
       // Keeps the compiler from loading factors early, which would use up the registers.
       asm volatile("" ::: "memory");
     }
-    left += FLIPPED ? stride : 1, panel += TILE_VECTORS;
+    left += FLIPPED ? stride : 1, panel += panel_stride;
   };
   for (int runs = tile.depth / RUN; runs > 0; runs--, ahead += tile.ahead.stride) {
     __builtin_prefetch(ahead);
@@ -125,13 +126,14 @@ template <bool FLIPPED>
 void apply_weights(Matrix x, Matrix weights, Matrix start, Matrix out, int rows, int columns,
                    int depth) {
   alignas(LINE_BYTES) Vec panel[PANEL_DEPTH * TILE_VECTORS];
+  const Matrix packed{(real*)panel, PANEL_COLUMNS};
   auto corner = [&](int k, int c) { return FLIPPED ? weights.from(c, k) : weights.from(k, c); };
   for (int k = 0; k < depth; k += PANEL_DEPTH, start = out) {
     for (int c = 0; c < columns; c += PANEL_COLUMNS) {
       int deep = std::min(PANEL_DEPTH, depth - k), wide = std::min(PANEL_COLUMNS, columns - c);
       pack_panel<FLIPPED>(corner(k, c), deep, wide, panel);
       Matrix next = c + wide < columns ? corner(k, c + wide) : corner(k + deep, 0);
-      Tile tile{x.from(0, k), panel, start.from_if_any(0, c), out.from(0, c), 0, wide, deep, {}};
+      Tile tile{x.from(0, k), packed, start.from_if_any(0, c), out.from(0, c), 0, wide, deep, {}};
       for (int top = 0, n = 0; top < rows; top += TILE_ROWS, n++) {
         // Tile n prefetches one row of FLIPPED weights, or else a part of a column of cache lines.
         if (n >= (FLIPPED ? PANEL_COLUMNS : RUN * PANEL_COLUMNS / LINE)) tile.ahead.stride = 0;
@@ -146,26 +148,49 @@ void apply_weights(Matrix x, Matrix weights, Matrix start, Matrix out, int rows,
   }
 }
 
+// Shares `apply_weights` among the team, and calls finish(top, bottom, left, right) on each part of
+// the output. Threads take their own columns if there are enough, so that each weight is read once.
+template <bool FLIPPED, class Finish>
+void apply_weights(Team& team, Matrix x, Matrix weights, Matrix start, Matrix out, int rows,
+                   int columns, int depth, Finish finish) {
+  auto part = [&](int top, int bottom, int left, int right) {
+    const Matrix own = FLIPPED ? weights.from(left) : weights.from(0, left);
+    apply_weights<FLIPPED>(x.from(top), own, start.from_if_any(top, left), out.from(top, left),
+                           bottom - top, right - left, depth);
+    finish(top, bottom, left, right);
+  };
+  if (columns >= team.size() * PANEL_COLUMNS) {
+    team.split(columns, PANEL_COLUMNS, int64_t(rows) * depth,
+               [&](int left, int right) { part(0, rows, left, right); });
+  } else {
+    team.split(rows, TILE_ROWS, int64_t(columns) * depth,
+               [&](int top, int bottom) { part(top, bottom, 0, columns); });
+  }
+}
+
 // Computes out[rows, columns] = start + transpose(dy[tokens, rows]) * x[tokens, columns]. The
 // result is the largest of the three matrices, so it is written a few whole rows at a time.
 inline void weight_gradient(Matrix dy, Matrix x, Matrix start, Matrix out, int rows, int columns,
-                            int tokens, Buffer& scratch) {
+                            int tokens) {
   const int slices = (tokens + PANEL_DEPTH - 1) / PANEL_DEPTH;
   const int most = (tokens + slices - 1) / slices;
   for (int k = 0; k < tokens; k += most, start = out) {
     const int deep = std::min(most, tokens - k), panel_size = deep * TILE_VECTORS;
     const int bands = (size_t(deep) * columns * sizeof(real) + BAND_BYTES - 1) / BAND_BYTES;
     const int panels = (columns + bands * PANEL_COLUMNS - 1) / (bands * PANEL_COLUMNS);
-    Vec* band = scratch.reserve(panels * panel_size);
+    Vec* band = scratch().reserve(panels * panel_size);
+    // A narrow input is nearly in the form of panels already.
+    const bool packs = columns > 128 || columns % PANEL_COLUMNS;
     for (int first = 0; first < columns; first += panels * PANEL_COLUMNS) {
       const int end = std::min(columns, first + panels * PANEL_COLUMNS);
       Vec* panel = band;
-      for (int c = first; c < end; c += PANEL_COLUMNS, panel += panel_size) {
+      for (int c = first; packs && c < end; c += PANEL_COLUMNS, panel += panel_size) {
         pack_panel<false>(x.from(k, c), deep, std::min(PANEL_COLUMNS, end - c), panel);
       }
       for (int top = 0; top < rows; top += TILE_ROWS) {
-        Tile tile{dy.from(k, top), band, {}, {}, std::min(TILE_ROWS, rows - top), 0, deep, {}};
-        for (int c = first, n = 0; c < end; c += PANEL_COLUMNS, n++, tile.panel += panel_size) {
+        Tile tile{dy.from(k, top), {}, {}, {}, std::min(TILE_ROWS, rows - top), 0, deep, {}};
+        for (int c = first, n = 0; c < end; c += PANEL_COLUMNS, n++) {
+          tile.panel = packs ? Matrix{(real*)(band + n * panel_size), PANEL_COLUMNS} : x.from(k, c);
           tile.start = start.from_if_any(top, c), tile.out = out.from(top, c);
           tile.columns = std::min(PANEL_COLUMNS, end - c);
           tile.ahead = dy.from(k + n % RUN * (deep / RUN), top + 2 * TILE_ROWS);

@@ -2,31 +2,20 @@
 // recorded: `predict` runs them forwards, and `train` runs forwards, backwards and Adam.
 //
 //   tape.h       the structs that Python passes in, and the node that holds an operation's output
-//   layers.h     each operation and its backward pass, built on attention.h, product.h, dropout.h
+//   layers.h     each operation and its backward pass, built on product.h, dropout.h, and
+//                attention.h with its lanes.h
 //   adam.h       gradient clipping and the optimiser
+//   team.h       the threads that share the work
 //   memory.h     buffers for activations
 //   vector.h     portable SIMD vectors
 #include <numeric>
 
 #include "adam.h"
 #include "layers.h"
-#ifdef __SSE__
-#include <xmmintrin.h>
-#endif
 
 // A larger batch is processed in parts of about this many tokens, so that its activations stay in
 // the CPU cache. The parts' gradients are summed.
 constexpr size_t PART_TOKENS = 384;
-
-// Denormal numbers (below about 1e-38) are very slow on x86. They are treated as zero for as long
-// as this object exists.
-struct FlushTinyNumbers {
-#ifdef __SSE__
-  unsigned before = _mm_getcsr();
-  FlushTinyNumbers() { _mm_setcsr(before | 0x8040); }
-  ~FlushTinyNumbers() { _mm_setcsr(before); }
-#endif
-};
 
 using Range = std::pair<int64_t, int64_t>;  // a start and a count
 
@@ -40,15 +29,16 @@ struct Gradient {
 class Replay {
  public:
   Replay(const Inputs& inputs, real* weights, bool training)
-      : nodes(inputs.length), inputs(inputs), w(weights), training(training) {
+      : team(inputs.threads), nodes(inputs.length), inputs(inputs), w(weights), training(training) {
     std::vector<std::pair<int64_t, int64_t>> sorts;
     for (int64_t i = 0; i < inputs.length; i++) {
       Node& node = nodes[i];
       static_cast<Operation&>(node) = inputs.tape[i];
+      node.team = &team;
       node.at = &streams[node.stream];
       node.table = node.uses_table ? inputs.table : nullptr;
       node.owner = node.kind == COLUMNS ? &nodes[node.x] : &node;
-      node.read_backwards = node.relu;
+      node.read_backwards = node.activation == RELU;
       std::pair sort{node.stream, node.width};
       node.sort = std::find(sorts.begin(), sorts.end(), sort) - sorts.begin();
       if (node.sort == int(sorts.size())) sorts.push_back(sort);
@@ -60,6 +50,8 @@ class Replay {
       }
     }
   }
+
+  Team team;
 
   Node& logits() { return nodes.back(); }
 
@@ -89,12 +81,12 @@ class Replay {
       }
       if (!node.values) node.values = pool.take(node.sort);
       node.value = node.values.shape(node.rows, node.width);
-      Buffer& saved = training ? node.saved : scratch;
+      Buffer& saved = training ? node.saved : unsaved;
       switch (node.kind) {
         case EMBED: embed(node, w); break;
-        case LINEAR: linear(node, x, w); break;
+        case LINEAR: linear(node, x, w, training); break;
         case ROTATE: rotate(node, x.value, node.value, 1); break;
-        case ATTEND: attend(node, training, scratch); break;
+        case ATTEND: attend(node, training); break;
         case ADD: add(node, x, y); break;
         case NORM: norm<false>(node, x, x, saved, w); break;
         case ADD_NORM: norm<true>(node, x, y, saved, w); break;
@@ -131,13 +123,13 @@ class Replay {
       switch (node.kind) {
         case EMBED: embed_backward(node, dw); break;
         case LINEAR:
-          linear_backward(node, x, w, dw, first_part && owns_matrix(node), scratch);
+          linear_backward(node, x, w, dw, first_part && owns_matrix(node));
           if (last_part && owns_matrix(node)) {  // sum it while it is still in the CPU cache
-            gradient.squares += sum_of_squares(dw + node.weight, node.width * x.width);
+            gradient.squares += sum_of_squares(team, dw + node.weight, node.width * x.width);
           }
           break;
         case ROTATE: rotate(node, node.gradient, x.gradient, -1); break;
-        case ATTEND: attend_backward(node, x, y, input(node, 2), scratch); break;
+        case ATTEND: attend_backward(node, x, y, input(node, 2)); break;
         case ADD: add_backward(node, x, y); break;
         case NORM: norm_backward<false>(node, x, x, w, dw); break;
         case ADD_NORM: norm_backward<true>(node, x, y, w, dw); break;
@@ -167,7 +159,7 @@ class Replay {
  private:
   // Returns whether this operation is the only one that uses its weight matrix. That gradient needs
   // no zeroing, and is complete once the operation's backward pass has run. It holds for every
-  // linear layer but the last, whose matrix is also the embedding.
+  // linear layer but the last, whose matrix may also be the embedding.
   bool owns_matrix(const Node& node) const { return node.kind == LINEAR && &node != &nodes.back(); }
 
   // Returns an input of the node, or the node itself as a placeholder if it has no such input.
@@ -190,7 +182,7 @@ class Replay {
   std::vector<Node> nodes;
   Stream streams[3];
   Pool pool;
-  Buffer scratch;
+  Buffer unsaved;  // takes the place of `saved` in inference
   const Inputs& inputs;
   real* w;
   bool training;
@@ -224,11 +216,10 @@ extern "C" int train(const Training* call) try {
       replay.backward(batch, optimiser->smoothing, share, row == 0, next == rows, gradient);
     }
     for (auto [start, count] : shared) {
-      gradient.squares += sum_of_squares(gradient.values + start, count);
+      gradient.squares += sum_of_squares(replay.team, gradient.values + start, count);
     }
     double norm = std::sqrt(gradient.squares);
-    adam(state, state + size, state + 2 * size, gradient.values, size, norm, *optimiser,
-         factors + 3 * step);
+    adam(replay.team, state, gradient.values, size, norm, *optimiser, factors + 3 * step);
     report[2 * step] = gradient.loss;
     report[2 * step + 1] = norm;
   }

@@ -1,19 +1,22 @@
 // The structs that tape.py fills in, field for field, and the nodes that hold activations.
 #pragma once
 #include "dropout.h"
-#include "memory.h"
+#include "team.h"
 
 enum Kind { EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST };
+enum { NO_ACTIVATION, RELU, GELU };
 enum { MAIN_STREAM, SOURCE_STREAM, LAST_STREAM };
 constexpr int32_t UNLABELLED = -1;
+// Passing over a number takes about as long as this many multiplications in a matrix product.
+constexpr int ELEMENT_COST = 20;
 
 // One entry of the tape. Each kind of operation uses only some of the fields.
 struct Operation {
   int64_t kind, stream, width;
   int64_t x, y, z;       // the indices of the operations whose outputs this one reads, or -1
   int64_t weight, bias;  // offsets in the flat weights, or -1
-  int64_t column, relu, causal, heads, uses_table, site, threshold;
-  double rate;
+  int64_t column, activation, causal, heads, uses_table, site, threshold;
+  double rate, scale;
 };
 
 // Rows of token ids, as in models/examples.py: `values` is [rows, longest].
@@ -24,14 +27,14 @@ struct Padded {
 
 struct Inputs {
   const Operation* tape;
-  int64_t length;
+  int64_t length, threads;
   const real* table;  // the position table, long enough for the longest row
   Padded tokens, source, labels;
   const int32_t* prefixes;  // or null
 };
 
 struct Optimiser {
-  double beta1, beta2, epsilon, weight_decay, clip, smoothing;
+  double beta1, beta2, epsilon, weight_decay, coupled_decay, clip, smoothing;
 };
 
 // The arguments of `train`.
@@ -77,6 +80,7 @@ struct Stream {
 
 // One operation's output, its gradient, and what its backward pass needs.
 struct Node : Operation {
+  Team* team;
   const Stream* at;
   const real* table;  // or null
   int rows;
@@ -98,6 +102,11 @@ struct Node : Operation {
   Matrix zeroed_gradient() {
     if (!gradient_so_far().data) std::fill(gradient[0], gradient[rows], real(0));
     return gradient;
+  }
+  // Calls visit(first, stop) on a range of the rows for each thread.
+  template <class Visit>
+  void split_rows(Visit visit) const {
+    team->split(rows, 1, ELEMENT_COST * width, visit);
   }
   uint32_t token_key(int token) const {
     return dropout.token(at->tokens[token].row, uint32_t(at->tokens[token].position));

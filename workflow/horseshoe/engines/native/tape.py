@@ -11,6 +11,7 @@ from horseshoe.engines.graph import (
     Transformer,
     check_examples,
     fused_layout,
+    linear_weights,
     table_for,
     threshold,
 )
@@ -22,11 +23,12 @@ from horseshoe.models.weights import parameter_count
 
 # These constants, and the order of the fields in each call, must match tape.h.
 EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST = range(9)
+_ACTIVATIONS = {"relu": 1, "gelu": 2}
 _INTEGER_FIELDS = (
-    "kind stream width x y z weight bias column relu causal heads uses_table site threshold"
+    "kind stream width x y z weight bias column activation causal heads uses_table site threshold"
 )
 _OPERATION = np.dtype(
-    [*((name, np.int64) for name in _INTEGER_FIELDS.split()), ("rate", np.float64)]
+    [*((name, np.int64) for name in _INTEGER_FIELDS.split()), ("rate", float), ("scale", float)]
 )
 _NO_DROPOUT = Dropout(0, 0.0)
 
@@ -53,23 +55,23 @@ class Tape:
         rows = [tuple(fields.get(name, 0) for name in names) for fields in self._recorded]
         self._operations = np.array(rows, _OPERATION)
 
-    def inputs(self, examples: Examples) -> list[Field]:
+    def inputs(self, examples: Examples, threads: int) -> list[Field]:
         """Returns the fields of the C++ struct `Inputs`: the tape, and the examples."""
         table = table_for(self._architecture, check_examples(self._architecture, examples))
         return [
-            *(self._operations, len(self._operations), table.astype(self._dtype)),
+            *(self._operations, len(self._operations), threads, table.astype(self._dtype)),
             *_padded(examples.tokens),
             *_padded(examples.source),
             *_padded(examples.labels),
             0 if examples.prefixes is None else _integers(examples.prefixes),
         ]
 
-    def predict(self, weights: np.ndarray, examples: Examples) -> np.ndarray:
+    def predict(self, weights: np.ndarray, examples: Examples, threads: int) -> np.ndarray:
         """Returns the logits, [rows, labels, vocabulary], with zeros past the end of each row."""
         self._check(weights, (self._size,))
         shape = (*examples.labels.values.shape, self._architecture.vocabulary_size)
         logits = np.zeros(shape, self._dtype)
-        self._kernels("predict", [*self.inputs(examples), weights, len(examples), logits])
+        self._kernels("predict", [*self.inputs(examples, threads), weights, len(examples), logits])
         return logits
 
     def train(
@@ -83,7 +85,8 @@ class Tape:
     ) -> np.ndarray:
         """Takes one seed's steps. Returns each step's loss and gradient norm: [steps, 2]."""
         self._check(state, (3, self._size))
-        adam = [settings.beta1, settings.beta2, settings.epsilon, settings.weight_decay]
+        adam = [settings.beta1, settings.beta2, settings.epsilon]
+        adam += [settings.weight_decay, settings.coupled_decay]
         optimiser = np.array([*adam, settings.clip or math.inf, settings.label_smoothing], float)
         steps = [_integers(batches), *batches.shape, _integers(keys), factors.astype(float, "C")]
         report = np.empty((len(batches), 2))
@@ -91,28 +94,40 @@ class Tape:
         return report
 
     def embed(self, stream: Stream, learned_positions: str, dropout: Dropout) -> int:
+        positions = self._settings.position_encoding
         return self._record(
             EMBED,
             dropout,
             stream=stream,
             weight=self._start("embedding"),
-            bias=self._start(learned_positions if self._settings.positions == "learned" else None),
-            uses_table=self._settings.positions == "sinusoidal",
+            bias=self._start(learned_positions if positions == "learned" else None),
+            uses_table=positions == "sinusoidal",
+            scale=self._settings.embedding_scale,
         )
 
-    def linear(
-        self, x: int, weight: str, bias: str | None = None, relu: Dropout | None = None
-    ) -> int:
-        span, (width, _) = self._layout[weight]
-        offsets = {"weight": span.start, "bias": self._start(bias)}
+    def linear(self, x: int, name: str, activated: Dropout | None = None) -> int:
+        matrix, bias = linear_weights(self._layout, name)
+        span, (width, _) = self._layout[matrix]
         return self._record(
-            LINEAR, relu or _NO_DROPOUT, x=x, width=width, relu=bool(relu), **offsets
+            LINEAR,
+            activated or _NO_DROPOUT,
+            x=x,
+            width=width,
+            activation=_ACTIVATIONS[self._settings.activation] if activated else 0,
+            weight=span.start,
+            bias=self._start(bias),
         )
 
     def project(self, x: int, attention: str, parts: range) -> list[int]:
-        width = self._settings.width
-        start = self._start(attention) + parts.start * width * width
-        fused = self._record(LINEAR, x=x, width=len(parts) * width, weight=start, bias=-1)
+        width, (_, bias) = self._settings.width, linear_weights(self._layout, attention)
+        skipped = parts.start * width
+        fused = self._record(
+            LINEAR,
+            x=x,
+            width=len(parts) * width,
+            weight=self._start(attention) + skipped * width,
+            bias=self._start(bias) + skipped if bias else -1,
+        )
         return [self._record(COLUMNS, x=fused, column=n * width) for n in range(len(parts))]
 
     def rotate(self, x: int) -> int:
@@ -129,7 +144,7 @@ class Tape:
 
     def norm(self, x: int, name: str) -> int:
         offsets = {"weight": self._start(f"{name}.gain"), "bias": self._start(f"{name}.bias")}
-        if self._settings.norm == "pre":
+        if self._settings.pre_norm:
             return self._record(NORM, _NO_DROPOUT, x=x, **offsets)
         # Under post-norm, only this norm reads the residual sum `x`, so the two are fused.
         self._recorded[x] |= {"kind": ADD_NORM, **offsets}

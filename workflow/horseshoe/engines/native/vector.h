@@ -104,6 +104,11 @@ struct Zip {
     return unit % 2 * LANES + n / SPAN * SPAN + HALF * SPAN / 2 + unit / 2 * UNIT + n % UNIT;
   }
 };
+// A shuffle that takes the even (PARITY = 0) or odd lanes of two vectors.
+template <int PARITY>
+struct Unzip {
+  static constexpr int lane(int n) { return 2 * n + PARITY; }
+};
 template <int DISTANCE>
 struct Swap {
   static constexpr int lane(int n) { return n ^ DISTANCE; }
@@ -118,6 +123,14 @@ INLINE Vec sums(Vec value) {
 INLINE real sum(Vec value) { return sums(value)[0]; }
 
 INLINE Vec maximum(Vec a, Vec b) { return a > b ? a : b; }
+
+// Returns the value, and keeps the compiler from loading it again for each of its uses.
+INLINE Vec in_register(Vec value) {
+#if defined(__AVX__) && !defined(PRETEND_AVX512)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
 
 // One stage of a transpose, in which UNIT adjacent lanes count as one element. In rows 0, UNIT, 2 *
 // UNIT and so on, each SPAN of lanes forms a square of such elements, which is transposed.
@@ -141,6 +154,31 @@ INLINE void transpose(Vec (&block)[LANES]) {
   constexpr int NEAR = 16 / sizeof(real);
   UNROLL for (int row = 0; row < LANES; row += NEAR) transpose_units<1, NEAR>(block + row);
   UNROLL for (int row = 0; row < NEAR; row++) transpose_units<NEAR, LANES>(block + row);
+}
+
+// Takes COUNT vectors as one array of LANES rows with COUNT numbers each, and puts each column in a
+// vector. `zip_rows` is the inverse.
+template <int COUNT>
+INLINE void unzip_rows(Vec (&block)[COUNT]) {
+  UNROLL for (int round = 1; round < COUNT; round *= 2) {
+    Vec next[COUNT];
+    UNROLL for (int n = 0; n < COUNT / 2; n++) {
+      next[n] = shuffle<Unzip<0>>(block[2 * n], block[2 * n + 1]);
+      next[n + COUNT / 2] = shuffle<Unzip<1>>(block[2 * n], block[2 * n + 1]);
+    }
+    UNROLL for (int n = 0; n < COUNT; n++) block[n] = next[n];
+  }
+}
+template <int COUNT>
+INLINE void zip_rows(Vec (&block)[COUNT]) {
+  UNROLL for (int round = 1; round < COUNT; round *= 2) {
+    Vec next[COUNT];
+    UNROLL for (int n = 0; n < COUNT / 2; n++) {
+      next[2 * n] = shuffle<Zip<0, 1, LANES>>(block[n], block[n + COUNT / 2]);
+      next[2 * n + 1] = shuffle<Zip<1, 1, LANES>>(block[n], block[n + COUNT / 2]);
+    }
+    UNROLL for (int n = 0; n < COUNT; n++) block[n] = next[n];
+  }
 }
 
 NOINLINE inline void transpose_slowly(Matrix from, Matrix to, int rows, int columns) {

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from horseshoe import user_code
 from horseshoe.engines.settings import ADAMS, OptimizerSettings
 from horseshoe.errors import HorseshoeError
-from horseshoe.models import user_code
 
 PREFIX = "optimizer/"
 # This array holds the `state_dict`s as JSON, in which the name of an array stands for each tensor.
@@ -27,12 +27,7 @@ def make_optimizers(module: nn.Module, settings: OptimizerSettings) -> list[Opti
     """
     name, learning_rate = settings.optimizer, settings.learning_rate
     parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    defaults: dict[str, Any] = {}
-    if name in ADAMS:
-        defaults |= {"betas": (settings.beta1, settings.beta2), "eps": settings.epsilon}
-    if name in ("AdamW", "Muon"):  # their own default decay would add to `training.weight_decay`
-        defaults["weight_decay"] = 0.0
-    options = defaults | settings.optimizer_options
+    options = _options(settings)
     with user_code.user_errors(name, "cannot be made from training.optimizer_options"):
         make = user_code.load(name) if user_code.is_reference(name) else getattr(torch.optim, name)
         if name == "Muon" and (others := [p for p in parameters if p.ndim != 2]):
@@ -50,6 +45,17 @@ def make_optimizers(module: nn.Module, settings: OptimizerSettings) -> list[Opti
         for group in optimizer.param_groups:
             group["rate_factor"] = group["lr"] / learning_rate
     return optimizers
+
+
+def _options(settings: OptimizerSettings) -> dict[str, Any]:
+    """Returns the optimiser's keyword arguments, apart from the learning rate."""
+    defaults: dict[str, Any] = {}
+    if settings.optimizer in ADAMS:
+        defaults |= {"betas": (settings.beta1, settings.beta2), "eps": settings.epsilon}
+    # The default decay of these two would add to `training.weight_decay`.
+    if settings.optimizer in ("AdamW", "Muon"):
+        defaults["weight_decay"] = 0.0
+    return defaults | settings.optimizer_options
 
 
 def take_step(optimizer: Optimizer, learning_rate: float, closure: Callable[[], Tensor]) -> None:
@@ -99,21 +105,42 @@ def pack(optimizers: list[Optimizer]) -> dict[str, np.ndarray]:
     return arrays | {OUTLINE: np.frombuffer(text.encode(), np.uint8)}
 
 
-def unpack(optimizers: list[Optimizer], arrays: dict[str, np.ndarray], device: str) -> None:
-    """Restores the optimisers' state from the arrays that `pack` returned."""
+def unpack(
+    optimizers: list[Optimizer], arrays: dict[str, np.ndarray], settings: OptimizerSettings
+) -> None:
+    """Restores the optimisers' state from the arrays that `pack` returned.
+
+    The options stay those of `settings`, since a fork's branch may have changed them.
+    """
 
     def rebuild(node: dict[str, Any]) -> Any:
         ((kind, content),) = node.items()
-        if kind == "tensor":  # optimisers keep their counters on the CPU
-            return torch.tensor(arrays[content], device=device if arrays[content].ndim else "cpu")
+        if kind == "tensor":
+            return torch.tensor(arrays[content])
         return {"dict": dict, "list": list, "tuple": tuple}[kind](content)
 
     states = json.loads(arrays[OUTLINE].tobytes(), object_hook=rebuild)
     for optimizer, saved in zip(optimizers, states, strict=True):
+        for fresh, group in zip(optimizer.param_groups, saved["param_groups"], strict=False):
+            group.update({key: fresh[key] for key in _options(settings) if key in fresh})
         optimizer.load_state_dict(saved)
-        # `load_state_dict` casts each tensor to its parameter's dtype, after which a resumed run
-        # would differ from an unbroken one. So put the saved tensors back as they were.
         parameters = (p for group in optimizer.param_groups for p in group["params"])
         for number, parameter in enumerate(parameters):
             if number in saved["state"]:
-                optimizer.state[parameter] = saved["state"][number]
+                loaded = optimizer.state[parameter]
+                optimizer.state[parameter] = _placed_like(saved["state"][number], loaded)
+
+
+def _placed_like(saved: Any, loaded: Any) -> Any:
+    """Returns the saved state on the devices that `load_state_dict` chose.
+
+    That method also casts each tensor to its parameter's dtype, after which a resumed run would
+    differ from an unbroken one.
+    """
+    if isinstance(saved, Tensor):
+        return saved.to(loaded.device)
+    if isinstance(saved, dict):
+        return {key: _placed_like(item, loaded[key]) for key, item in saved.items()}
+    if isinstance(saved, list | tuple):
+        return type(saved)(map(_placed_like, saved, loaded))
+    return saved

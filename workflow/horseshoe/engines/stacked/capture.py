@@ -6,27 +6,29 @@ import os
 import tempfile
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
 from torch import Tensor
 
-from horseshoe.engines.native.build import cache_folder
+from horseshoe.cache import cache_folder, taking_turns
 from horseshoe.engines.stacked.packing import Batch
 from horseshoe.engines.stacked.stack import AdamState, Update
 
 Launch = Callable[[], None]  # a function that takes one training step
+PATIENCE_SECONDS = 1800  # how long a job waits for another that is compiling the same graph
 
 
-def place_caches() -> None:
-    """Sets the cache folders of Inductor and Triton, unless the user has set them.
+@cache
+def place_caches() -> Path:
+    """Sets the cache folders of Inductor and Triton, unless the user has, and returns Inductor's.
 
     Jobs share Inductor's cache, which includes the finished kernels. Triton's cache stays on this
     machine, because jobs that write to it together on a network file system get stale handles.
     """
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache_folder() / "inductor"))
     os.environ.setdefault("TRITON_CACHE_DIR", _scratch().name)
+    return Path(os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache_folder() / "inductor")))
 
 
 @cache
@@ -39,6 +41,11 @@ def compile_update(update: Update, device: torch.device, identity: str) -> Updat
 
     Jobs that would compile the same graph must pass the same `identity`, so that only one does.
     """
+    # Inductor tunes its kernels to the first sizes that it sees, but leaves those out of its keys.
+    # In a shared folder, another dataset's job could supply kernels that round differently.
+    folder = place_caches() / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)
     torch.compiler.reset()  # an earlier group's graphs would count against the limit
     if device.type == "cuda":
         # Timing-based tuning could pick kernels that round differently after a restart.
@@ -47,7 +54,6 @@ def compile_update(update: Update, device: torch.device, identity: str) -> Updat
     else:
         # Only trace. In Inductor's C++, the dropout hash's integer overflow would be undefined.
         compiled = torch.compile(update, fullgraph=True, dynamic=False, backend="aot_eager")
-    lock = cache_folder() / f"graph-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.lock"
     started = False
 
     def compiled_update(state: AdamState, batch: Batch, keys: Tensor, factors: Tensor) -> Tensor:
@@ -57,7 +63,7 @@ def compile_update(update: Update, device: torch.device, identity: str) -> Updat
         if started:
             return compiled(state, batch, keys, factors)
         started = True
-        with FileLock(lock):  # one job compiles; the others wait, and then read the cache
+        with taking_turns(folder / "compiling.lock", PATIENCE_SECONDS):
             return compiled(state, batch, keys, factors)
 
     return compiled_update

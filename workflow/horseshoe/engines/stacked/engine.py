@@ -104,11 +104,14 @@ class StackedEngine:
 
     def state(self, member: int) -> np.ndarray:
         stack, place = divmod(member, self.size)
-        return np.stack([flatten(tensors, place) for tensors in self._stacks[stack].state])
+        parts = self._stacks[stack].state
+        return np.stack([flatten(tensors, place).cpu().numpy() for tensors in parts])
 
     def model(self, member: int) -> FastPredictor:
         stack, place = divmod(member, self.size)
         weights = flatten(self._stacks[stack].state.weights, place)
+        if self._device.type == "cpu":
+            return FastPredictor(self._architecture, weights.numpy())
         return FastPredictor(self._architecture, weights, str(self._device))
 
     def _run(self, blocks: list[Block], shapes: np.ndarray) -> torch.Tensor:
@@ -173,7 +176,8 @@ class StackedEngine:
                 break
             self._launches = self._prepare(EAGER, self._update)
             self.failures.append(f"the {mode} step {fault}")
-            print(f"Warning: {self.failures[-1]}. A slower path is taken.", file=sys.stderr)
+            needs = " To compile, Triton needs gcc and Python.h on this node." * mode.compiled
+            print(f"Warning: {self.failures[-1]}. A slower path is taken.{needs}", file=sys.stderr)
         self._load(states)
 
     def _prepare(self, mode: Mode, update: Update) -> list[list[capture.Launch]]:

@@ -12,7 +12,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from horseshoe.engines.graph import NORM_EPSILON, Dropout, Stream, last_site, threshold
+from horseshoe.engines.graph import (
+    NORM_EPSILON,
+    QUERY_KEY_VALUE,
+    Dropout,
+    Stream,
+    last_site,
+    linear_weights,
+    threshold,
+)
 from horseshoe.engines.stacked.packing import Batch, Packing
 from horseshoe.models.examples import UNLABELLED
 from horseshoe.models.settings import Architecture, ModelSettings
@@ -53,25 +61,26 @@ class PackedOperations:
 
     def embed(self, stream: Stream, learned_positions: str, dropout: Dropout) -> Packed:
         tokens, packing = self.batch.tokens[stream.value], self.batch.packings[stream.value]
-        x = _look_up(self.weights["embedding"], tokens) * math.sqrt(self.settings.width)
-        if self.settings.positions == "sinusoidal":
+        x = _look_up(self.weights["embedding"], tokens) * self.settings.embedding_scale
+        if self.settings.position_encoding == "sinusoidal":
             x = x + self.table[packing.positions]
-        elif self.settings.positions == "learned":
+        elif self.settings.position_encoding == "learned":
             x = x + _look_up(self.weights[learned_positions], packing.positions)
         return self._drop(Packed(x, packing), dropout)
 
-    def linear(
-        self, x: Packed, weight: str, bias: str | None = None, relu: Dropout | None = None
-    ) -> Packed:
-        y = self._product(x.values, self.weights[weight])
-        if bias is not None:
-            y = y + self.weights[bias][:, None]
-        return x.with_values(y) if relu is None else self._drop(x.with_values(y.relu()), relu)
+    def linear(self, x: Packed, name: str, activated: Dropout | None = None) -> Packed:
+        y = self._affine(x.values, name)
+        if activated is None:
+            return x.with_values(y)
+        is_relu = self.settings.activation == "relu"
+        y = y.relu() if is_relu else functional.gelu(y, approximate="tanh")
+        return self._drop(x.with_values(y), activated)
 
     def project(self, x: Packed, attention: str, parts: range) -> list[Packed]:
         width = self.settings.width
-        matrix = self.weights[attention][:, parts.start * width : parts.stop * width]
-        return [x.with_values(part) for part in self._product(x.values, matrix).split(width, -1)]
+        outputs = slice(parts.start * width, parts.stop * width)
+        y = self._affine(x.values, attention, None if parts == QUERY_KEY_VALUE else outputs)
+        return [x.with_values(part) for part in y.split(width, -1)]
 
     def rotate(self, x: Packed) -> Packed:
         waves = self.table[x.packing.positions].unflatten(-1, (1, -1, 2))  # [S, N, 1, pairs, 2]
@@ -116,6 +125,16 @@ class PackedOperations:
 
     def last(self, x: Packed) -> Packed:
         return Packed(_take(x.values, x.packing.lengths.cumsum(1) - 1), self.batch.last)
+
+    def _affine(self, x: Tensor, name: str, outputs: slice | None = None) -> Tensor:
+        """Applies a linear layer, or only the part that gives some of its outputs."""
+
+        def part(weight: str) -> Tensor:
+            return self.weights[weight] if outputs is None else self.weights[weight][:, outputs]
+
+        matrix, bias = linear_weights(self.weights, name)
+        y = self._product(x, part(matrix))
+        return y if bias is None else y + part(bias)[:, None]
 
     def _product(self, x: Tensor, matrix: Tensor) -> Tensor:
         if self.bfloat16:

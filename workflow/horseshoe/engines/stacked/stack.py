@@ -45,7 +45,8 @@ def make_update(
     """Returns the part of a step that can be compiled: forward, backward, clipping and Adam."""
     bfloat16, smoothing = settings.precision == "bf16", settings.label_smoothing
     beta1, beta2, epsilon = settings.beta1, settings.beta2, settings.epsilon
-    clip, weight_decay = settings.clip or math.inf, settings.weight_decay
+    clip = settings.clip or math.inf
+    weight_decay, coupled_decay = settings.weight_decay, settings.coupled_decay
 
     def update(state: AdamState, batch: Batch, keys: Tensor, factors: Tensor) -> Tensor:
         def total_loss(weights: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
@@ -61,10 +62,12 @@ def make_update(
         learning_rate, first_correction, second_correction = factors.unbind()
         for name, weight in state.weights.items():
             gradient = gradients[name] * clipping.view(-1, *[1] * (weight.dim() - 1))
-            mean = state.means[name].lerp_(gradient, 1 - beta1)
-            square = state.squares[name].lerp_(gradient.square(), 1 - beta2)
             if weight_decay:
                 weight.mul_(1 - learning_rate * weight_decay)
+            if coupled_decay:
+                gradient = gradient + coupled_decay * weight
+            mean = state.means[name].lerp_(gradient, 1 - beta1)
+            square = state.squares[name].lerp_(gradient.square(), 1 - beta2)
             denominator = square.sqrt() * second_correction + epsilon
             weight.sub_(learning_rate * first_correction * mean / denominator)
         return torch.stack([losses, norms], 1)
@@ -86,9 +89,17 @@ class SeedStack:
         self._architecture = architecture
         self._examples = examples
         self._layout = fused_layout(architecture)
-        shapes = {name: (seeds, *shape) for name, (_, shape) in self._layout.items()}
-        self.state = AdamState(
-            *({name: like.new_empty(shapes[name]) for name in shapes} for _ in AdamState._fields)
+
+        def allocate(name: str, shape: tuple[int, ...]) -> Tensor:
+            """A linear layer's gradient comes out transposed, so its state is stored that way too.
+            Adam is bound by memory bandwidth, and then reads all its tensors in order."""
+            if len(shape) == 2 and name != "embedding" and not name.endswith(".positions"):
+                return like.new_empty(seeds, *reversed(shape)).mT
+            return like.new_empty(seeds, *shape)
+
+        self.state = AdamState._make(
+            {name: allocate(name, shape) for name, (_, shape) in self._layout.items()}
+            for _ in AdamState._fields
         )
         self._batches = like.new_zeros(QUEUE, seeds, batch_size, dtype=torch.int64)
         self._keys = site_keys(architecture, like.new_zeros(QUEUE, seeds, dtype=torch.int32))
@@ -120,6 +131,6 @@ class SeedStack:
         self._cursor.add_(1)
 
 
-def flatten(tensors: dict[str, Tensor], member: int) -> np.ndarray:
-    """Returns one seed's part of the tensors as a flat NumPy vector."""
-    return torch.cat([tensor[member].flatten() for tensor in tensors.values()]).cpu().numpy()
+def flatten(tensors: dict[str, Tensor], member: int) -> Tensor:
+    """Returns one seed's part of the tensors as a flat vector on the same device."""
+    return torch.cat([tensor[member].flatten() for tensor in tensors.values()])

@@ -1,22 +1,27 @@
-"""Probes measure the internals of a finished run's model. Each writes one small table.
+"""Probes measure the internals of a run's model, at each kept step and at the end. Each
+writes one small table.
 
     run.py            runs a built-in probe or a user's function, and stores the table
     probed.py         `ProbedRun`, which a probe is given, and `Reading`, which it returns
     attention.py      attention to the token that each rule depends on, found by `cues.py`
     heads.py          head ablation, and a search for subnetworks
     interpolation.py  the loss along the line between two runs' weights
+    norms.py          the norms of the weights
+    tree_projection.py  how tree-like the model is, and the trees that it implies
 
 To add one, write a module with a function `probe`, and register it in `PROBES`. This module imports
 nothing heavy, so that the planner can read it.
 """
 
+from horseshoe import user_code
 from horseshoe.errors import HorseshoeError, suggest
-from horseshoe.models import user_code
 
 PROBES = {  # the path of each probe's module within the package
     "attention": "evaluation.probes.attention",
     "heads": "evaluation.probes.heads",
     "interpolation": "evaluation.probes.interpolation",
+    "norms": "evaluation.probes.norms",
+    "tree-projection": "evaluation.probes.tree_projection",
 }
 PAIRED = {"interpolation"}  # the probes that compare two runs
 DIVERGED = "a run diverged"  # the note in the table of a run that cannot be probed

@@ -12,12 +12,12 @@ import pandas as pd
 from horseshoe.data.store import read_description, read_split
 from horseshoe.evaluation.loading import load_predictor
 from horseshoe.evaluation.probes import DIVERGED
-from horseshoe.models.objectives.tokenizer import Tokenizer
 from horseshoe.models.predictor import Predictor
 from horseshoe.training import runs
-from horseshoe.training.scores import GRADERS, Grader
+from horseshoe.training.scores import Grader
 from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import read_weights, weights_path
+from horseshoe.training.word_scores import make_grader
 
 RIGHT_RULE = "hierarchical"  # the name of the correct rule, as in a run's `outcome`
 ROWS = 500  # how many rows of each set are used; sets are stored shuffled
@@ -43,18 +43,18 @@ class Reading(NamedTuple):
 
 
 class ProbedRun:
-    """A finished run's final weights, and its held-out rows."""
+    """A finished run's weights at a kept step, or its final ones, and its held-out rows."""
 
-    def __init__(self, folder: Path, dataset: Path) -> None:
+    def __init__(self, folder: Path, dataset: Path, step: int | None = None) -> None:
         self.record = record = runs.read_record(folder)
         if record["diverged_at"] is not None:
             raise DeclinedError(DIVERGED)
-        self.dataset, self.path = dataset, weights_path(folder)
+        self.dataset, self.path = dataset, weights_path(folder, step)
         self.settings = RunSettings.model_validate(record["settings"])
         self.description = read_description(dataset)
         self.stored = stored = read_weights(self.path)
         # A fork keeps its parent's vocabulary, which may be larger than its own dataset's.
-        self.tokenizer = Tokenizer(stored.objective, stored.vocabulary, stored.separated)
+        self.tokenizer = stored.tokenizer()
 
     @cached_property
     def splits(self) -> dict[str, pd.DataFrame]:
@@ -81,7 +81,7 @@ class ProbedRun:
     def grader(self, rows: pd.DataFrame) -> Grader:
         """Returns a grader for these rows."""
         beams = self.settings.evaluation.beams
-        return GRADERS[self.description["score"]](rows, self.tokenizer, self.description, beams)
+        return make_grader(rows, self.tokenizer, self.description, beams)
 
     def answers(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
         """Returns each rule's answer to each row, or an empty string where it has none.
@@ -100,5 +100,5 @@ class ProbedRun:
     def require_heads(self) -> None:
         """Declines the probe unless the model is the built-in Transformer."""
         settings = self.stored.architecture.settings
-        if settings.type != "transformer":
+        if not settings.is_transformer:
             raise DeclinedError(f"it needs the built-in Transformer's heads, not {settings.type}")

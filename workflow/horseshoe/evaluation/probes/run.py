@@ -1,48 +1,80 @@
 """Runs one probe, built-in or the user's own, on one finished run, and stores its table."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from horseshoe import user_code
 from horseshoe.data.parquet import write_parquet
 from horseshoe.errors import HorseshoeError
 from horseshoe.evaluation.probes import PAIRED, PROBES
 from horseshoe.evaluation.probes.probed import DeclinedError, ProbedRun, Reading
-from horseshoe.models import user_code
+from horseshoe.training import runs
+from horseshoe.training.weights_file import weights_path
 
 FORMAT = 1
-TYPES = {"value": float, "head": "Int64", "position": float, "rows": "Int64"}
+TYPES = {
+    "value": float,
+    "head": "Int64",
+    "position": float,
+    "rows": "Int64",
+    "step": int,
+    "final": bool,
+}
 
 
-def write_probe(name: str, folder: Path, dataset: Path, partner: Path | None, path: Path) -> None:
+def write_probe(
+    name: str,
+    folder: Path,
+    dataset: Path,
+    partner: Path | None,
+    path: Path,
+    steps: Sequence[int] = (),
+) -> None:
     """Runs the probe `name` on the run in `folder`, and writes its table to `path`.
 
-    `partner` is the second run of a probe that compares two. If the probe does not apply, the table
-    has a single row, whose `note` says why.
+    It is read at each of `steps` that the run has kept, and on the final weights. `partner` is the
+    second run of a probe that compares two. If the probe does not apply, the table has a single
+    row, whose `note` says why.
     """
+    record, folders = runs.read_record(folder), [folder, partner] if partner else [folder]
+    last = record["steps"] if record["chosen_step"] is None else record["chosen_step"]
+    kept = [s for s in steps if s != last and all(weights_path(f, s).exists() for f in folders)]
+    rows: list[tuple[Any, ...]] = []
     try:
-        readings = _readings(name, folder, dataset, partner)
+        rows += [(*each, last, True) for each in _readings(name, folder, dataset, partner, None)]
     except DeclinedError as reason:
-        readings = [Reading("declined", note=str(reason))]
-    table = pd.DataFrame(readings, columns=Reading._fields)
+        rows, kept = [(*Reading("declined", note=str(reason)), last, True)], []
+    for step in kept:
+        with suppress(DeclinedError):
+            rows += [
+                (*each, step, False) for each in _readings(name, folder, dataset, partner, step)
+            ]
+    table = pd.DataFrame(rows, columns=[*Reading._fields, "step", "final"])
     table = table.astype(dict.fromkeys(Reading._fields, "str") | TYPES)
     write_parquet(
         path,
-        table.assign(partner=str(partner) if partner and name in PAIRED else ""),
+        table.sort_values("step", kind="stable", ignore_index=True).assign(
+            partner=str(partner) if partner and name in PAIRED else ""
+        ),
         {"format": FORMAT},
     )
 
 
-def _readings(name: str, folder: Path, dataset: Path, partner: Path | None) -> list[Reading]:
+def _readings(
+    name: str, folder: Path, dataset: Path, partner: Path | None, step: int | None
+) -> list[Reading]:
     if name not in PROBES:
-        return _run_users_probe(name, ProbedRun(folder, dataset))
+        return _run_users_probe(name, ProbedRun(folder, dataset, step))
     if name in PAIRED and partner is None:
         return []
     folders = [folder, partner] if name in PAIRED and partner else [folder]
     probe = import_module(f"horseshoe.{PROBES[name]}").probe
-    return probe(*(ProbedRun(each, dataset) for each in folders))
+    return probe(*(ProbedRun(each, dataset, step) for each in folders))
 
 
 def _run_users_probe(reference: str, run: ProbedRun) -> list[Reading]:

@@ -4,8 +4,10 @@ import zlib
 from typing import TYPE_CHECKING, Any, Self
 
 from horseshoe.models.examples import Vocabulary
+from horseshoe.models.hub import SubwordVocabulary
 from horseshoe.models.objectives import objective_type
 from horseshoe.models.objectives.objective import Encoded
+from horseshoe.models.settings import ModelSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +26,14 @@ class Tokenizer:
     `[n]`. A row without a source is split in two before its scored token.
     """
 
-    def __init__(self, objective: str, tokens: list[str], separated: bool) -> None:
-        self.vocabulary = Vocabulary(tokens)
+    def __init__(
+        self, objective: str, tokens: list[str], separated: bool, model: ModelSettings | None = None
+    ) -> None:
+        """If `model` has a tokenizer of its own, that takes the place of `tokens`."""
+        self.has_subwords = bool(model and model.hub_name)
+        self.vocabulary = (
+            SubwordVocabulary(model) if model and model.hub_name else Vocabulary(tokens)
+        )
         self.objective = objective_type(objective)(self.vocabulary)
         self.separated = separated  # whether <SEP> is appended to each source
         self.labelled = tokens[: len(VERDICTS)] == VERDICTS
@@ -33,7 +41,11 @@ class Tokenizer:
 
     @classmethod
     def for_dataset(
-        cls, objective: str, description: dict[str, Any], train: "pd.DataFrame"
+        cls,
+        objective: str,
+        description: dict[str, Any],
+        train: "pd.DataFrame",
+        model: ModelSettings | None = None,
     ) -> Self:
         """Returns a tokenizer whose vocabulary is the dataset's tokens and the special tokens.
 
@@ -47,8 +59,8 @@ class Tokenizer:
                 objective, [*VERDICTS, *chosen.special_tokens, SEPARATOR, ASK, *words], False
             )
         if chosen.single_sequence and not _sources_show_their_end(description, train):
-            return cls(objective, [*chosen.special_tokens, SEPARATOR, *words], True)
-        return cls(objective, [*chosen.special_tokens, *words], False)
+            return cls(objective, [*chosen.special_tokens, SEPARATOR, *words], True, model)
+        return cls(objective, [*chosen.special_tokens, *words], False, model)
 
     def source(self, source: str, target: str = "") -> list[int]:
         """Returns the ids that the model is given for a row. Only a labelled pair uses `target`."""
@@ -63,6 +75,9 @@ class Tokenizer:
         if self.labelled:
             return Encoded(sources, [[int(label)] for label in rows.label], scored)
         targets = [self.vocabulary.encode(target) for _, target in texts]
+        for row, at in enumerate(scored if self.has_subwords else []):
+            if at > 0:  # from the scored word's position to that of its first token
+                scored[row] = len(self.vocabulary.encode(" ".join(texts[row][1].split()[:at])))
         none_scored = max(scored, default=0) < 0
         for row, (source, sentence) in enumerate(texts):
             if not source and sentence:

@@ -8,14 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from horseshoe.engines.native.build import cache_folder
+from horseshoe.cache import cache_folder
 from horseshoe.files import write_text
 
 SOURCE_DIGITS = 6
 PACKAGE = Path(__file__).parents[2]
 # These modules only read and write files, so they are left out. What they read is hashed
 # separately.
-PLUMBING = {"errors", "files", "settings", "grammar.load", "readers.pairs", "training.runs"}
+PLUMBING = {"cache", "errors", "files", "settings"}
+PLUMBING |= {"grammar.load", "readers.pairs", "training.runs"}
 
 
 def digest(*values: Any, length: int = 10) -> str:

@@ -13,6 +13,10 @@ changes:
     stage: dataset
     where: {found: [refusal]}
     why: their data is now refused
+  - number: 5
+    stage: fork
+    where: {optimizer_changes: [true]}
+    why: their branch changes an option of the optimiser, and the plain engine kept the parent's
 
 # For each stage, from the hash of a source to the results that it gives. `horseshoe record` adds these.
 sources:

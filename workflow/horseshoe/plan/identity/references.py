@@ -125,9 +125,8 @@ def _run(
     nested = vars(settings) | {dataset.stage.partition("/")[2]: recipe}
     changes = dataset.changes + _changes(stage, nested)
     for backend in ["plain"] if settings.why_plain() else ["auto", "torch", "plain"]:
-        training = settings.training.model_copy(update={"backend": backend})
         experiment, data = Path("runs", f"{name}-{backend}"), Path(dataset.name)
-        chosen = settings.model_copy(update={"training": training})
+        chosen = settings.with_training(backend=backend)
         Trainer(chosen, data, experiment, SEEDS, state_steps=[FORK_STEP]).run()
         folder = runs.seed_folder(experiment, SEEDS[-1])
         yield Outcome(f"train/{name}", stage, identity, changes, _trained_values(folder))

@@ -21,6 +21,8 @@ datasets:
     data: {task: null, score: exact, files: {train: train.tsv, validation: held.tsv, ood: ood.tsv}}
   characters:
     data: {task: null, tokens: characters, files: {train: train.tsv, validation: leaked.tsv, ood: ood.tsv}}
+  brackets:
+    data: {<<: *small, task: brackets}
   translation:
     pairs: &pairs {train_rows: 60, validation_rows: 6, test_rows: 6, train_lengths: [2, 5], test_lengths: [4, 6]}
   random:
@@ -78,6 +80,10 @@ runs:
     dataset: files
     training: {objective: target-only}
   characters: {dataset: characters}
+  gpt2:
+    dataset: brackets
+    model: {type: gpt2}
+    training: {objective: classify, optimizer_options: {weight_decay: 0.01}}
   gru:
     dataset: question
     model: {type: gru}

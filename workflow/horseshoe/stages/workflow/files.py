@@ -105,7 +105,7 @@ def _every_job(jobs: Jobs) -> Iterator[Job]:
             continue
         trained = [f"{folder}/{name}" for name in (*runs.TRAINED, runs.GROUP_NOTE)]
         yield Job([jobs.group_of[folder].file], trained, folder not in jobs.to_train)
-        inputs = [trained[0], jobs.dataset_file(folder), *jobs.partner_weights(folder)]
+        inputs = [trained[0], *jobs.scoring_inputs(folder)]
         outputs = [f"{folder}/{runs.PREDICTIONS}", f"{folder}/.{runs.PREDICTIONS}.stamp"]
         yield Job(inputs, outputs, folder not in jobs.to_score)
     for name, study in plan.studies.items():

@@ -13,7 +13,7 @@ from horseshoe import workflow_file
 from horseshoe.plan.costs import COMPILER_CPUS, COMPILER_MB, Cost, request_memory, request_minutes
 from horseshoe.plan.jobs import Jobs
 from horseshoe.plan.paths import RUNS
-from horseshoe.plan.saved import SavedPlan
+from horseshoe.plan.saved import REPLAY_GROUP, SavedPlan
 from horseshoe.plan.specs import ExperimentSpec
 from horseshoe.stages.workflow.site import Site, asks_for_gpu
 
@@ -27,7 +27,7 @@ class Requests:
     def __init__(self, saved: SavedPlan, jobs: Jobs | None, uses_conda: bool) -> None:
         self._saved, self._jobs, self._uses_conda = saved, jobs, uses_conda
         self._site, self._gpu_experiments = Site(**saved.site), set(saved.gpu_experiments)
-        self._spec = cache(self._find_spec)
+        self._spec, self._to_replay = cache(self._find_spec), set(saved.to_replay)
 
     def at_site(self, rule: str, **own: Function) -> dict[str, Any]:
         """All the resources of a rule: its `own`, and then those that the profiles give it."""
@@ -45,7 +45,10 @@ class Requests:
         return resources | site.for_all_jobs.get(rule, {})
 
     def training_threads(self, wildcards: Any) -> int:
-        """A local job compiles on all cores anyway, and must not keep other jobs from starting."""
+        if not self._on_gpu("train", wildcards):
+            is_idle = not self._seeds_to_train(wildcards)
+            return 1 if is_idle else self._spec(wildcards.experiment).settings.cores
+        # A local job compiles on all cores anyway, and must not keep other jobs from starting.
         on_cluster = self._site.executor != "local"
         return COMPILER_CPUS if on_cluster and self._compiles(wildcards) else 1
 
@@ -55,7 +58,7 @@ class Requests:
             seconds = spec.cost.gpu_start_seconds(len(self._seeds_to_train(wildcards)))
             seconds += sum(cost.gpu_seconds for cost in costs)
         else:
-            seconds = sum(cost.cpu_seconds for cost in costs)
+            seconds = sum(cost.cpu_seconds for cost in costs)  # as if further threads gave nothing
         return request_minutes(seconds, attempt, spec.resources)
 
     def training_memory(self, wildcards: Any, attempt: int) -> int:
@@ -64,7 +67,8 @@ class Requests:
 
     def scoring_minutes(self, wildcards: Any, attempt: int) -> int:
         spec = self._spec(wildcards.experiment)
-        return request_minutes(spec.cost.scoring_seconds, attempt, spec.resources)
+        seconds = spec.cost.scoring_seconds + spec.probing_seconds(int(wildcards.seed))
+        return request_minutes(seconds, attempt, spec.resources)
 
     def scoring_memory(self, wildcards: Any, attempt: int) -> int:
         return request_memory(0, attempt)
@@ -105,10 +109,12 @@ class Requests:
         return bool(self._spec(wildcards.experiment).cost.compile_seconds(seeds))
 
     def _seeds_to_train(self, wildcards: Any) -> list[str]:
-        """The folders of the group's unfinished runs."""
+        """The folders of the group's unfinished runs, or of those that it replays."""
         group = self._saved.groups.get(wildcards.experiment, {}).get(wildcards.seeds, {"seeds": []})
         folders = (f"{RUNS}/{wildcards.experiment}/seed-{seed}" for seed in group["seeds"])
-        return [folder for folder in folders if folder in self._saved.to_train]
+        is_replay = wildcards.seeds.startswith(REPLAY_GROUP)
+        waiting = self._to_replay if is_replay else self._saved.to_train
+        return [folder for folder in folders if folder in waiting]
 
     def _training_costs(self, wildcards: Any) -> list[Cost]:
         """The cost of each seed, and of any replay of a fork's parent."""

@@ -154,8 +154,7 @@ class Pipeline:
 
     @input_function
     def dataset_and_partners(self, wildcards: Any) -> list[str]:
-        folder = _run_folder(wildcards)
-        return [self._jobs.dataset_file(folder), *self._jobs.partner_weights(folder)]
+        return self._jobs.scoring_inputs(_run_folder(wildcards))
 
     @input_function
     def results_of_runs(self, wildcards: Any) -> list[str]:
