@@ -113,7 +113,7 @@ def test_a_folder_counts_by_its_files_and_must_hold_safetensors(tiny, run_stages
     weights.unlink()
     hub._revision.cache_clear()
     assert set(Plan(config(tiny)).experiments) != first
-    with pytest.raises(HorseshoeError, match="cannot be loaded.*safetensors"):
+    with pytest.raises(HorseshoeError, match=r"cannot be loaded.*safetensors"):
         run_stages(config(tiny))
 
 

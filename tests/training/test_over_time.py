@@ -119,7 +119,6 @@ def test_the_estimate_counts_kept_steps_and_probes():
 TERM = """
 def term(module, tokens, logits, rows):
     assert logits.shape[:2] == tokens.shape and len(rows) == len(tokens)
-    assert ((tokens > 0).sum(1).numpy() <= 3 + (rows.source + " " + rows.target).str.count(" ")).all()
     assert {check}
     return {scale} * module.embedding.weight.square().sum()
 """

@@ -4,14 +4,14 @@ This follows Murty et al. (2023), *Characterizing intrinsic compositionality in 
 tree projections*. In a model that composes along a tree, a phrase's vector does not depend on what
 surrounds it. A span's *cost* measures that dependence. It is the cosine distance between two sums
 of its tokens' final vectors: in the whole sentence, and when attention is confined to the span from
-some layer on. The *projection* is the binary tree whose spans cost least.
+some layer on. The *projection* is the binary tree that results from splitting each span, from the top
+down, where its two parts cost least.
 
-    tree_score  how much less the projection costs than a random tree, for each span
+    tree_score  how much less the projection's splits cost than random ones, on average
     tree_f1     the unlabelled bracketing F1 of the projections against the grammar's own parses
 """
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ def probe(run: ProbedRun) -> list[Reading]:
 def span_costs(
     module: Transformer, ids: list[int], start: int, stop: int, first_layer: int
 ) -> dict[Span, float]:
-    """Returns the cost of each span of two or more of the tokens `ids[start:stop]`.
+    """Returns the cost of each span of the tokens `ids[start:stop]`.
 
     Spans are counted from `start`. The tokens outside that range, such as the start token, stay
     visible to every span.
@@ -72,7 +72,7 @@ def span_costs(
     stack = module.decoder if module.encoder is None else module.encoder
     assert stack is not None
     length, places = stop - start, torch.arange(len(ids)) - start
-    spans = [(i, j) for i in range(length) for j in range(i + 2, length + 1)]
+    spans = [(i, j) for i in range(length) for j in range(i + 1, length + 1)]
     bounds = torch.tensor(spans)
     inside = (places >= bounds[:, :1]) & (places < bounds[:, 1:])  # [spans, tokens]
     always = (places < 0) | (places >= length)
@@ -98,28 +98,16 @@ def span_costs(
 
 
 def project(costs: dict[Span, float]) -> tuple[set[Span], float]:
-    """Returns the spans of the cheapest binary tree, without the whole sentence, and its score.
-
-    A random tree splits each span at a uniformly chosen point. Both trees are found exactly.
-    """
-
-    @cache
-    def below(i: int, j: int) -> tuple[float, float, frozenset[Span]]:
-        """The least and the expected cost of a tree over a span, and the former's spans."""
-        if j - i == 1:
-            return 0, 0, frozenset()
-        halves = [(below(i, middle), below(middle, j)) for middle in range(i + 1, j)]
-        left, right = min(halves, key=lambda pair: pair[0][0] + pair[1][0])
-        expected = sum(a[1] + b[1] for a, b in halves) / len(halves)
-        return (
-            costs[i, j] + left[0] + right[0],
-            costs[i, j] + expected,
-            left[2] | right[2] | {(i, j)},
-        )
-
-    length = max(j for _, j in costs)
-    least, expected, spans = below(0, length)
-    return set(spans) - {(0, length)}, (expected - least) / (length - 2)
+    """Returns the projection's spans of two or more tokens, but for the whole, and its score."""
+    length = max(stop for _, stop in costs)
+    pending, gains = [(0, length)], []
+    for start, stop in pending:  # grows as spans are split
+        splits = {at: costs[start, at] + costs[at, stop] for at in range(start + 1, stop)}
+        best = min(splits, key=splits.__getitem__)
+        if len(splits) > 1:
+            gains.append(np.mean(list(splits.values())) - splits[best])
+        pending += [(i, j) for i, j in ((start, best), (best, stop)) if j - i > 1]
+    return set(pending[1:]), float(np.mean(gains))
 
 
 def bracketing_f1(pairs: list[tuple[set[Span], set[Span]]]) -> float:
