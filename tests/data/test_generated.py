@@ -69,7 +69,7 @@ def test_without_an_ood_set_the_focus_is_validation_and_train_has_a_curve(source
     tables = horseshoe.load_tables("results/mine")
     assert set(tables["curves"].eval_set) == {"train", "validation"}
     assert tables["runs"].query("eval_set == 'validation'").total_variation.notna().all()
-    assert study_of(tables).focus == "validation" and tables["claims"].estimate.item() < 0.9
+    assert study_of(tables).focus == "validation" and tables["claims"].value.item() < 0.9
 
 
 @pytest.mark.parametrize(

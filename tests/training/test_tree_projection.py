@@ -35,7 +35,9 @@ def test_the_projection_finds_the_phrases_of_a_model_that_composes(levels):
     spans, score = project(costs)
     assert {span for span, cost in costs.items() if cost < 1e-9} == {*levels[-1], (0, 8)}
     assert set(levels[-1]) <= spans and len(spans) == 6 and score > 0
-    assert set(levels[0]) <= spans
+    # Without the second level, nothing joins the smaller phrases, and they stand out in turn.
+    lower, _ = project(span_costs(composing(levels[:1] * 2), list(range(8)), 0, 8, first_layer=0))
+    assert set(levels[0]) <= lower
 
 
 def test_a_model_without_context_is_no_more_like_one_tree_than_another():

@@ -83,7 +83,8 @@ runs:
   gpt2:
     dataset: brackets
     model: {type: gpt2}
-    training: {objective: classify, optimizer_options: {weight_decay: 0.01}}
+    # The keys' biases get no gradient, so under a small epsilon the decay would magnify rounding.
+    training: {objective: classify, epsilon: 0.001, optimizer_options: {weight_decay: 0.01}}
   gru:
     dataset: question
     model: {type: gru}
