@@ -25,7 +25,8 @@ from horseshoe.analysis.report.summary import SEED_CAVEATS, brief_claims
 from horseshoe.analysis.settings import Claim
 from horseshoe.analysis.tables import study_of
 from horseshoe.data.tasks.task import Construction, Description
-from horseshoe.plan.config import BranchChanges, Config, Definition, Forks, Generation
+from horseshoe.plan.config import BranchChanges, Config, Definition, Forks, Generation, Pretrain
+from horseshoe.plan.tuning import Range, Tuning
 from horseshoe.settings import read_yaml
 
 DOCS = Path(__file__).parent
@@ -75,6 +76,9 @@ def config_page() -> str:
         "A claim": Claim,
         "A study's `forks`": Forks,
         "An entry of `branches`": BranchChanges,
+        "A study's `pretrain`": Pretrain,
+        "A study's `tune`": Tuning,
+        "A range in `tune.space`": Range,
         "A random grammar, under `generate`": Generation,
         "A task's description": Description,
         "An entry of `constructions`": Construction,

@@ -13,7 +13,7 @@ LAYERS = [
     *("errors", "files", "cache", "settings", "user_code", "migrations"),
     *("readers", "grammar", "data", "models"),
     *("engines", "training", "evaluation", "analysis", "figures", "plan", "stages"),
-    *("bench", "gpu_check", "cli"),
+    *("rounds", "bench", "gpu_check", "cli"),
 ]
 
 

@@ -223,7 +223,10 @@ def test_files_that_cannot_be_scored_are_refused(from_files, ood, score, message
 @pytest.mark.parametrize(
     ("recipe", "message"),
     [
-        ({"task": None, "files": {"train": "a", "validation": "b"}}, "at least one OOD file"),
+        (
+            {"task": None, "files": {"train": "a", "validation": "b"}},
+            "needs `train` and `validation`",
+        ),
         ({"task": None, "files": PLAIN, "disambiguating": 3}, "need a task"),
         ({"task": None, "files": PLAIN, "diversity": 3}, "cannot go with files.train"),
         ({"score": "exact"}, "score is for files alone"),

@@ -193,8 +193,31 @@ def test_an_engines_graphs_are_freed_without_garbage_collection(make_case, fake_
 
 def test_tritons_cache_is_on_this_machine(monkeypatch):
     monkeypatch.delenv("TRITON_CACHE_DIR", raising=False)
-    capture.place_caches()
+    capture.place_caches.__wrapped__()
     assert os.environ["TRITON_CACHE_DIR"].startswith(tempfile.gettempdir())
+
+
+def test_each_graph_has_a_cache_folder_of_its_own(monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    folders = []
+    for identity in ("one dataset", "another", "one dataset"):
+        capture.compile_update(print, torch.device("cpu"), identity)
+        folders.append(os.environ["TORCHINDUCTOR_CACHE_DIR"])
+    assert folders[0] == folders[2] != folders[1]
+
+
+@pytest.mark.parametrize("kind", ["transformer", "gpt2"])
+def test_gradients_lie_in_memory_as_adams_state_does(make_case, kind, monkeypatch):
+    unlike, lerp = [], torch.Tensor.lerp_
+
+    def spy(state, gradient, weight):
+        unlike.append(gradient.numel() * (state.stride() != gradient.stride()))
+        return lerp(state, gradient, weight)
+
+    monkeypatch.setattr(torch.Tensor, "lerp_", spy)
+    case = make_case(type=kind, width=64)
+    case.trained("cpu", [0, 1], 1)
+    assert unlike and sum(unlike) < 0.05 * 4 * parameter_count(case.architecture)
 
 
 def test_padding_is_under_a_tenth_of_the_tokens_at_the_papers_size():

@@ -31,6 +31,10 @@ FILES = {
     "a.tsv": ROW.format("does", "does") + ROW.format("doesn't", "doesn't"),
     "b.tsv": ROW.format("does", "does").replace("sleep", "sleep sleep"),
     "c.tsv": ROW.format("doesn't", "doesn't").replace("sleep", "sleep sleep"),
+    "made.py": "def rows(rng, size=8):\n"
+    "    made = [{'source': 'a ' * n + '?', 'target': n % 2} for n in range(1, size)]\n"
+    "    return {'train': made[2:], 'validation': made[:2]}\n",
+    "term.py": "def term(module, tokens, logits, rows):\n    return logits.square().mean()\n",
     "own.py": "from torch import nn\n\ndef Own(size, width=4):\n"
     "    return nn.Sequential(nn.Embedding(size, width), nn.Linear(width, size))\n",
 }
@@ -43,6 +47,8 @@ ACCEPTOR = {"kind": "acceptor", "pairs": {"negatives": "random"}}
 # For each key, another value, and any changes to the study under which it matters.
 CHANGES = {
     "data.task": ["passive"],
+    "data.generator": ["made.py:rows"],
+    "data.options": [{"size": 9}, {"data": {"generator": "made.py:rows"}}],
     "data.train_rows": [61],
     "data.validation_rows": [7],
     "data.ood_rows": [10],
@@ -94,6 +100,8 @@ CHANGES = {
     "training.weight_decay": [0.1],
     "training.clip": [0.01],
     "training.label_smoothing": [0.1],
+    "training.give_up_below": [1],
+    "training.extra_loss": ["term.py:term"],
     "training.precision": ["float64"],
     "training.weights_seed": [9],
     "training.order_seed": [9],
@@ -121,6 +129,8 @@ STUDY_CHANGES = {
     "claims": [{"claim": "High", "above": 0.5}],
     "forks": {"steps": [2]},
     "probes": ["heads"],
+    "pretrain": {"training": {"steps": 2}},
+    "overrides": {"s": {"model.layers": 2}},
 }
 CONFIG_CHANGES = {
     "studies": ["original"],
@@ -130,6 +140,8 @@ CONFIG_CHANGES = {
     "stability_from": "1/4",
 }
 REFUSED_ALONE = {"source": "pairs", "highlight": ["other"]}
+# These need stored files or a command, and have tests of their own.
+TESTED_APART = {"model.weights", "model.revision"}
 HOW_JOBS_RUN = {"resources", "keep_finished_runs", *(f"training.{key}" for key in OPERATIONAL)}
 
 
@@ -152,10 +164,11 @@ def config(study):
 
 def test_every_key_of_the_typed_config_is_accounted_for():
     sections = {f"{name}.{key}" for name, block in Sections() for key in type(block).model_fields}
-    assert sections == CHANGES.keys() | {key for key in HOW_JOBS_RUN if "." in key}
+    assert sections == CHANGES.keys() | TESTED_APART | {key for key in HOW_JOBS_RUN if "." in key}
     assert Definition.model_fields.keys() - Sections.model_fields.keys() == {
         *STUDY_CHANGES,
         *REFUSED_ALONE,
+        "tune",
     }
     top = Config.model_fields.keys() - Sections.model_fields.keys()
     assert top == CONFIG_CHANGES.keys() | {key for key in HOW_JOBS_RUN if "." not in key}

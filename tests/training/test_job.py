@@ -258,8 +258,19 @@ def test_each_source_of_variation_can_be_held_fixed(make_job, tmp_path, free):
     assert (outputs(tmp_path, [0]) == outputs(tmp_path, [1])) == (free is None)
 
 
+def test_a_driver_that_is_too_old_is_named(monkeypatch):
+    def init():
+        raise RuntimeError("The NVIDIA driver on your system is too old.")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "init", init)
+    assert "driver on your system is too old" in (why := devices.why_no_gpu()) and "cu126" in why
+
+
 def test_without_a_compiler_it_runs_and_says_why(make_job, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     build.load_kernels.cache_clear()
     make_job(tmp_path, steps=3).run()
     assert "no C++ compiler was found" in capsys.readouterr().err

@@ -47,6 +47,7 @@ def build(folder, data, wire, objective="language-model", positions="learned", d
     write_weights(weights_path(folder), stored)
     record = {"format": 1, "settings": settings.model_dump(mode="json"), "diverged_at": diverged_at}
     record |= {"computed": [{"backend": "native"}], "recipe": {"task": None}}
+    record |= {"steps": 5, "chosen_step": None}
     write_json(folder / "run.json", record)
     return folder
 
@@ -233,7 +234,7 @@ def test_trained_runs_are_probed_or_declined(
 ):
     monkeypatch.setattr("horseshoe.evaluation.probes.heads.STEPS", 10)
     make_job(tmp_path, score=score, every=45, **options).run()
-    for name in PROBES:
+    for name in ("norms", "attention", "heads", "interpolation"):
         table = probed(name, tmp_path / "seed-1", datasets / score, tmp_path / "seed-0")
         notes = table.note[table.note != ""]
         assert len(notes) == (name in declined) and all(declined[name] in note for note in notes)

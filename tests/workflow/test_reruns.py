@@ -391,6 +391,17 @@ def test_a_terminal_gets_a_live_display(project):
     assert b"\x1b[2K" in shown and b"Finished job" not in shown
 
 
+def test_an_earlier_stage_and_a_later_replay_are_jobs_that_run_once(project):
+    study = {"pretrain": {"training": {"steps": 6}}, "seeds": 1}
+    tables = "results/mine/runs.parquet"
+    project.shrink(studies=["mine"], define={"mine": study}).snakemake(tables)
+    trained = project.trained()
+    study |= {"training": {"keep_steps": {"every": 10}, "threads": 2}, "probes": ["norms"]}
+    project.shrink(studies=["mine"], define={"mine": study}).snakemake(tables)
+    assert sorted(set(table(project, "probes", "mine").step)) == [0, 10, 20]
+    assert project.trained() == trained and not project.pending(tables)
+
+
 def test_forks_and_probes_are_jobs_and_retrain_no_parent(project):
     before = project.finished()
     study = {"grid": {"data.shares.decl/right-branching": [0]}, "probes": ["interpolation"]}

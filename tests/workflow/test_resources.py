@@ -68,6 +68,14 @@ def mixed(new_project):
     return new_project().shrink(**MIXED)
 
 
+def test_a_run_on_the_kernels_asks_for_its_threads(new_project):
+    conditions = [{"name": "native"}, {"name": "gru", "model": {"type": "gru"}}]
+    study = {"conditions": conditions, "training": {"threads": 3, "device": "cpu"}}
+    project = new_project().shrink(studies=["mine"], define={"mine": study})
+    asked = requests(project, "--profile", "profiles/slurm")
+    assert [asked["train", name]["threads"] for name in ("native", "gru")] == ["3", "1"]
+
+
 def test_each_job_asks_for_what_its_device_needs(mixed):
     mixed.edit(GPU_FILE, "# gpu_model: h100", "gpu_model: h100")
     asked = requests(mixed, "--profile", "profiles/slurm")

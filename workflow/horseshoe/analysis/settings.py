@@ -205,6 +205,14 @@ class Continuation(Run):
         return keys | {"branch": self.branch, "copy": self.copy_number}
 
 
+class Design(Settings):
+    """A sequential design: see `statistics/sequential.py`."""
+
+    looks: list[int]  # the number of seeds at each look
+    tails: list[float]  # each look's share of the error rate
+    seeds: list[int]  # in the order in which they are added
+
+
 class Study(Settings):
     """All that the analysis needs to know about a study. The planner makes it from the config."""
 
@@ -223,6 +231,7 @@ class Study(Settings):
     conditions: list[Condition]
     runs: list[Run] = Field(default_factory=list)
     forks: list[Continuation] = Field(default_factory=list)
+    design: Design | None = None  # only if `horseshoe settle` chose its seeds
     earlier: list[Run] = Field(default_factory=list)  # the runs of `pretrain`, which no table has
     probes: list[str] = Field(default_factory=list)
 

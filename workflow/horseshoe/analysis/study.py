@@ -32,12 +32,13 @@ from horseshoe.analysis.report.summary import text_summary
 from horseshoe.analysis.settings import FIGURE_KINDS, TABLE_KINDS, TABLES, Run, Study
 from horseshoe.analysis.statistics.claims import judge_claims
 from horseshoe.analysis.statistics.conditions import compare_conditions
+from horseshoe.analysis.statistics.sequential import describe_design, judge_in_looks
 from horseshoe.analysis.tables import Tables, study_table, write_tables
 from horseshoe.data.audit import listing
 from horseshoe.data.store import read_description
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import write_text
-from horseshoe.training.runs import REPLAY_DIFFERS, replay_warning
+from horseshoe.training.runs import REPLAY_DIFFERS, ended_early, replay_warning
 
 FIRST_COLUMNS = [  # `runs` starts with these, and has them even if every run diverged
     *("condition", "seed", "eval_set", "final_accuracy", "total_variation", "late_variation"),
@@ -99,7 +100,7 @@ def analyse(study: Study, partial: str = "") -> Tables:
         keys = {"condition": run.condition, "seed": run.seed}
         rows += [keys | {"eval_set": name} | each for name, each in columns_by_set.items()]
         curves.append(curve.assign(**keys)[[*keys, *curve.columns]])
-        if record["diverged_at"] is None:
+        if not ended_early(record):
             summarisers[summariser] = None
         backends[run.condition] |= {session["backend"] for session in record["computed"]}
         hardware |= {session["hardware"] for session in record["computed"]}
@@ -131,13 +132,18 @@ def analyse(study: Study, partial: str = "") -> Tables:
     probes, probe_notes = probe_tables(study, runs, forks.get("forks"))
     warnings += fork_notes + probe_notes
     provenance |= dict.fromkeys(branch_provenance(study))
+    if study.design:
+        claims = judge_in_looks(study, study.design, runs, forks.get("forks"))
+        warnings.append(describe_design(study.design))
+    else:
+        claims = judge_claims(study.claims, shown, study.focus, study.score, forks.get("forks"))
     tables = {
         **forks,
         **probes,
         "study": study_table(study),
         "curves": all_curves,
         "conditions": runs[["condition", "eval_set"]][:0],  # stays empty if every run diverged
-        "claims": judge_claims(study.claims, shown, study.focus, study.score, forks.get("forks")),
+        "claims": claims,
         "notes": pd.DataFrame({"note": warnings}, dtype=str),
         "provenance": pd.DataFrame(provenance.keys(), columns=PROVENANCE_COLUMNS),
     }
@@ -246,6 +252,9 @@ def _run_notes(runs: pd.DataFrame, backends: dict[str, set[str]], hardware: set[
     problems = {
         "did not learn the task, and count in no statistic about rules or stability": ~once.learned,
         "diverged (NaN), and have no final accuracy": once.diverged_at.notna(),
+        "were stopped early (training.give_up_below), and have no final accuracy": once.get(
+            "gave_up_at", once.diverged_at[:0]
+        ).notna(),
         "were kept from earlier code (keep_finished_runs)": once.earlier_code,
     }
     notes = [

@@ -2,7 +2,8 @@
 
 - `main` is the entry point, and gathers the commands of the other modules.
 - `project` has `init`.
-- `studies` has `estimate`, `status`, `partial` and `clean`, which rely on `monitor`.
+- `studies` has `estimate`, `status`, `partial`, `clean` and `retrain`, which rely on `monitor`.
+- `rounds` has `tune` and `settle`.
 - `grammars` has `sample`, `generate`, `parse` and `check`.
 - `data` has `export` and `curves`.
 - `record` and `bench` have the commands of those names.

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from horseshoe.cli import bench, data, grammars, project, record, studies
+from horseshoe.cli import bench, data, grammars, project, record, rounds, studies
 from horseshoe.errors import HorseshoeError
 
 # The sections of `horseshoe --help`. Each maps its commands to example arguments.
@@ -23,6 +23,10 @@ EXAMPLES = {
         "clean": "",
         "retrain": "composition",
         "record": "--check",
+    },
+    "Spend compute where it decides something": {
+        "tune": "depth --budget 4",
+        "settle": "composition --max-seeds 32",
     },
     "Work with grammars": {
         "check": "--task question",
@@ -58,7 +62,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (project, studies, record, grammars, data, bench):
+for module in (project, studies, rounds, record, grammars, data, bench):
     app.add_typer(module.app)
 
 

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -91,16 +90,13 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
 @app.command(**TAKES_CONFIG)
 def estimate(context: typer.Context) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
-    from horseshoe.engines.native.build import NoKernelsError
-    from horseshoe.engines.native.speed import measure_gflops
+    from horseshoe.plan.costs import cpu_speed
     from horseshoe.plan.jobs import Jobs
 
     plan = _plan(context.args)
     jobs, speeds = Jobs(plan), plan.config.resources
-    gflops, origin = speeds.cpu_gflops, ""
-    if "cpu_gflops" not in speeds.model_fields_set:
-        with suppress(NoKernelsError):
-            gflops, origin = measure_gflops(), ", as measured here,"
+    gflops = cpu_speed(speeds)
+    origin = "" if gflops == speeds.cpu_gflops else ", as measured here,"
     core_hours = speeds.cpu_gflops / gflops / 3600  # for each second of a planned cost
     sizes = {folder: len(group.runs) for folder, group in jobs.group_of.items()}
     groups = {name: [*study.earlier, *study.every_run] for name, study in plan.studies.items()}
@@ -172,7 +168,7 @@ def clean(
     from horseshoe.cli.monitor import clean
     from horseshoe.cli.monitor.uses import find_uses
 
-    _expect_project()
+    expect_project()
     uses = find_uses(context.args)
     for path, error in uses.errors.items():
         advice = f"{path} does not load, so its runs are unknown. Fix it or move it away."
@@ -214,7 +210,7 @@ def retrain(
     from horseshoe.errors import suggest
     from horseshoe.training import runs
 
-    _expect_project()
+    expect_project()
     studies = {study.name: study for study in _studies([])[0]}
     folders = set()
     for name in names:
@@ -265,12 +261,12 @@ def _plan(words: list[str]) -> "Plan":
     from horseshoe.plan.command_line import CommandLine
     from horseshoe.plan.plan import Plan
 
-    _expect_project()
+    expect_project()
     line = CommandLine.parse(words)
     return Plan(line.read(), line.place)
 
 
-def _expect_project() -> None:
+def expect_project() -> None:
     if not Path("config.yaml").exists():
         raise HorseshoeError(
             "There is no config.yaml here. Go to the project's folder, or run `horseshoe init DIR`."

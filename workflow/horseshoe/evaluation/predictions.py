@@ -48,9 +48,11 @@ def score_run(folder: Path, dataset: Path, tests: dict[str, str], granted_gpus: 
     with those of every kept step, and the results go to `tests/KEY.parquet`.
 
     A diverged run has no final predictions, and none for the steps from its first NaN onwards.
+    The same holds for a run that gave up.
     """
     record, description = runs.read_record(folder), read_description(dataset)
-    settings, diverged_at = RunSettings.model_validate(record["settings"]), record["diverged_at"]
+    settings = RunSettings.model_validate(record["settings"])
+    diverged_at = record.get("gave_up_at", record["diverged_at"])
     test_rows = {key: _read_test(dataset, Path(file)) for key, file in tests.items()}
     steps: list[int | None] = [*kept_steps(folder)] if tests else []
     if diverged_at is None:

@@ -50,6 +50,13 @@ def check_study(definition: Definition, conditions: list[Resolved]) -> None:
                 "`near-miss` or an anti-grammar."
             )
     for each in conditions:
+        stages: list[Any] = [each.pretrain] if each.pretrain else []
+        stages += [each, *each.branches] if definition.forks else []
+        if any(stage.settings.training.give_up_below for stage in stages):
+            raise HorseshoeError(
+                "training.give_up_below could stop a run that others start from. Set it to null "
+                "with `forks`, and under `pretrain`."
+            )
         if definition.forks:
             check_branches(each, definition.forks.steps)
         training, model = each.settings.training, each.settings.model

@@ -12,6 +12,7 @@ from horseshoe.plan.config import Overrides, read_configs
 from horseshoe.plan.paths import STARTS
 
 BASE = Path("config.yaml")
+USAGE = "Give --configfile FILE... and --config KEY=VALUE..., as to snakemake."
 
 
 class CommandLine(NamedTuple):
@@ -50,17 +51,26 @@ class CommandLine(NamedTuple):
 
 def parse_flags(words: list[str]) -> tuple[list[list[Path]], tuple[str, ...]]:
     """The files after each `--configfile`, and the entries after the last `--config`."""
+    given, others = _parse(words)
+    if others:
+        raise HorseshoeError(f"unknown argument '{others[0]}'. {USAGE}")
+    return given.configfile or [], tuple(given.config)
+
+
+def split_flags(words: list[str]) -> tuple[CommandLine, list[str]]:
+    """The part of a Snakemake command line that gives the config, and all its other words."""
+    given, others = _parse(words)
+    return CommandLine((BASE, *(given.configfile or [[]])[-1]), tuple(given.config)), others
+
+
+def _parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, action="append")
     parser.add_argument("--config", "-C", nargs="*", default=[])
-    usage = "Give --configfile FILE... and --config KEY=VALUE..., as to snakemake."
     try:
-        given, others = parser.parse_known_args(words)
+        return parser.parse_known_args(words)
     except argparse.ArgumentError as error:
-        raise HorseshoeError(f"{error}. {usage}") from None
-    if others:
-        raise HorseshoeError(f"unknown argument '{others[0]}'. {usage}")
-    return given.configfile or [], tuple(given.config)
+        raise HorseshoeError(f"{error}. {USAGE}") from None
 
 
 class Start(NamedTuple):

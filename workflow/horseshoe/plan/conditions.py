@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from horseshoe.analysis.settings import Condition
+from horseshoe.analysis.settings import Condition, matches
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.models.hub import pinned
 from horseshoe.plan.config import (
@@ -123,6 +123,9 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
         )
         place = f"{where}, condition '{label}'"
         laid = lay_over(lay_over(base, _changes(entry)), changes)
+        for pattern, settings_of in definition.overrides.items():
+            for key, value in settings_of.items() if matches(label, pattern) else []:
+                laid = lay_over(laid, nest(key, value))
         pretrain = laid.pop("pretrain", None)
         branches = []
         for each in definition.forks.branches if definition.forks else []:
@@ -139,6 +142,10 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
     label, count = Counter(each.condition.name for each in resolved).most_common(1)[0]
     if count > 1:
         raise HorseshoeError(f"{where}: two conditions are called '{label}'. Rename or remove one.")
+    for pattern in definition.overrides:
+        if not any(matches(each.condition.name, pattern) for each in resolved):
+            hint = suggest(pattern, [each.condition.name for each in resolved])
+            raise HorseshoeError(f"{where}: overrides: no condition is called '{pattern}'. {hint}")
     if not any(each.condition.highlighted for each in resolved):
         raise HorseshoeError(f"{where}: highlight: matches no condition, such as '{label}'.")
     return resolved

@@ -22,6 +22,7 @@ from horseshoe.data.settings import DataSettings
 from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.grammar.generate import Size
 from horseshoe.models.settings import ModelSettings
+from horseshoe.plan.tuning import Tuning
 from horseshoe.settings import Settings, parse_yaml, read_yaml
 from horseshoe.training.settings import EvaluationSettings, Kind, TrainingSettings
 
@@ -188,6 +189,9 @@ class Definition(Variation):
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     """Values for dotted keys, such as `model.layers: [2, 4]`. Every combination is crossed with
     every entry of `conditions`."""
+    overrides: dict[str, Overrides] = Field(default_factory=dict)
+    """Values for dotted keys, by the name of a condition, in which `*` is any text. They win over
+    all other settings, and leave the conditions' names as they are."""
     highlight: list[str] = Field(default_factory=lambda: ["*"])
     """The conditions of a large sweep that get detailed figures and claims; `*` is any text."""
     highlight_seeds: Seeds | None = None
@@ -211,6 +215,8 @@ class Definition(Variation):
     """Claims to test."""
     forks: Forks | None = None
     """Continuations of each run from chosen steps."""
+    tune: Tuning | None = None
+    """What `horseshoe tune` searches."""
     probes: list[str] = Field(default_factory=list)
     """Probes, which are read at each kept step and at the end: `attention`, `heads`,
     `interpolation`, `norms`, `tree-projection`, or `file.py:name`."""

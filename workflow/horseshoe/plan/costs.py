@@ -1,11 +1,13 @@
 """What a run will cost, by arithmetic on its settings. The data need not exist yet."""
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 from horseshoe.data.pairs.settings import PairSettings
 from horseshoe.engines.compile_time import compile_seconds
-from horseshoe.engines.native.speed import row_operations, step_operations
+from horseshoe.engines.native.build import NoKernelsError
+from horseshoe.engines.native.speed import measure_gflops, row_operations, step_operations
 from horseshoe.models import hub
 from horseshoe.models.settings import ModelSettings
 from horseshoe.models.weights import parameter_count
@@ -65,6 +67,14 @@ class Cost(NamedTuple):
         return self._replace(
             cpu_seconds=share * self.cpu_seconds, gpu_seconds=share * self.gpu_seconds
         )
+
+
+def cpu_speed(speeds: Resources) -> float:
+    """The GFLOP/s of a core: the config's if it gives any, and otherwise this machine's."""
+    if "cpu_gflops" not in speeds.model_fields_set:
+        with suppress(NoKernelsError):
+            return measure_gflops()
+    return speeds.cpu_gflops
 
 
 def step_count(settings: RunSettings, recipe: Recipe) -> int:

@@ -141,7 +141,7 @@ class Jobs:
     def _lacks_kept_steps(self, folder: str) -> bool:
         """Whether a replay could give this finished run a kept step that it does not have."""
         spec, record = self.plan.experiment_of(folder), self.plan.records[folder]
-        if not spec.settings.training.keep_steps or not record or record["diverged_at"] is not None:
+        if not spec.settings.training.keep_steps or not record or runs.ended_early(record):
             return False
         if self.runs[folder].earlier_code or Path(folder, runs.REPLAY_DIFFERS).exists():
             return False

@@ -29,6 +29,7 @@ from horseshoe.plan import checks
 from horseshoe.plan.conditions import Resolved, define, resolve
 from horseshoe.plan.config import Config, Definition, Forks
 from horseshoe.plan.costs import Cost
+from horseshoe.plan.designs import find_settling, with_reached_seeds
 from horseshoe.plan.forks import branch_recipe, check_focus
 from horseshoe.plan.identity.folders import Folders
 from horseshoe.plan.identity.hashes import digest
@@ -120,6 +121,8 @@ class Plan:
 
     def _study(self, name: str, definition: Definition, conditions: list[Resolved]) -> Study:
         """Plans all the runs and forks of one study, and checks its claims and labels."""
+        if settling := find_settling(name, conditions):
+            conditions = with_reached_seeds(settling, conditions)
         checks.check_study(definition, conditions)
         found = checks.study_warnings(self.config, definition, conditions)
         self.warnings |= dict.fromkeys(f"study '{name}': {text}" for text in found)
@@ -157,6 +160,7 @@ class Plan:
             conditions=[each.condition for each in conditions],
             runs=self._add_probes(definition.probes, parents),
             forks=self._add_probes(definition.probes, forks),
+            design=settling.design if settling else None,
             earlier=list(earlier.values()),
             rivals=_rival_names(conditions),
             **{key: getattr(definition, key) for key in COPIED_KEYS},

@@ -33,7 +33,7 @@ from horseshoe.training.devices import claim_device, describe_machine
 from horseshoe.training.engines import initial_state, make_engine, why_chosen
 from horseshoe.training.events import Events
 from horseshoe.training.extension import take_over
-from horseshoe.training.loop import train
+from horseshoe.training.loop import gave_up_at, train
 from horseshoe.training.outputs import finish_run, store_weights
 from horseshoe.training.settings import RunSettings
 from horseshoe.training.weights_file import weights_path
@@ -73,6 +73,9 @@ class Trainer:
                 device = held.enter_context(claim_device(self.settings.training, self.granted_gpus))
                 for seeds in self._groups():
                     self._train(data, seeds, device)
+                # An earlier job may have been killed between a finished run's links.
+                for seed in self.seeds if self.publishes else []:
+                    runs.publish(self._folder(seed))
             except Exception as error:
                 message = self._out_of_memory(error)
                 self._report_failure(message or str(error))
@@ -233,7 +236,10 @@ class Trainer:
         (folder / runs.HEARTBEAT).unlink(missing_ok=True)
         if self.publishes:
             runs.publish(folder)
-        self._log([progress.seed], _outcome(progress))
+        stopped = gave_up_at(progress, data)
+        self._log(
+            [progress.seed], f"gave up at step {stopped:,}" if stopped else _outcome(progress)
+        )
 
     def _extra_record(self, progress: Progress) -> dict[str, Any]:
         """Further entries for the run's record."""

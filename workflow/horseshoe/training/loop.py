@@ -23,7 +23,7 @@ def train(
 
     It yields the current step whenever the caller may save the group: at the start, after each
     evaluation, at each step in `stops`, and otherwise about every `pause` seconds. It ends early if
-    every seed has diverged.
+    every seed has diverged or given up.
 
     `at_end` is called at the last step, while the progress is still what a longer run would have.
     """
@@ -34,7 +34,7 @@ def train(
     if not group[0].curves:
         _evaluate(engine, data, group)
     yield step
-    while step < schedule.steps and any(progress.diverged_at is None for progress in group):
+    while step < schedule.steps and not all(_is_over(progress, data) for progress in group):
         evaluation = min((step // every + 1) * every, schedule.steps)
         stop = min(evaluation, step + stride, *(each for each in stops if each > step))
         began = time.perf_counter()
@@ -61,13 +61,30 @@ def train(
         yield step
 
 
+def gave_up_at(progress: Progress, data: TrainingData) -> int | None:
+    """Returns the step at which the run gave up, if it did. It follows from the run's own curve,
+    although a run trains on for as long as another of its group does."""
+    if not (least := data.settings.training.give_up_below):
+        return None
+    for point in (each for each in progress.curves if each["eval_set"] == "validation"):
+        if point["accuracy"] >= least or point["step"] == data.schedule.steps:
+            return None
+        if 2 * point["step"] >= data.schedule.steps:
+            return point["step"]
+    return None
+
+
+def _is_over(progress: Progress, data: TrainingData) -> bool:
+    return progress.diverged_at is not None or gave_up_at(progress, data) is not None
+
+
 def _evaluate(engine: Engine, data: TrainingData, group: list[Progress]) -> None:
     """Adds a point to the curves of each seed that has not diverged.
 
     If the dataset's score selects the best weights, this also keeps them.
     """
     for member, progress in enumerate(group):
-        if progress.diverged_at is not None:
+        if _is_over(progress, data):
             continue
         began = time.perf_counter()
         points = data.evaluate(engine.model(member))

@@ -11,6 +11,7 @@ from horseshoe.engines.state import State, named_weights
 from horseshoe.training import runs
 from horseshoe.training.checkpoint import Progress
 from horseshoe.training.data import TrainingData
+from horseshoe.training.loop import gave_up_at
 from horseshoe.training.weights_file import StoredModel, write_weights
 
 CURVE_COLUMNS = [
@@ -59,4 +60,6 @@ def finish_run(
         "seconds": progress.seconds,
         "computed": progress.computed,
     }
+    if stopped := gave_up_at(progress, data):
+        record |= {"gave_up_at": stopped, "diverged_at": None}
     runs.finish(folder, record | extra)

@@ -148,6 +148,11 @@ def read_record(folder: Path) -> dict[str, Any]:
         ) from None
 
 
+def ended_early(record: dict[str, Any]) -> bool:
+    """Whether the run diverged or gave up, so that its last weights are no result."""
+    return record["diverged_at"] is not None or "gave_up_at" in record
+
+
 def trained_with(record: dict[str, Any]) -> list[int]:
     """The seeds that a replay must train together. Only the stacked engine's rounding needs more
     than the run's own."""

@@ -113,6 +113,9 @@ class TrainingSettings(Settings):
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     """The share of the label's probability that the training loss spreads over the whole
     vocabulary."""
+    give_up_below: float | None = Field(default=None, gt=0, le=1)
+    """Stops a run at half of its steps if its validation accuracy has never reached this. It then
+    counts as not having learned, and has no final accuracy. `horseshoe tune` sets it."""
     extra_loss: str | None = None
     """A further term of the loss, as `file.py:name`. It is called at each step as `name(module,
     tokens, logits, rows)`, and returns a scalar."""
@@ -181,7 +184,7 @@ class TrainingSettings(Settings):
     @property
     def can_be_continued(self) -> bool:
         """Whether a run is the beginning of any longer one: its schedule ignores its length."""
-        return self.schedule in ("constant", "inverse-sqrt")
+        return self.schedule in ("constant", "inverse-sqrt") and not self.give_up_below
 
     @property
     def dtype(self) -> str:

@@ -57,8 +57,10 @@ def measure_run(
         "folder": run.folder,
         "seconds": sum(record.get("seconds", {}).values()),
     }
-    if record["diverged_at"] is not None:
-        # A run that diverged has no final accuracy, but it is still counted on every set.
+    if record["settings"]["training"].get("give_up_below"):
+        of_run["gave_up_at"] = record.get("gave_up_at", np.nan)
+    if run_files.ended_early(record):
+        # A run that diverged or gave up has no final accuracy, but still counts on every set.
         held_out = [name for name in [*dataset.metadata["splits"], *run.tests] if name != "train"]
         parts = [part for name in held_out for part in dataset.parts(name)]
         names = ["validation", summariser.study.focus, *curves.eval_set, *parts]

@@ -25,6 +25,7 @@ from horseshoe.analysis.report.labels import (
     set_label,
 )
 from horseshoe.analysis.settings import Study
+from horseshoe.analysis.statistics.sequential import describe_design
 from horseshoe.analysis.tables import Tables, study_of
 
 SettingsSection = dict[str, Any]  # the data, model, training or evaluation settings of a run
@@ -88,6 +89,8 @@ def methods(tables: Tables) -> str:
             "Claims were tested over runs with one-sided 95% bounds, uncorrected for their number: "
             f"{', '.join(INTERVALS[name] for name in used)}."
         )
+    if study.design:
+        sentences.append(describe_design(study.design))
     versions = describe(
         "versions", lambda each: ", ".join(f"{name} {v}" for name, v in each.items())
     )

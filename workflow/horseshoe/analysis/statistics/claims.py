@@ -9,7 +9,7 @@ A claim has one *side*, its runs in `of`, or two if it subtracts those in `minus
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,9 +49,23 @@ def judge_claims(
     forks: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """Returns the table `claims`: a row for each claim, or with `each` for each condition."""
+    rows = [row for *_, row in judged_rows(claims, runs, focus, score, forks, FOR_CLAIMS)]
+    return pd.DataFrame(rows, columns=COLUMNS).astype(
+        {"seeds_needed": float, "hours_needed": float}
+    )
+
+
+def judged_rows(
+    claims: list[Claim],
+    runs: pd.DataFrame,
+    focus: str,
+    score: str,
+    forks: pd.DataFrame | None,
+    confidence: Confidence,
+) -> Iterator[tuple[Claim, list[str], dict[str, Any]]]:
+    """Yields each row of the table `claims`, after its claim and the conditions it rests on."""
     # A run without an outcome is neither committed nor uncommitted.
     runs = runs.assign(committed=runs.committed.where(runs.outcome.notna()))
-    rows = []
     for claim in claims:
         claim = claim.model_copy(update={"eval_set": claim.eval_set or focus})
         scored = runs[runs.eval_set == claim.eval_set]
@@ -71,13 +85,11 @@ def judge_claims(
         for group in groups:
             names = [group.condition.iloc[0]] if claim.each and len(group) else of
             sides = [group, _runs_matching(scored, claim.minus)] if claim.minus else [group]
-            row = _judge(claim, sides, absent, score)
+            row = _judge(claim, sides, absent, score, confidence)
             if scored.empty:
                 row["note"] = missing
-            rows.append(row | {"test": _describe(claim, names, minus)})
-    return pd.DataFrame(rows, columns=COLUMNS).astype(
-        {"seeds_needed": float, "hours_needed": float}
-    )
+            conditions = list(dict.fromkeys(name for side in sides for name in side.condition))
+            yield claim, conditions, row | {"test": _describe(claim, names, minus)}
 
 
 def verdict(estimate: Estimate, above: float | None, below: float | None) -> str:
@@ -94,7 +106,7 @@ def verdict(estimate: Estimate, above: float | None, below: float | None) -> str
 
 
 def _judge(
-    claim: Claim, sides: list[pd.DataFrame], absent: list[str], score: str
+    claim: Claim, sides: list[pd.DataFrame], absent: list[str], score: str, confidence: Confidence
 ) -> dict[str, Any]:
     """Returns a claim's row. `absent` lists the conditions that it names and that have no runs."""
     trained = pd.concat(sides).drop_duplicates(["condition", "seed"])
@@ -128,12 +140,12 @@ def _judge(
         method = getattr(statistics, claim.statistic)
         return method(*(side[:, 0] for side in values), bounds=bounds, confidence=confidence)
 
-    interval = Estimate(*map(float, estimate(FOR_CLAIMS)))
+    interval = Estimate(*map(float, estimate(confidence)))
     row["runs"] = sum(map(len, values))
     if math.isnan(interval.value):
         return row | {"note": "; ".join([*notes, "a column is the same in every run"])}
     row |= interval._asdict() | {"verdict": verdict(interval, claim.above, claim.below)}
-    if row["verdict"] == "inconclusive":
+    if row["verdict"] == "inconclusive" and confidence == FOR_CLAIMS:  # not a sequential look
         row |= _plan_seeds(claim, estimate, trained)
         if "seeds_needed" not in row:
             unbounded = claim.statistic != "median" and math.isinf(interval.high - interval.low)

@@ -49,6 +49,8 @@ class ProbedRun:
         self.record = record = runs.read_record(folder)
         if record["diverged_at"] is not None:
             raise DeclinedError(DIVERGED)
+        if runs.ended_early(record):
+            raise DeclinedError("a run gave up")
         self.dataset, self.path = dataset, weights_path(folder, step)
         self.settings = RunSettings.model_validate(record["settings"])
         self.description = read_description(dataset)

@@ -4,8 +4,8 @@ This follows Murty et al. (2023), *Characterizing intrinsic compositionality in 
 tree projections*. In a model that composes along a tree, a phrase's vector does not depend on what
 surrounds it. A span's *cost* measures that dependence. It is the cosine distance between two sums
 of its tokens' final vectors: in the whole sentence, and when attention is confined to the span from
-some layer on. The *projection* is the binary tree that results from splitting each span, from the top
-down, where its two parts cost least.
+some layer on. The *projection* is the binary tree that results from splitting each span, from the
+top down, where its two parts cost least.
 
     tree_score  how much less the projection's splits cost than random ones, on average
     tree_f1     the unlabelled bracketing F1 of the projections against the grammar's own parses
