@@ -5,6 +5,7 @@
 
 import runpy
 from bisect import bisect_left
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ KINDS = [(name, d) for name in ("mean", "median", "share", "spread") for d in (F
 KINDS.append(("correlation", False))
 DESIGN = new_design(list(range(8)), 32)
 DRAWS = 2000
-CLEAR = 0.9  # an effect is clear if the sequential design finds it at least this often
+POWER = 0.8
 
 
 def interval(statistic, sides, seeds, tail):
@@ -45,40 +46,53 @@ def false_support(case, looks):
     return max(above.mean(), below.mean())
 
 
-def saving(statistic, case, sides, looks):
-    """The share of runs saved against the smallest fixed plan that is as powerful, on a claim that
-    is true by 0.3 (0.6 for a correlation). It is None unless that effect is clear."""
-    margin = 0.6 if statistic == "correlation" else 0.3
+def seeds_needed(statistic, case, sides, looks):
+    """Returns the mean seeds that the looks take on a clear effect, and those of two fixed plans.
+
+    The first has the same power, 80%, on the smallest effect that the looks find that often. The
+    clear effect is twice as large. The second is told the clear effect, and is as powerful on that.
+    The result is None if no claim can be true by so much.
+    """
     sign = 1 if case.truth - case.limits[0] >= case.limits[1] - case.truth else -1
-    threshold = case.truth - sign * margin
 
-    def supports(estimate):
-        return estimate.low > threshold if sign > 0 else estimate.high < threshold
+    def shortfall(estimate):
+        """By how much a claim must be true for this interval to support it."""
+        return np.nan_to_num(
+            case.truth - estimate.low if sign > 0 else estimate.high - case.truth, nan=2
+        )
 
-    found = np.array(list(map(supports, looks)))
-    power, counts = found.any(0).mean(), range(3, DESIGN.looks[-1] + 1)
-    if power < CLEAR or not case.limits[0] < threshold < case.limits[1]:
+    @cache
+    def fixed(seeds):
+        return shortfall(interval(statistic, sides, seeds, 0.05))
+
+    def plan(effect, power):
+        counts = range(3, DESIGN.looks[-1])
+        return 3 + bisect_left(counts, True, key=lambda n: (fixed(n) < effect).mean() >= power)
+
+    shortfalls = np.array(list(map(shortfall, looks)))
+    smallest = np.quantile(shortfalls.min(0), POWER) + 1e-9
+    if smallest < 0.01 or not case.limits[0] < case.truth - 2 * sign * smallest < case.limits[1]:
         return None
+    found = shortfalls < 2 * smallest
     used = np.where(found.any(0), np.take(DESIGN.looks, found.argmax(0)), DESIGN.looks[-1]).mean()
-    enough = bisect_left(
-        counts, True, key=lambda n: supports(interval(statistic, sides, n, 0.05)).mean() >= power
-    )
-    return used, counts[min(enough, len(counts) - 1)]
+    return used, plan(smallest, POWER), plan(2 * smallest, found.any(0).mean())
 
 
 def main(trials=500):
-    print("| Statistic | Worst false support | Clear cases | Seeds | Fixed plan | Saved |")
-    print("| --- " * 6 + "|")
+    print(
+        "| Statistic | Worst false support | Seeds | Fixed plan | Saved | Informed plan | Saved |"
+    )
+    print("| --- " * 7 + "|")
     for statistic, difference in KINDS:
         rates, seeds = [], []
         for case in cases(statistic, difference):
             sides, looks = simulate(statistic, case, trials)
             rates.append(false_support(case, looks))
-            seeds += filter(None, [saving(statistic, case, sides, looks)])
-        used, fixed = np.mean(seeds, 0)
-        cells = [statistic + ", difference" * difference, f"{max(rates):.1%}", len(seeds)]
-        cells += [f"{used:.1f}", f"{fixed:.1f}", f"{1 - used / fixed:.0%}"]
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+            seeds += filter(None, [seeds_needed(statistic, case, sides, looks)])
+        used, *plans = np.mean(seeds, 0)
+        cells = [statistic + ", difference" * difference, f"{max(rates):.1%}", f"{used:.1f}"]
+        cells += [text for plan in plans for text in (f"{plan:.1f}", f"{1 - used / plan:.0%}")]
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

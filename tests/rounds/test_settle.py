@@ -60,6 +60,11 @@ def test_only_open_claims_get_seeds_and_later_plans_keep_the_design(project):
     )
     with pytest.raises(HorseshoeError, match="was begun with --max-seeds 18"):
         settle("mine", 30, workflow)
+    Path("last.py").rename("renamed.py")
+    renamed = project(**STUDY, data={"generator": "renamed.py:rows"}).values(["mine"])
+    assert len(Plan(renamed).studies["mine"].runs) == 20
+    Path("renamed.py").rename("last.py")
+    assert Plan(project(**STUDY, seeds=[100]).values(["mine"])).studies["mine"].design is None
     other = Plan(project(**STUDY, model={"width": 8}).values(["mine"])).studies["mine"]
     assert other.design is None and len(other.runs) == 4
 

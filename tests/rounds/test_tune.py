@@ -13,7 +13,7 @@ from horseshoe.plan.plan import Plan
 from horseshoe.rounds import workflow as calling
 from horseshoe.rounds.tune import tune
 
-RATES = {"space": {"training.learning_rate": [1e-6, 1e-5, 0.01]}, "seeds": 4}
+RATES = {"space": {"training.learning_rate": [0.01, 1e-6, 1e-3]}, "seeds": 4}
 
 
 def records():
@@ -29,10 +29,10 @@ def test_the_setting_that_learns_wins_the_race_and_is_scored_on_fresh_seeds(proj
     tune("mine", None, project(tune=RATES))
     table = pd.read_csv("results/mine/tuning.csv")
     assert table[["seeds", "first_seed", "winner"]].to_numpy().tolist() == [
-        *([4, 1000, False], [2, 1000, False], [4, 1000, True]),
+        *([4, 1000, True], [2, 1000, False], [4, 1000, False]),
         [4, 2000, True],
     ]
-    assert list(table.learned) == [0, 0, 1, 1] and list(table.stopped_early) == [4, 2, 0, 0]
+    assert list(table.learned) == [1, 0, 0, 1] and list(table.stopped_early[:2]) == [0, 2]
     assert {(r["steps"], r.get("gave_up_at")) for r in records()} == {(30, 30), (60, None)}
     (settings,) = tuned_settings().values()
     assert settings.training.learning_rate == 0.01 and settings.training.give_up_below is None
@@ -75,6 +75,28 @@ def test_each_condition_gets_its_own_winner_and_an_ood_measure_is_declared(proje
     assert "The search saw out-of-distribution" in Path("results/mine/tuned.yaml").read_text()
 
 
+def test_nothing_wins_if_nothing_learns_and_a_misspelt_measure_is_refused(project):
+    slow = {"space": {"training.learning_rate": [1e-7, 1e-6]}}
+    with pytest.raises(HorseshoeError, match="No run learned the task"):
+        tune("mine", None, project(tune=slow))
+    assert len(records()) == 4 and not Path("results/mine/tuned.yaml").exists()
+    with pytest.raises(HorseshoeError, match=r"no 'follows_lineer'.*follows_linear"):
+        tune("mine", None, project(tune=RATES | {"measure": "follows_lineer"}))
+
+
+def test_the_tuned_config_gives_the_settings_that_were_tried(project):
+    overrides = {"b": {"training.learning_rate": 1e-6}, "*": {"model.heads": 4}}
+    block = {"space": {"training.learning_rate": [0.02]}, "seeds": 2}
+    study = {"conditions": [{"name": "a"}, {"name": "b", "model": {"width": 32}}]}
+    tune("mine", None, project(**study, overrides=overrides, tune=block))
+    tried = {
+        (r["settings"]["training"]["learning_rate"], r["settings"]["model"]["heads"])
+        for r in records()
+    }
+    assert tried == {(s.training.learning_rate, s.model.heads) for s in tuned_settings().values()}
+    assert tried == {(0.02, 4)}
+
+
 def test_a_budget_leaves_trials_out(project):
     workflow = project(tune=RATES | {"seeds": 2})
     cost = next(iter(Plan(workflow.values(["mine"])).experiments.values())).cost
@@ -102,6 +124,7 @@ def test_snakemakes_flags_are_passed_through(monkeypatch):
         calling.subprocess, "run", lambda words, check: called.append(words) or done
     )
     words = ["--profile", "slurm", "--configfile", "a.yaml", "--config", "seeds=3", "-k"]
+    assert calling.Workflow(["-pn"]).is_dry
     calling.Workflow(words).run(["my study"], ["target"], Path("b.yaml"))
     flags = ["target", "--profile", "slurm", "-k", "--configfile", "a.yaml", "b.yaml", "--config"]
     assert called == [

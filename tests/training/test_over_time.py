@@ -94,6 +94,13 @@ def test_kept_steps_that_are_asked_for_later_come_from_a_replay(more, run_stages
     assert stored() == replayed
 
 
+def test_a_replay_takes_the_runs_own_engine_and_only_the_seeds_that_are_asked_for(run_stages):
+    first, second = run_stages(study(training={"backend": "plain"})).studies["mine"].runs
+    values = merge(SMALL, {"studies": ["mine", "one"], "define": {"one": KEPT | {"seeds": 1}}})
+    run_stages(values)
+    assert [kept_steps(Path(run.folder)) for run in (first, second)] == [[0, 4, 8], []]
+
+
 def test_a_replay_that_ends_on_other_bits_gives_no_weights_and_is_not_repeated(run_stages):
     folder = Path(run_stages(SMALL).studies["mine"].runs[0].folder)
     model = read_weights(weights_path(folder))

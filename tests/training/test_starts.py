@@ -92,6 +92,19 @@ def test_conditions_may_differ_in_the_earlier_stage_alone():
     assert len(plan.studies["mine"].earlier) == 4
 
 
+def test_shared_forks_know_every_seeds_earlier_stage_and_a_file_keeps_the_task():
+    Path("more.tsv").write_text("the yak swam . PRESENT\tthe yak swims .\n")
+    pretrain = {"data": {"files": {"more": "more.tsv"}}}
+    values = study(data={"task": "tense"}, pretrain=pretrain, forks={"steps": [3]})
+    values = merge(
+        values, {"studies": ["mine", "b"], "define": {"b": {"like": "mine", "seeds": 3}}}
+    )
+    plan = Plan(values)
+    (fork,) = (spec.fork for spec in plan.experiments.values() if spec.fork)
+    assert set(fork.parent_pretrained) == {0, 1, 2}
+    assert {spec.recipe.task for spec in plan.datasets.values()} == {"tense"}
+
+
 def test_stored_weights_count_by_content_and_must_fit(run_stages):
     first, second = folders(run_stages(SMALL))
     shutil.copy(weights_path(first), "start.safetensors")

@@ -215,7 +215,9 @@ def retrain(
     folders = set()
     for name in names:
         if name in studies:
-            folders |= {Path(run.folder) for run in studies[name].every_run}
+            folders |= {
+                Path(run.folder) for run in [*studies[name].earlier, *studies[name].every_run]
+            }
         elif Path(name, runs.RECORD).exists():
             folders.add(Path(name))
         else:

@@ -123,9 +123,8 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
         )
         place = f"{where}, condition '{label}'"
         laid = lay_over(lay_over(base, _changes(entry)), changes)
-        for pattern, settings_of in definition.overrides.items():
-            for key, value in settings_of.items() if matches(label, pattern) else []:
-                laid = lay_over(laid, nest(key, value))
+        for key, value in overrides_for(definition, label).items():
+            laid = lay_over(laid, nest(key, value))
         pretrain = laid.pop("pretrain", None)
         branches = []
         for each in definition.forks.branches if definition.forks else []:
@@ -151,6 +150,13 @@ def resolve(config: Config, name: str, definition: Definition, where: str) -> li
     return resolved
 
 
+def overrides_for(definition: Definition, condition: str) -> Overrides:
+    """A condition's `overrides`. Those under its exact name win over those under a pattern."""
+    patterns = [each for each in definition.overrides if matches(condition, each)]
+    ordered = sorted(patterns, key=lambda pattern: pattern == condition)
+    return {key: value for each in ordered for key, value in definition.overrides[each].items()}
+
+
 def _changes(variation: Variation) -> Overrides:
     """The sections of a study or a condition. `pretrain: null` takes an earlier stage away."""
     return variation.model_dump(include=SECTIONS | ({"pretrain"} & variation.model_fields_set))
@@ -162,8 +168,11 @@ def _earlier_stage(study: Overrides, condition: Overrides, pretrain: Any, where:
     changes = validate(Pretrain, pretrain, where).model_dump()
     sections = {key: study[key] for key in SECTIONS} | {"model": condition["model"]}
     sections["training"] = sections["training"] | {"keep_steps": []}
-    if changes["data"].keys() & {"task", "generator", "files"}:
+    data = changes["data"]
+    if data.keys() & {"task", "generator"}:
         sections["data"] = {k: v for k, v in study["data"].items() if k.endswith(("_rows", "seed"))}
+    elif "train" in (data.get("files") or {}):
+        sections["data"] = study["data"] | {"shares": {}, "diversity": None, "drop": []}
     return lay_over(sections, changes)
 
 

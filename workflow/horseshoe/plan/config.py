@@ -114,8 +114,8 @@ class Sections(Settings):
 
 class Pretrain(Settings):
     data: Overrides = Field(default_factory=dict)
-    """The earlier stage's changes to the study's `data`. If they name another task, generator or
-    training file, only the numbers of rows and the seed are inherited."""
+    """The earlier stage's changes to the study's `data`. If they name a task or a generator,
+    only the numbers of rows and the seed are inherited."""
     training: Overrides = Field(default_factory=dict)
     """Its changes to the study's `training`."""
 
@@ -191,7 +191,7 @@ class Definition(Variation):
     every entry of `conditions`."""
     overrides: dict[str, Overrides] = Field(default_factory=dict)
     """Values for dotted keys, by the name of a condition, in which `*` is any text. They win over
-    all other settings, and leave the conditions' names as they are."""
+    all other settings, an exact name over a pattern, and leave the conditions' names alone."""
     highlight: list[str] = Field(default_factory=lambda: ["*"])
     """The conditions of a large sweep that get detailed figures and claims; `*` is any text."""
     highlight_seeds: Seeds | None = None

@@ -1,7 +1,7 @@
 """The sequential designs of `horseshoe settle`, which every later plan of their study follows.
 
 A design says at which seed counts claims are tested, and how many seeds each condition has reached.
-It belongs to the conditions' settings. So it lapses if they all change, and returns if they do.
+It belongs to the conditions' runs. So it lapses if they all change, and returns if they do.
 """
 
 import math
@@ -14,9 +14,11 @@ from horseshoe.analysis.settings import Design
 from horseshoe.files import check_format, read_json, write_json
 from horseshoe.plan.conditions import Resolved
 from horseshoe.plan.identity.hashes import digest
+from horseshoe.plan.identity.settings import run_hash
 from horseshoe.plan.paths import RESULTS
+from horseshoe.plan.specs import DatasetSpec
+from horseshoe.plan.survey import Recipe
 from horseshoe.settings import Settings, validate
-from horseshoe.training.settings import OPERATIONAL
 
 FORMAT = 1
 ERROR_RATE = 0.05
@@ -51,26 +53,26 @@ def design_file(study: str) -> Path:
 
 
 def condition_key(each: Resolved) -> str:
-    """A hash of the settings that decide a condition's results."""
-    return digest(
-        [
-            [
-                stage.recipe.model_dump(mode="json", exclude_defaults=True, exclude={"tests"}),
-                stage.settings.model_dump(
-                    mode="json", exclude_defaults=True, exclude={"training": OPERATIONAL}
-                ),
-            ]
-            for stage in (each, each.pretrain)
-            if stage
-        ]
-    )
+    """A hash of what decides a condition's results, as in the names of its runs' folders."""
+    stages = (stage for stage in (each, each.pretrain) if stage)
+    return digest([run_hash(s.settings, s.recipe, _data_hash(s.recipe)) for s in stages])
+
+
+def _data_hash(recipe: Recipe) -> str:
+    seeded = recipe.model_copy(update={"seed": recipe.seed or 0})
+    return digest(DatasetSpec.of(seeded).settings_hash, recipe.seed is None)
 
 
 def find_settling(study: str, conditions: list[Resolved]) -> Settling | None:
-    """The study's stored design that has any of these conditions."""
+    """The study's stored design that has any of these conditions, and any of their seeds."""
     stored = _read(study)
     keys = set(map(condition_key, conditions)) if stored else set()
-    return next((each for each in stored if keys & each.reached.keys()), None)
+    seeds = {seed for each in conditions for seed in each.seeds}
+    return next((each for each in stored if _applies(each, keys, seeds)), None)
+
+
+def _applies(settling: Settling, keys: set[str], seeds: set[int]) -> bool:
+    return not keys.isdisjoint(settling.reached) and not seeds.isdisjoint(settling.design.seeds)
 
 
 def with_reached_seeds(settling: Settling, conditions: list[Resolved]) -> list[Resolved]:
@@ -83,7 +85,8 @@ def with_reached_seeds(settling: Settling, conditions: list[Resolved]) -> list[R
 
 
 def write_settling(study: str, settling: Settling) -> None:
-    others = [each for each in _read(study) if each.reached.keys().isdisjoint(settling.reached)]
+    keys, seeds = set(settling.reached), set(settling.design.seeds[: settling.design.looks[0]])
+    others = [each for each in _read(study) if not _applies(each, keys, seeds)]
     designs = [each.model_dump() for each in (*others, settling)]
     write_json(design_file(study), {"format": FORMAT, "designs": designs})
 

@@ -19,6 +19,7 @@ from horseshoe.files import read_json
 from horseshoe.plan.identity.hashes import digest
 from horseshoe.plan.paths import DATASETS, GROUPS, RESULTS
 from horseshoe.plan.plan import Plan
+from horseshoe.plan.probes import kept_steps_in
 from horseshoe.plan.saved import REPLAY_GROUP, SavedPlan
 from horseshoe.plan.stamps import figures_stamp, read_stamp, tables_stamp
 from horseshoe.training import runs
@@ -147,7 +148,10 @@ class Jobs:
             return False
         first, stored = spec.fork.step if spec.fork else 0, set(os.listdir(folder))  # noqa: PTH208
         wanted = (s for s in spec.settings.training.kept_steps(record["steps"]) if s >= first)
-        return any(weights_path(Path(), step).name not in stored for step in wanted)
+        # Another study may share the experiment, and ask for steps of other seeds only.
+        asked = [kept_steps_in(run.kept_steps, record["steps"]) for run in self.uses[folder]]
+        lacking = (step for step in wanted if weights_path(Path(), step).name not in stored)
+        return any(step in steps for step in lacking for steps in asked)
 
     def _replays(self, finished: set[str]) -> Iterator[Group]:
         """The groups that replay runs for their kept steps, with the seeds that trained together.

@@ -29,7 +29,7 @@ from horseshoe.plan import checks
 from horseshoe.plan.conditions import Resolved, define, resolve
 from horseshoe.plan.config import Config, Definition, Forks
 from horseshoe.plan.costs import Cost
-from horseshoe.plan.designs import find_settling, with_reached_seeds
+from horseshoe.plan.designs import design_file, find_settling, with_reached_seeds
 from horseshoe.plan.forks import branch_recipe, check_focus
 from horseshoe.plan.identity.folders import Folders
 from horseshoe.plan.identity.hashes import digest
@@ -123,6 +123,11 @@ class Plan:
         """Plans all the runs and forks of one study, and checks its claims and labels."""
         if settling := find_settling(name, conditions):
             conditions = with_reached_seeds(settling, conditions)
+            if not {seed for each in conditions for seed in each.seeds} <= {*settling.design.seeds}:
+                text = (
+                    f"its claims use only the seeds of the sequential design in {design_file(name)}"
+                )
+                self.warnings[f"study '{name}': {text}."] = None
         checks.check_study(definition, conditions)
         found = checks.study_warnings(self.config, definition, conditions)
         self.warnings |= dict.fromkeys(f"study '{name}': {text}" for text in found)
@@ -414,6 +419,7 @@ class Plan:
         first = self.experiments.get(name) or spec.model_copy(update=own)
         if first.fork and spec.fork:
             first.fork.parents.update(spec.fork.parents)
+            first.fork.parent_pretrained.update(spec.fork.parent_pretrained)
         first.pretrained.update(spec.pretrained)
         ours, theirs = spec.settings.training, first.settings.training
         if ours != theirs or spec.tests != first.tests:
@@ -423,7 +429,8 @@ class Plan:
                     self.warnings[f"{text} The first, {getattr(theirs, key)}, is used."] = None
             last = 2 * spec.steps if ours.epochs else spec.steps  # epochs' steps are an estimate
             steps: Any = sorted({*ours.kept_steps(last), *theirs.kept_steps(last)})
-            steps = theirs.keep_steps if ours.keep_steps == theirs.keep_steps else steps
+            if ours.keep_steps == theirs.keep_steps or not (ours.keep_steps and theirs.keep_steps):
+                steps = ours.keep_steps or theirs.keep_steps
             settings = first.settings.with_training(keep_steps=steps)
             first = first.model_copy(
                 update={"settings": settings, "tests": first.tests | spec.tests}

@@ -20,9 +20,6 @@ class Probe(Settings):
     partner: str | None = None  # for a paired probe, the folder of the other run
     steps: str = ""  # `training.keep_steps` as text, since the probe is read at those steps
 
-    def kept_steps(self, last: int) -> Sequence[int]:
-        return TrainingSettings(keep_steps=json.loads(self.steps or "[]")).kept_steps(last)
-
     def path(self, folder: str) -> str:
         """The file of this probe's readings in a run's folder.
 
@@ -30,6 +27,11 @@ class Probe(Settings):
         """
         partner = self.partner and self.partner.split("-")[-3:]  # without its readable name
         return f"{folder}/{FOLDER}/{digest(_code(self.name), partner, self.steps)}.parquet"
+
+
+def kept_steps_in(text: str, last: int) -> Sequence[int]:
+    """The steps up to `last` that a `Run` or a `Probe` asks for, given its text for them."""
+    return TrainingSettings(keep_steps=json.loads(text or "[]")).kept_steps(last)
 
 
 def with_probes(names: list[str], planned: list[R]) -> list[tuple[R, list[Probe]]]:

@@ -4,6 +4,8 @@ import json
 
 import pandas as pd
 
+from horseshoe.analysis.settings import Study, matches
+from horseshoe.analysis.statistics.sequential import needs_every_condition
 from horseshoe.analysis.tables import load_tables
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.conditions import Resolved, define, resolve
@@ -20,7 +22,7 @@ from horseshoe.plan.designs import (
 from horseshoe.plan.jobs import Jobs, tables_file
 from horseshoe.plan.paths import RESULTS
 from horseshoe.plan.plan import Plan
-from horseshoe.rounds.workflow import Workflow
+from horseshoe.rounds.workflow import NOT_MADE, Workflow
 from horseshoe.settings import validate
 
 
@@ -40,7 +42,7 @@ def settle(study: str, max_seeds: int, workflow: Workflow) -> None:
     print(f"Looks at {', '.join(map(str, design.looks))} seeds. {_cost(plan, study, max_seeds)}")
     if workflow.is_dry:
         return
-    open_conditions = {each.condition.name for each in conditions if each.condition.highlighted}
+    open_conditions = _claimed_conditions(plan.studies[study])
     for look, count in enumerate(design.looks, 1):
         reached = dict.fromkeys(keys.values(), 0) | settling.reached
         reached |= {keys[name]: max(count, reached[keys[name]]) for name in open_conditions}
@@ -48,6 +50,8 @@ def settle(study: str, max_seeds: int, workflow: Workflow) -> None:
         write_settling(study, settling)
         if tables_file(study) in Jobs(Plan(values, place)).stale:
             workflow.run([study], [tables_file(study)])
+            if tables_file(study) in Jobs(Plan(values, place)).stale:
+                raise HorseshoeError(NOT_MADE)
         claims = load_tables(RESULTS / study)["claims"]
         waiting = claims[_is_open(claims, look)]
         open_conditions = {name for listed in waiting.conditions for name in json.loads(listed)}
@@ -56,6 +60,15 @@ def settle(study: str, max_seeds: int, workflow: Workflow) -> None:
         if not open_conditions:
             break
     workflow.run([study])
+
+
+def _claimed_conditions(study: Study) -> set[str]:
+    """The conditions that some claim rests on."""
+    if any(needs_every_condition(study, claim) for claim in study.claims):
+        return {each.name for each in study.conditions}
+    patterns = [pattern for claim in study.claims for pattern in claim.of + claim.minus]
+    shown = (each.name for each in study.conditions if each.highlighted)
+    return {name for name in shown if any(matches(name, pattern) for pattern in patterns)}
 
 
 def _is_open(claims: pd.DataFrame, look: int) -> pd.Series:
@@ -70,8 +83,8 @@ def _settling(study: str, conditions: list[Resolved], max_seeds: int) -> Settlin
         if (most := stored.design.looks[-1]) != max_seeds:
             raise HorseshoeError(
                 f"study '{study}' was begun with --max-seeds {most}, and other looks would no "
-                f"longer be fixed in advance. Give {most}. To begin again, delete "
-                f"{design_file(study)}, and give the study `seeds` that it has not had."
+                f"longer be fixed in advance. Give {most}. To begin again, give the study `seeds` "
+                f"that are not in {design_file(study)}."
             )
         return stored
     seeds = max((each.seeds for each in conditions if each.condition.highlighted), key=len)
@@ -86,7 +99,7 @@ def _settling(study: str, conditions: list[Resolved], max_seeds: int) -> Settlin
 def _cost(plan: Plan, study: str, max_seeds: int) -> str:
     """Says what the further runs would cost if no claim were decided before the last look."""
     described, seconds = plan.studies[study], 0.0
-    for condition in (each.name for each in described.conditions if each.highlighted):
+    for condition in _claimed_conditions(described):
         own = [run for run in described.every_run if run.condition == condition]
         costs = [plan.experiment_of(run.folder).cost.cpu_seconds for run in own]
         done = sum(cost for run, cost in zip(own, costs, strict=True) if run.folder in plan.records)

@@ -13,13 +13,13 @@ import pandas as pd
 import yaml
 
 from horseshoe.analysis.columns import SCORINGS, column_named
-from horseshoe.analysis.settings import Study, matches
+from horseshoe.analysis.settings import Study
 from horseshoe.analysis.statistics.selection import needs_learning
 from horseshoe.analysis.study import analyse
 from horseshoe.analysis.tables import study_of
-from horseshoe.errors import HorseshoeError
+from horseshoe.errors import HorseshoeError, suggest
 from horseshoe.files import write_text
-from horseshoe.plan.conditions import SECTIONS, Resolved
+from horseshoe.plan.conditions import SECTIONS, Resolved, overrides_for
 from horseshoe.plan.config import Definition, Overrides, merge
 from horseshoe.plan.identity.hashes import digest
 from horseshoe.plan.identity.settings import scoring_of
@@ -27,15 +27,16 @@ from horseshoe.plan.jobs import Jobs
 from horseshoe.plan.paths import RESULTS, STUDIES
 from horseshoe.plan.plan import Plan
 from horseshoe.plan.tuning import Tuning
-from horseshoe.rounds.workflow import Workflow
+from horseshoe.rounds.workflow import NOT_MADE, Workflow
 from horseshoe.settings import with_numbers
+from horseshoe.stages.start import recorded_failures
 from horseshoe.training import runs
 
 # By default a run is hopeless if, at half of its steps, it is below this share of the validation
 # accuracy at which it would count as having learned.
 HOPELESS = 0.6
-# Learning sooner adds less to a score than one more run that learns does.
-SOONER = 1e-4
+# A run scores 1 if it learns. Learning sooner, or else coming nearer, only breaks ties.
+TIE_BREAK = 1e-4
 INHERITED = {*SECTIONS, "pretrain", "kind", "source", "focus", "learned_above", "stability_from"}
 
 
@@ -80,28 +81,36 @@ class Trials:
         costs = [plan.experiment_of(run.folder).cost for run in [*study.earlier, *study.runs]]
         trial.seed_seconds = sum(cost.cpu_seconds + cost.scoring_seconds for cost in costs)
 
-    def run(self, trials: list[Trial], seeds: list[int]) -> None:
-        """Gives each trial the runs of exactly these seeds."""
+    def run(self, trials: list[Trial], seeds: list[int], may_fail: bool = False) -> None:
+        """Gives each trial the runs of exactly these seeds.
+
+        With `may_fail`, a trial whose job fails gets a refusal, and the others go on.
+        """
         if not trials:
             return
-        config = self._config(trials, seeds)
+        config, failure = self._config(trials, seeds), None
         if waiting := sorted(Jobs(self._plan(config)).to_score):
             path = self.folder / f"{digest(config)}.yaml"
             write_text(path, yaml.safe_dump(config, sort_keys=False))
             targets = [f"{folder}/{runs.PREDICTIONS}" for folder in waiting]
             try:
-                self.workflow.run(list(config["define"]), targets, path)
+                self.workflow.run(list(config["define"]), [*targets, "--keep-going"], path)
+            except HorseshoeError as error:
+                if not may_fail or not recorded_failures():  # it was stopped, and no job failed
+                    raise
+                failure = error
             finally:  # `horseshoe status` lists the trials only while they run
                 for name in config["define"]:
                     Path(STUDIES, f"{name}.json").unlink(missing_ok=True)
         plan = self._plan(config)
-        if Jobs(plan).to_score:
-            raise HorseshoeError(
-                "Snakemake did not make the trials' runs. Remove any flag that keeps jobs from "
-                "running, and any edit that the Snakefile makes to the config."
-            )
+        unscored = Jobs(plan).to_score
+        if unscored and not failure:
+            raise HorseshoeError(NOT_MADE)
         for trial, study in zip(trials, plan.studies.values(), strict=True):
-            trial.runs = self._scored_runs(study)
+            if unscored.isdisjoint(run.folder for run in study.runs):
+                trial.runs = self._scored_runs(study)
+            else:
+                trial.refusal = "one of its jobs failed. Its log is in results/logs."
 
     def _plan(self, config: Overrides) -> Plan:
         values = merge(self.workflow.values(list(config["define"])), config)
@@ -112,7 +121,7 @@ class Trials:
         for trial in trials:
             first = trial.conditions[0]
             own = self.definition.model_dump(
-                include=INHERITED | {"conditions", "grid", "overrides"}, exclude_unset=True
+                include=INHERITED | {"conditions", "grid"}, exclude_unset=True
             )
             if self.tuning.each:
                 own["grid"] = {key: [value] for key, value in first.condition.point.items()}
@@ -132,12 +141,14 @@ class Trials:
                 "training.give_up_below": hopeless or None,
                 "training.keep_steps": [],
             }
-            # The pattern `**` matches as `*` does, and comes after any that the study has.
-            kept = own.get("overrides", {})
-            if self.tuning.each or len(trial.conditions) == 1:  # it may be named after its study
-                names = (pattern for pattern in kept if matches(first.condition.name, pattern))
-                kept = {"*": {key: value for name in names for key, value in kept[name].items()}}
-            own["overrides"] = kept | {"**": trial.setting | fixed}
+            # A lone condition may be named after its study, which is now the trial.
+            names = [each.condition.name for each in trial.conditions]
+            own["overrides"] = {
+                name if len(names) > 1 else "*": overrides_for(self.definition, name)
+                | trial.setting
+                | fixed
+                for name in names
+            }
             studies[f"{self.study[:60]} trial {trial.number}"] = own | {"seeds": seeds}
         return with_numbers({"define": studies})
 
@@ -154,10 +165,18 @@ class Trials:
         scored = pd.DataFrame({"learned": rows.learned, "learned_at": learned_at})
         scored["gave_up"] = rows.get("gave_up_at", pd.Series(index=rows.index)).notna()
         if tuning.measure is None:
-            return scored.assign(score=(1 - SOONER * np.log1p(learned_at) / 25).fillna(0))
+            validation = tables["curves"].query("eval_set == 'validation'")
+            best = validation.groupby(keys).accuracy.max().reindex(rows.index).fillna(0)
+            soonest = 1 - TIE_BREAK * np.log1p(learned_at) / 25
+            return scored.assign(score=soonest.fillna(TIE_BREAK * best))
         eval_set = tuning.eval_set or study_of(tables).focus
         if eval_set not in set(every.eval_set):
             raise HorseshoeError(f"tune.eval_set: no evaluation set is called '{eval_set}'.")
+        if tuning.measure not in every and every.final_accuracy.notna().any():
+            hint = suggest(tuning.measure, every.select_dtypes(["number", "bool"]).columns)
+            raise HorseshoeError(
+                f"tune.measure: this study's runs have no '{tuning.measure}'. {hint}"
+            )
         values = every[every.eval_set == eval_set].set_index(keys).reindex(columns=[tuning.measure])
         measured, column = (
             values[tuning.measure].reindex(rows.index).astype(float),

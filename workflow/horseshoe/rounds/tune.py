@@ -16,8 +16,8 @@ import yaml
 from horseshoe.errors import HorseshoeError
 from horseshoe.figures.tuning import draw_tuning
 from horseshoe.files import read_json, write_json, write_text
-from horseshoe.plan.conditions import Resolved, define, nest, resolve
-from horseshoe.plan.config import Config, Overrides, merge
+from horseshoe.plan.conditions import Resolved, define, resolve
+from horseshoe.plan.config import Config, Overrides
 from horseshoe.plan.costs import cpu_speed
 from horseshoe.plan.paths import RESULTS
 from horseshoe.plan.tuning import Range, Tuning
@@ -73,7 +73,7 @@ def tune(study: str, budget: float | None, workflow: Workflow) -> None:
     share = math.inf if budget is None else budget / hours / len(groups)
     searches = [Search(group, _sampler(tuning), share) for group in groups]
     _explore(runner, searches)
-    winners = _race(runner, searches)
+    winners = _race(runner, [each for each in searches if _has_a_candidate(tuning, each)])
     confirmed = [replace(winner) for winner in winners]
     runner.run(confirmed, _seeds(tuning.seeds, FIRST_FRESH_SEED))
     _write_results(runner, [trial for search in searches for trial in search.trials], confirmed)
@@ -164,9 +164,12 @@ def _explore(runner: Trials, searches: list[Search]) -> None:
                     search.sampler.tell(proposal, state=optuna.trial.TrialState.FAIL)
                     if len(search.trials) > TRIES * tuning.trials / 4:
                         break
-        runner.run([trial for *_, trial in proposed], _seeds(FIRST_SEEDS))
+        runner.run([trial for *_, trial in proposed], _seeds(FIRST_SEEDS), may_fail=True)
         for search, proposal, trial in proposed:
-            search.sampler.tell(proposal, trial.score)
+            if trial.refusal:
+                search.sampler.tell(proposal, state=optuna.trial.TrialState.FAIL)
+            else:
+                search.sampler.tell(proposal, trial.score)
 
 
 def _admit(runner: Trials, search: Search, trial: Trial) -> bool:
@@ -184,13 +187,19 @@ def _admit(runner: Trials, search: Search, trial: Trial) -> bool:
     return not trial.refusal
 
 
+def _has_a_candidate(tuning: Tuning, search: Search) -> bool:
+    """Whether a race could choose anything. Raises if no setting could even be run."""
+    tried = [trial for trial in search.trials if not trial.refusal]
+    if not tried:
+        raise HorseshoeError(f"tune: no setting can be run: {search.trials[0].refusal}")
+    return bool(tuning.measure) or any(trial.runs.learned.any() for trial in tried)
+
+
 def _race(runner: Trials, searches: list[Search]) -> list[Trial]:
     """Gives the leading settings more seeds, and returns each search's winner."""
     schedules = []
     for search in searches:
         search.leaders = [trial for trial in search.trials if not trial.refusal]
-        if not search.leaders:
-            raise HorseshoeError(f"tune: no setting can be run: {search.trials[0].refusal}")
         schedules.append({n: kept for kept, n in _rungs(runner.tuning, len(search.leaders))})
     for seeds in sorted({count for schedule in schedules for count in schedule}):
         racing = [(s, each[seeds]) for s, each in zip(searches, schedules, strict=True) if each]
@@ -211,7 +220,16 @@ def _write_results(runner: Trials, trials: list[Trial], confirmed: list[Trial]) 
     write_text(folder / "tuning.csv", table.to_csv(index=False))
     logarithmic = {k: isinstance(v, Range) and v.log for k, v in tuning.space.items()}
     draw_tuning(table, logarithmic, tuning.measure, folder / "tuning.png")
-    report = "\n".join(_report(tuning, confirmed))
+    names = {trial.conditions[0].condition.name for trial in trials}
+    unlearned = sorted(names - {trial.conditions[0].condition.name for trial in confirmed})
+    failure = (
+        f"No run learned the task{' in ' + ', '.join(unlearned) if tuning.each else ''}, so there "
+        f"is no winner. See {folder / 'tuning.csv'}, and widen the space or raise training.steps."
+    )
+    if not confirmed:
+        (folder / "tuned.yaml").unlink(missing_ok=True)
+        raise HorseshoeError(failure)
+    report = "\n".join(_report(tuning, confirmed) + [failure] * bool(unlearned))
     commented = "".join(f"# {line}\n" for line in report.splitlines())
     config = {"define": {runner.study: _winning_changes(runner, confirmed)}}
     write_text(folder / "tuned.yaml", commented + yaml.safe_dump(config, sort_keys=False))
@@ -261,12 +279,7 @@ def _report(tuning: Tuning, confirmed: list[Trial]) -> list[str]:
 
 
 def _winning_changes(runner: Trials, winners: list[Trial]) -> Overrides:
-    """The study's ordinary sections, unless some condition needs a setting of its own."""
-    if runner.tuning.each:
-        return {"overrides": {w.conditions[0].condition.name: w.setting for w in winners}}
-    if runner.definition.conditions or runner.definition.overrides:
+    """Sets each winner as its trial did: over all else, and not for any earlier stage."""
+    if not runner.tuning.each and not runner.definition.overrides:
         return {"overrides": {"*": winners[0].setting}}
-    changes: Overrides = {}
-    for key, value in winners[0].setting.items():
-        changes = merge(changes, nest(key, value))
-    return changes
+    return {"overrides": {c.condition.name: w.setting for w in winners for c in w.conditions}}

@@ -1,14 +1,20 @@
 """Calls Snakemake for one round, with the flags that the user gave to our command."""
 
-import argparse
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from snakemake.cli import get_argument_parser
+
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.command_line import split_flags
 from horseshoe.plan.config import Overrides
+
+NOT_MADE = (
+    "Snakemake did not make this round's runs. Remove any flag that keeps jobs from running, and "
+    "any edit that the Snakefile makes to the config."
+)
 
 
 class Workflow:
@@ -16,16 +22,12 @@ class Workflow:
 
     def __init__(self, words: list[str]) -> None:
         self.line, self._flags = split_flags(words)
-        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        parser.add_argument("-n", "--dry-run", "--dryrun", action="store_true")
-        parser.add_argument("-d", "--directory", nargs="?", const=True)
-        sizes = ("-c", "--cores", "-j", "--jobs", "--profile", "-e", "--executor")
-        parser.add_argument(*sizes, dest="size", nargs="?", const=True)
-        given = parser.parse_known_args(self._flags)[0]
+        given = get_argument_parser().parse_args(self._flags)
         if given.directory:
             raise HorseshoeError("--directory: run this command in the project's folder instead.")
-        self.is_dry: bool = given.dry_run
-        self._flags += [] if given.size else ["--cores", "all"]
+        self.is_dry: bool = given.dryrun
+        if not (given.cores or given.jobs or given.profile or given.executor):
+            self._flags += ["--cores", "all"]
 
     def values(self, studies: Sequence[str]) -> Overrides:
         """The config, with only these studies."""

@@ -89,6 +89,7 @@ def _train_seeds(
     from horseshoe.training.forks import ForkTrainer
     from horseshoe.training.job import Trainer
     from horseshoe.training.replay import ForkStepReplayer, StepReplayer
+    from horseshoe.training.runs import seed_folder
 
     spec = ExperimentSpec.model_validate(plan.experiments[name])
     data = DATASETS / spec.dataset.name
@@ -111,6 +112,10 @@ def _train_seeds(
     # Snakemake may grant fewer cores than were asked for.
     settings = spec.settings.with_training(threads=min(threads, spec.settings.training.threads))
     job = (settings, data, RUNS / name, seeds, gpus, log)
+    # A replay trains the whole of its group, even any seeds that the config no longer has.
+    for starts in filter(None, [spec.pretrained, spec.fork.parents if spec.fork else {}]):
+        others = Path(next(iter(starts.values()))).parent
+        starts.update({s: str(seed_folder(others, s)) for s in seeds if s not in starts})
     if spec.fork:
         kind = ForkStepReplayer if replays else ForkTrainer
         kind(*job, fork=spec.fork, publishes=False).run()
@@ -123,6 +128,7 @@ def _train_seeds(
 def score(plan: SavedPlan, name: str, seed: str, gpus: int = 0) -> None:
     from horseshoe.evaluation.predictions import score_run
     from horseshoe.plan.identity.settings import test_key
+    from horseshoe.plan.probes import kept_steps_in
     from horseshoe.plan.specs import ExperimentSpec
     from horseshoe.plan.stamps import write_stamp
     from horseshoe.training import runs
@@ -139,7 +145,7 @@ def score(plan: SavedPlan, name: str, seed: str, gpus: int = 0) -> None:
             from horseshoe.evaluation.probes.run import write_probe  # imports torch
 
             partner = Path(probe.partner) if probe.partner else None
-            steps = probe.kept_steps(runs.read_record(folder)["steps"])
+            steps = kept_steps_in(probe.steps, runs.read_record(folder)["steps"])
             write_probe(probe.name, folder, data, partner, path, steps)
     write_stamp(folder / runs.PREDICTIONS, scoring)
 

@@ -112,6 +112,7 @@ class Replayer(Trainer):
             ]
             remove_checkpoints(folder, but=earlier)
         self.settings = self.settings.with_training(keep_steps=[], tensorboard=False)
+        self._use_engine_of(self.parents[self.seeds[0]])
         self._log(
             self.seeds, f"replaying to step {max(self._missing_steps):,}, as no state was kept"
         )

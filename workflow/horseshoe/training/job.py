@@ -136,6 +136,14 @@ class Trainer:
     def _load_data(self) -> TrainingData:
         return TrainingData(self.dataset, self.settings)
 
+    def _use_engine_of(self, run: Path) -> None:
+        """Makes a replay take the engine that trained the run, since each rounds in its own way."""
+        engine = runs.read_record(run)["computed"][-1]["backend"].partition(",")[0]
+        changes = (
+            {"backend": "auto", "device": "cpu"} if engine == "native" else {"backend": engine}
+        )
+        self.settings = self.settings.with_training(**changes)
+
     def _first_step(self) -> int:
         return 0
 
@@ -143,7 +151,7 @@ class Trainer:
         return data.schedule.steps
 
     def _start(self, data: TrainingData, seeds: list[int]) -> list[tuple[Progress, State]]:
-        weights = {seed: self.pretrained.get(seed, self.settings.model.weights) for seed in seeds}
+        weights = self.pretrained or dict.fromkeys(seeds, self.settings.model.weights)
         return [(Progress(seed, seeds), initial_state(data, seed, weights[seed])) for seed in seeds]
 
     def _train(self, data: TrainingData, seeds: list[int], device: str) -> None:

@@ -27,6 +27,7 @@ class StepReplayer(Trainer):
 
     def run(self) -> None:
         self.settings = self.settings.with_training(tensorboard=False)
+        self._use_engine_of(self._folder(self.seeds[0]).parent)
         self._log(self.seeds, "replaying, to keep the weights of further steps")
         super().run()
         for seed in self.seeds:

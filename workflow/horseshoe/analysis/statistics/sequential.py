@@ -7,6 +7,7 @@ false claim is then supported at most 5% of the time, whatever made the rounds s
 
 import json
 
+import numpy as np
 import pandas as pd
 
 from horseshoe.analysis.measures.stability import mark_stable
@@ -35,8 +36,17 @@ def judge_in_looks(
             study.claims, shown, study.focus, study.score, copies, Confidence(tail)
         )
         for number, (claim, conditions, row) in enumerate(judged):
-            needed = list(seeds_of.index) if _needs_every_condition(study, claim) else conditions
+            needed = list(seeds_of.index) if needs_every_condition(study, claim) else conditions
             row |= {"look": look, "seeds": count, "conditions": json.dumps(needed)}
+            if (
+                claim.statistic != "median"
+                and claim.below is not None
+                and row.get("high") == np.inf
+            ):
+                row |= {
+                    "conditions": "[]",
+                    "note": f"{claim.measure} has no upper bound, so try its median",
+                }
             if all(seeds <= seeds_of[name] for name in needed):
                 if rows.get(number, row)["verdict"] == "inconclusive" or number not in rows:
                     rows[number] = row
@@ -48,7 +58,7 @@ def judge_in_looks(
     return table.astype({"seeds_needed": float, "hours_needed": float})
 
 
-def _needs_every_condition(study: Study, claim: Claim) -> bool:
+def needs_every_condition(study: Study, claim: Claim) -> bool:
     """Without a threshold, whether a run is stable depends on all the study's other runs."""
     return study.stable_below is None and "stable" in claim.columns.values()
 

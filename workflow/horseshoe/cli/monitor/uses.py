@@ -133,7 +133,7 @@ class _Search:
             names += [*config.define, *(n for n in builtin_studies() if _was_started(n))]
         errors = []
         for name in dict.fromkeys(names):
-            own = {name: config.define[name]} if name in config.define else {}
+            own = _with_bases(name, config.define)
             refusal = self._plan(values | {"studies": [name], "define": own}, line)
             errors += [refusal] if refusal else []
             for path in line.files:
@@ -152,7 +152,7 @@ class _Search:
         values = read_config(path)
         listed, defined = values.get("studies") or [], values.get("define") or {}
         for name in (name for name in errors if name not in loaded):
-            alone = {"studies": [name], "define": {name: defined.get(name)}}
+            alone = {"studies": [name], "define": _with_bases(name, defined)}
             if name in listed or (name in defined and self._plan(alone, CommandLine((path,)))):
                 return errors[name]
         return None
@@ -166,6 +166,15 @@ class _Search:
             except HorseshoeError as error:
                 self._planned[key] = error
         return self._planned[key]
+
+
+def _with_bases(name: str, defined: Overrides) -> Overrides:
+    """The definition of one study, and those of the user's own studies that it is `like`."""
+    chain: Overrides = {}
+    while isinstance(name, str) and name in defined and name not in chain:
+        chain[name] = own = defined[name]
+        name = own.get("like", "") if isinstance(own, dict) else ""
+    return chain
 
 
 def _was_started(study: str) -> bool:

@@ -23,6 +23,7 @@ from horseshoe.evaluation.loading import load_module_predictor
 from horseshoe.evaluation.probes.probed import DeclinedError, ProbedRun, Reading
 from horseshoe.grammar.parser import Parser, Tree
 from horseshoe.grammar.rules import Link
+from horseshoe.models.objectives import OBJECTIVES
 from horseshoe.models.transformer import Transformer
 
 SENTENCES = 40  # of each set
@@ -40,12 +41,14 @@ def probe(run: ProbedRun) -> list[Reading]:
     module = load_module_predictor(run.stored, run.path).module
     assert isinstance(module, Transformer)
     stack = "decoder" if module.encoder is None else "encoder"
-    readings = []
+    readings, both_ways = [], OBJECTIVES[run.stored.objective].source == "both-ways"
     for eval_set in run.splits:
         sentences = list(_sentences(run, eval_set))
         for first_layer in range(run.stored.architecture.settings.layers if sentences else 0):
             place: Any = {"layer": f"{stack}.{first_layer}", "rows": len(sentences)}
-            charts = [span_costs(module, ids, *span, first_layer) for ids, span, _ in sentences]
+            charts = [
+                span_costs(module, ids, *span, first_layer, both_ways) for ids, span, _ in sentences
+            ]
             trees, scores = zip(*map(project, charts), strict=True)
             readings.append(Reading("tree_score", float(np.mean(scores)), eval_set, **place))
             parsed = [(t, gold) for t, (*_, gold) in zip(trees, sentences, strict=True) if gold]
@@ -62,12 +65,17 @@ def probe(run: ProbedRun) -> list[Reading]:
 
 @torch.no_grad()
 def span_costs(
-    module: Transformer, ids: list[int], start: int, stop: int, first_layer: int
+    module: Transformer,
+    ids: list[int],
+    start: int,
+    stop: int,
+    first_layer: int,
+    both_ways: bool = False,
 ) -> dict[Span, float]:
     """Returns the cost of each span of the tokens `ids[start:stop]`.
 
     Spans are counted from `start`. The tokens outside that range, such as the start token, stay
-    visible to every span.
+    visible to every span. `both_ways` says that a decoder reads them all as its prefix.
     """
     stack = module.decoder if module.encoder is None else module.encoder
     assert stack is not None
@@ -78,7 +86,8 @@ def span_costs(
     always = (places < 0) | (places >= length)
     # A token outside the span sees only such tokens too, or it would carry the context back in.
     confined = (inside | always)[:, None, None, :] | (places[:, None] == places)
-    visible = places <= places[:, None] if module.encoder is None else torch.tensor([[True]])
+    is_causal = module.encoder is None and not both_ways
+    visible = places <= places[:, None] if is_causal else torch.tensor([[True]])
 
     def confine(_: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
         return inputs[0], inputs[1] & confined, *inputs[2:]
