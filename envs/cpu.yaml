@@ -6,6 +6,7 @@ dependencies:
   - pytorch-cpu=2.13.0
   - pip
   - pip:
+      - altair==6.4.0
       - charset-normalizer==3.5.3
       - diptest==0.12.0
       - filelock==4.7.0
@@ -14,6 +15,7 @@ dependencies:
       - numba==0.68.1
       - numpy==2.4.6
       - pandas==3.1.2
+      - pillow==13.0.0
       - platformdirs==4.16.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
@@ -24,5 +26,7 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - seaborn==0.13.2
       - tensorboard==2.22.0
+      - vl-convert-python==1.9.0.post1
       - zss==1.2.0
