@@ -13,6 +13,7 @@ _MODULES = {  # where each public name is defined
     "HorseshoeError": "errors",
     "load_grammar": "grammar.api",
     "load_model": "evaluation.trained",
+    "load_predictions": "analysis.predictions",
     "load_tables": "analysis.tables",
     "total_variation": "analysis.measures.stability",
     "outcome": "analysis.measures.outcomes",

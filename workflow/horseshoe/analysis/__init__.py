@@ -7,7 +7,9 @@ curves, predictions and probe readings that earlier stages stored.
 - `statistics/`: many runs become estimates, comparisons and verdicts.
 - `report/`: the tables become text and LaTeX.
 - `forks.py`, `probes.py` and `provenance.py` make the tables of those names.
+- `predictions.py` puts a run's answers beside their rows, and samples the wrong ones.
 - `tables.py` writes and reads tables, and `logged_curves.py` makes them from other people's logs.
+  `several_studies.py` lets the figures treat several studies as one.
 - `settings.py`, `columns.py` and `figure_registry.py` describe a study. The planner imports them,
   so they import nothing heavy.
 

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from horseshoe.data.tasks.fronting import DELETED
 
 FOLLOWS = "follows_"  # + a rival rule's name: the share of answers that agree with that rule
+RIVAL = "rival:"  # + a rival rule's name: that rule's answer, in the table `mistakes`
 DELETES = "deletes_"  # + one of DELETED: the share of decoded questions that drop that auxiliary
 
 

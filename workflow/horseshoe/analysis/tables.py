@@ -6,7 +6,8 @@ metadata holds a format number, which also tells our files from a user's in the 
 
 import json
 import os
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from horseshoe.files import atomic, check_format
 FORMAT = 1
 HINT = "Delete it and run again to remake the tables."
 Tables = dict[str, pd.DataFrame]  # a study's tables, by name
+Folder = str | os.PathLike[str]
+STUDY = "study"  # the column that tells several studies apart
 
 
 def write_tables(folder: Path, tables: Tables) -> None:
@@ -39,35 +42,71 @@ def write_csv(path: Path, rows: pd.DataFrame) -> None:
         _escape_formulas(rows).to_csv(scratch, index=False)
 
 
-def load_tables(folder: str | Path) -> Tables:
-    """Reads all the tables of a study.
+def load_tables(folder: Folder | Sequence[Folder], *more: Folder) -> Tables:
+    """Reads all the tables of a study, or of several.
 
     Parameters
     ----------
-    folder : str or Path
+    folder : str or Path, or a list of them
         The study's folder, such as `results/composition`.
+    *more : str or Path
+        The folders of further studies.
 
     Returns
     -------
     dict of str to pandas.DataFrame
         The tables by name: `runs`, `curves`, `claims` and so on. Any `folder` column holds
-        absolute paths, so it can be passed to `load_model` from any directory.
+        absolute paths, so it can be passed to `load_model` from any directory. Given several
+        folders or a list, each table has the rows of all the studies, and a first column `study`
+        with the name of the study's folder. Folders with the same name go by their paths.
 
     Raises
     ------
     HorseshoeError
-        If the folder has no tables, or one is damaged or was written by a later release.
+        If a folder has no tables, or one is damaged or was written by a later release.
 
     Examples
     --------
     >>> runs = load_tables("results/composition")["runs"]
     >>> runs.query("eval_set == 'ood'").final_accuracy.mean()
+    >>> figures.accuracy(load_tables("results/depth", "results/architectures"))
     """
-    tables = read_tables(Path(folder))
+    if isinstance(folder, str | os.PathLike):
+        return _load_studies([folder, *more]) if more else _load_study(Path(folder))
+    return _load_studies([*folder, *more])
+
+
+def _load_study(folder: Path) -> Tables:
+    tables = read_tables(folder)
     for rows in tables.values():
         if "folder" in rows and len(rows):
-            rows["folder"] = _absolute_folders(rows.folder, Path(folder))
+            rows["folder"] = _absolute_folders(rows.folder, folder)
     return tables
+
+
+def _load_studies(folders: list[Folder]) -> Tables:
+    if not folders:
+        raise HorseshoeError("No study was given. Name a folder like results/composition.")
+    names = {path: path.resolve().name for path in map(Path, folders)}
+    counts, parts = Counter(names.values()), defaultdict(list)
+    for path, name in names.items():
+        tables = with_condition_and_seed(_load_study(path))
+        if "study" not in tables:
+            tables["study"] = study_table(study_of(tables))
+        for table, rows in tables.items():
+            rows.insert(0, STUDY, name if counts[name] == 1 else str(path))
+            parts[table].append(rows)
+    return {table: pd.concat(each, ignore_index=True) for table, each in parts.items()}
+
+
+def with_condition_and_seed(tables: Tables) -> Tables:
+    """Gives the tables of `horseshoe curves`, which only name runs, the usual key columns."""
+    return {
+        name: rows.assign(condition="", seed=rows.run, learned=rows.get("learned", True))
+        if "run" in rows and "condition" not in rows
+        else rows
+        for name, rows in tables.items()
+    }
 
 
 def read_tables(folder: Path, names: Collection[str] | None = None, cached: bool = False) -> Tables:

@@ -74,6 +74,7 @@ def measure_run(
         curves = pd.concat([curves, _test_curves(answers, dataset.parts(name))], ignore_index=True)
     by_set = _measure_sets(curves, predictions, dataset)
     summariser.add_columns(by_set, run, dataset, predictions)
+    summariser.add_mistakes(run, dataset, predictions)
 
     of_run["weakest_accuracy"] = weakest = _weakest_accuracy(dataset, predictions["validation"])
     of_run["learned"] = has_learned(

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from horseshoe.analysis.predictions import sample_mistakes
 from horseshoe.analysis.settings import Run, Study
 from horseshoe.data.rows import ood_parts, right_answers
 from horseshoe.data.store import read_description, read_split
@@ -103,6 +104,14 @@ class Summariser:
     ) -> None:
         """Adds one run's columns to `by_set`, which already holds its accuracies."""
         raise NotImplementedError
+
+    def add_mistakes(self, run: Run, dataset: Dataset, predictions: Predictions) -> None:
+        """Keeps a sample of one run's wrong answers on each set, for the table `mistakes`."""
+        for name, answers in predictions.items():
+            if run.condition in self.highlighted and not answers.correct.all():
+                sample = sample_mistakes(answers, dataset.rows(name), dataset.metadata)
+                sample.insert(0, "eval_set", name)
+                self.add_rows("mistakes", run, sample)
 
     def add_rows(self, table: str, run: Run, rows: pd.DataFrame) -> None:
         """Keeps one run's rows for an extra table, with its condition and seed in front."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from horseshoe.analysis.settings import Condition, Study
 from horseshoe.errors import HorseshoeError, suggest
+from horseshoe.user_code import is_reference
 
 FACTORS = {  # grid keys whose last word alone would make a poor label
     "data.diversity": "Templates in training",
@@ -18,13 +19,24 @@ FACTORS = {  # grid keys whose last word alone would make a poor label
     "data.seed": "Data seed",
     "model.type": "Architecture",
 }
+READINGS = {  # the built-in probes' readings whose names alone would say too little
+    "norm": "Weight norm",
+    "tree_f1": "Bracketing F1",
+    "barrier": "Loss barrier (nats)",
+    "strongest_head": "Attention to the {rule} rule's word",
+    "margin": "Attention margin over the {rule} rule",
+    "follows": "Answers that follow the {rule} rule",
+    "subnetwork_follows": "Subnetwork's answers that follow the {rule} rule",
+    "subnetwork_accuracy": "Accuracy of the {rule} rule's subnetwork",
+    "subnetwork_heads": "Heads in the {rule} rule's subnetwork",
+}
 ARCHITECTURES = {"gpt2": "GPT-2", "gru": "GRU", "lstm": "LSTM", "transformer": "Transformer"}
 
 
 def factor_label(study: Study, key: str) -> str:
     """Names a grid key: `data.shares.decl/right-branching` gives "Right-branching share"."""
     name = re.split(r"[./]", key)[-1].replace("_", " ")
-    default = name[:1].upper() + name[1:] + (" share" if _is_share(key) else "")
+    default = capitalised(name) + (" share" if _is_share(key) else "")
     return study.labels.get(key) or FACTORS.get(key, default)
 
 
@@ -65,9 +77,60 @@ def set_label(study: Study, eval_set: str) -> str:
     return study.labels.get(eval_set, default)
 
 
+def numeric_labels(sets: Iterable[str]) -> dict[str, dict[str, float]]:
+    """Finds the evaluation sets whose names differ only in a final number.
+
+    `ood-length-10` and `ood-length-9` give `{"ood-length": {"ood-length-9": 9, "ood-length-10":
+    10}}`, in numeric order.
+    """
+    found: dict[str, dict[str, float]] = {}
+    for name in sets:
+        if match := re.fullmatch(r"(.+?)-(-?\d+(?:\.\d+)?)", name):
+            found.setdefault(match[1], {})[name] = float(match[2])
+    return {
+        label: dict(sorted(values.items(), key=lambda item: item[1]))
+        for label, values in found.items()
+        if len(values) > 1
+    }
+
+
+def in_numeric_order(sets: Iterable[str]) -> list[str]:
+    """Returns the sets in their order, except that those of a numeric label are sorted by it."""
+    names = list(dict.fromkeys(sets))
+    family = {name: values for values in numeric_labels(names).values() for name in values}
+    return list(dict.fromkeys(each for name in names for each in family.get(name, [name])))
+
+
+def accuracy_label(study: Study, eval_set: str) -> str:
+    """Names the accuracy on a set at the start of an axis label or a sentence."""
+    name = "training" if eval_set == "train" else set_label(study, eval_set)
+    return f"{study.labels.get(eval_set) or capitalised(name)} accuracy"
+
+
+def capitalised(text: str) -> str:
+    """Makes the first letter a capital, and leaves the others as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def rule_label(study: Study, rule: str) -> str:
     """Names a rule, which is `hierarchical` or a rival."""
     return study.labels.get(rule, rule)
+
+
+def reading_label(study: Study, probe: str, measure: str, rule: str) -> str:
+    """Names what a probe read: `tree_score` gives "Tree score". A user's names keep their words."""
+    if measure in READINGS and not is_reference(probe):
+        return READINGS[measure].format(rule=rule_label(study, rule))
+    return capitalised(measure.replace("_", " "))
+
+
+def variation_meaning(study: Study) -> str:
+    """Returns the sentence that defines total variation in a caption."""
+    start = study.stability_from
+    window = f", from {start:.0%} of training on" if start else ""
+    return (
+        f"Total variation is the mean change in accuracy from one evaluation to the next{window}."
+    )
 
 
 def check_labels(study: Study, keys: Iterable[str], sets: Collection[str]) -> None:
