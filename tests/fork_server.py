@@ -22,6 +22,7 @@ LIBRARIES = [
     "matplotlib.backends.backend_pdf",
     "rich.live",
     "scipy.stats",
+    "seaborn",
     "typer",
 ]
 

@@ -116,6 +116,7 @@ STUDY_CHANGES = {
     "learned_above": 0.9,
     "stability_from": 0,
     "figures": ["examples"],
+    "log_steps": True,
     "labels": {"s": "Mine"},
     "sources": ["A paper"],
     "claims": [{"claim": "High", "above": 0.5}],

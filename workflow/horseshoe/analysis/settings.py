@@ -24,7 +24,7 @@ from horseshoe.settings import Settings
 
 TABLES = [  # every table that a study can have
     *("study", "curves", "runs", "conditions", "comparisons", "claims", "notes", "provenance"),
-    *("breakdown", "templates", "outputs", "by_length", "lengths", "bootstrap"),
+    *("breakdown", "templates", "outputs", "by_length", "lengths", "bootstrap", "mistakes"),
     *("forks", "fork_parents", "fork_steps", "fork_curves", "probes", "predictors", "basins"),
 ]
 TABLE_KINDS = ("parquet", "csv")  # the file suffixes of a table
@@ -216,6 +216,8 @@ class Study(Settings):
     stability_from: float = STABILITY_FROM
     learned_above: float | None = None
     figures: list[str] = Field(default_factory=list)
+    own_figures: dict[str, str] = Field(default_factory=dict)  # `file.py:name`, by figure
+    log_steps: bool = False
     claims: list[Claim] = Field(default_factory=list)
     labels: dict[str, str] = Field(default_factory=dict)  # the user's display text, by name
     sources: list[str] = Field(default_factory=list)  # works to cite

@@ -148,7 +148,7 @@ def analyse(study: Study, partial: str = "") -> Tables:
     for summariser in summarisers:
         tables |= summariser.tables(runs)
     by_condition = {"curves", "conditions", "breakdown", "templates", "outputs", "by_length"}
-    for name in tables.keys() & {*by_condition, *forks, *probes}:
+    for name in tables.keys() & {*by_condition, "mistakes", *forks, *probes}:
         tables[name] = _with_grid_keys(study, tables[name])
     return tables | {"runs": runs}
 

@@ -25,6 +25,7 @@ from horseshoe.plan.config import (
 from horseshoe.plan.identity.settings import Recipe
 from horseshoe.settings import read_yaml, validate, with_numbers
 from horseshoe.training.settings import KINDS, RunSettings
+from horseshoe.user_code import is_reference
 
 BUILTIN = Path(__file__).parent / "studies"
 # Under these names, `define` always changes the built-in study and never starts a new one.
@@ -69,7 +70,7 @@ def define(config: Config, name: str, where: str) -> Definition:
     definition = validate(Definition, values, where)
     if shorthand := KINDS[definition.kind]:
         definition = validate(Definition, merge(shorthand | {"source": "pairs"}, values), where)
-    if definition.figures and definition.source == "pairs":
+    if not all(map(is_reference, definition.figures)) and definition.source == "pairs":
         raise HorseshoeError(f"{where}.figures: these need a task, and the source is `pairs`.")
     return definition
 

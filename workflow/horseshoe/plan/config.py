@@ -201,7 +201,10 @@ class Definition(Variation):
     stability_from: StartShare | None = None
     """The study's own `stability_from`, in place of the config's."""
     figures: list[Extra] = Field(default_factory=list)
-    """Figures besides the usual ones, where the source is `data`."""
+    """Figures besides the usual ones: [built-in ones](figures.md#the-figures), where the source is
+    `data`, or [your own](figures.md#a-figure-of-your-own) as `file.py:name`."""
+    log_steps: bool = False
+    """Whether figures and the summary page put training steps on a log axis."""
     labels: dict[str, str] = Field(default_factory=dict)
     """Words for figures and tables to use for a condition, a grid key, `KEY=VALUE`, a set, a branch
     or a rule: `hierarchical`, or a rival's name."""

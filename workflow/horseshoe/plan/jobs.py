@@ -249,7 +249,7 @@ class Jobs:
             records = [self.plan.records[folder] for folder in folders]
             stamp = tables_stamp(study, records, list(map(self._scoring_of, folders)))
             if read_stamp(Path(tables)) == stamp:
-                wanted = figures_stamp(stamp)
+                wanted = figures_stamp(stamp, study.own_figures)
                 yield from (path for path in drawn if read_stamp(Path(path)) != wanted)
                 return
         yield from (tables, *drawn)

@@ -12,6 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from horseshoe.analysis.figure_registry import figure_name, own_figures
 from horseshoe.analysis.report.labels import check_labels
 from horseshoe.analysis.settings import (
     Condition,
@@ -48,7 +49,7 @@ from horseshoe.training.option_files import (
 from horseshoe.training.settings import OPERATIONAL, Fork, RunSettings
 
 # The keys that a study takes over from its definition unchanged.
-COPIED_KEYS = ("question", "claims", "labels", "sources", "probes", "learned_above")
+COPIED_KEYS = ("question", "claims", "labels", "sources", "probes", "learned_above", "log_steps")
 
 
 class Experiment(NamedTuple):
@@ -142,8 +143,9 @@ class Plan:
             for each in conditions:
                 check_focus(each, definition.focus)
         scoring, changed = scoring_of(conditions[0].recipe), any(fork.changed for fork in forks)
-        figures = [*default_figures(scoring), *definition.figures]
-        figures += fork_and_probe_figures(bool(forks), changed, definition.probes)
+        figures = [*default_figures(scoring), *map(figure_name, definition.figures)]
+        kept = any(run.kept_steps for run in parents)
+        figures += fork_and_probe_figures(bool(forks), changed, definition.probes, kept)
         if definition.forks and definition.forks.copies == 1:
             figures.remove("between_parents")  # it needs several copies to compare
         start = definition.stability_from
@@ -154,6 +156,7 @@ class Plan:
             stable_below=self.config.stable_below,
             stability_from=self.config.stability_from if start is None else start,
             figures=list(dict.fromkeys(figures)),
+            own_figures=own_figures(definition.figures),
             conditions=[each.condition for each in conditions],
             runs=self._add_probes(definition.probes, parents),
             forks=self._add_probes(definition.probes, forks),

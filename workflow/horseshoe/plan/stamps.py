@@ -9,7 +9,7 @@ Unlike Snakemake's own records, a stamp is copied with its folder and outlives `
 from pathlib import Path
 from typing import Any
 
-from horseshoe import migrations
+from horseshoe import migrations, user_code
 from horseshoe.analysis.settings import Study
 from horseshoe.files import read_bytes, write_text
 from horseshoe.plan.identity.hashes import digest, source_hash
@@ -37,10 +37,11 @@ def tables_stamp(study: Study, records: list[dict[str, Any]], scorings: list[str
     return digest(study.model_dump(), times, scorings, source_hash("analysis.study"))
 
 
-def figures_stamp(tables: str | None) -> str:
+def figures_stamp(tables: str | None, own_figures: dict[str, str]) -> str:
     """The stamp of the figures and the summary page, given that of their tables."""
     style = read_bytes(STYLE).hex() if STYLE.exists() else None
-    return digest(tables, style, source_hash("figures.study", "figures.page"))
+    own = [list(user_code.digests(each).values()) for each in own_figures.values()]
+    return digest(tables, style, own, source_hash("figures.study", "figures.page"))
 
 
 def stamp_path(output: Path) -> Path:

@@ -84,6 +84,9 @@ def _move(folder: Path) -> None:
 
 
 def _outputs(folder: Path) -> list[Path]:
+    # A user's figure can have any name, and is known by its stamp.
+    own = {p.name.split(".")[1] for p in folder.glob("figures/.*.png.stamp")} - ALL_FIGURES
     paths = [folder / name for name in OUTPUTS]
+    paths += [folder / f"figures/{name}.{kind}" for name in own for kind in FIGURE_KINDS]
     paths += [*map(stamp_path, paths), folder / f".{OUTDATED}"]
     return [path for path in paths if path.is_file()]

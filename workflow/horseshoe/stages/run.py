@@ -175,7 +175,8 @@ def figures(plan: SavedPlan, name: str, into: str) -> None:
     from horseshoe.figures.study import draw_figure
     from horseshoe.plan.stamps import figures_stamp, read_stamp, write_stamp
 
-    stamp = figures_stamp(read_stamp(RESULTS / name / "runs.parquet"))
+    own = plan.studies[name]["own_figures"]
+    stamp = figures_stamp(read_stamp(RESULTS / name / "runs.parquet"), own)
     for figure in plan.studies[name]["figures"]:
         draw_figure(RESULTS / name, figure, STYLE if STYLE.exists() else None, into=Path(into))
         write_stamp(Path(into, f"{figure}.png"), stamp)
@@ -187,8 +188,9 @@ def summary_page(plan: SavedPlan, name: str) -> None:
     from horseshoe.stages import outdated
 
     folder = RESULTS / name
-    write_summary(folder)
-    write_stamp(folder / "summary.html", figures_stamp(read_stamp(folder / "runs.parquet")))
+    stamp = figures_stamp(read_stamp(folder / "runs.parquet"), plan.studies[name]["own_figures"])
+    write_summary(folder, STYLE if STYLE.exists() else None)
+    write_stamp(folder / "summary.html", stamp)
     outdated.discard_if_replaced(folder)
 
 

@@ -24,7 +24,7 @@ from horseshoe.errors import HorseshoeError
 
 COLUMNS = [
     *("claim", "paper", "test", "value", "low", "high", "runs", "not_learned", "verdict", "note"),
-    *("seeds_needed", "hours_needed"),
+    *("seeds_needed", "hours_needed", "above", "below"),
 ]
 SEED_COUNTS = [3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 80, 100, 150, 200, 300, 500, 1000]
 # Seeds are planned for 80% power. If the wider interval with this tail gives a verdict, the usual
@@ -74,9 +74,10 @@ def judge_claims(
             row = _judge(claim, sides, absent, score)
             if scored.empty:
                 row["note"] = missing
+            row |= {"above": claim.above, "below": claim.below}
             rows.append(row | {"test": _describe(claim, names, minus)})
     return pd.DataFrame(rows, columns=COLUMNS).astype(
-        {"seeds_needed": float, "hours_needed": float}
+        {"seeds_needed": float, "hours_needed": float, "above": float, "below": float}
     )
 
 

@@ -13,6 +13,7 @@ from horseshoe.files import write_text
 
 SOURCE_DIGITS = 6
 PACKAGE = Path(__file__).parents[2]
+PAGE_KINDS = (".jinja", ".css", ".js")  # the files that the summary page is made from
 # These modules only read and write files, so they are left out. What they read is hashed
 # separately.
 PLUMBING = {"cache", "errors", "files", "settings"}
@@ -39,9 +40,8 @@ def source_hash(*modules: str) -> str:
 @cache
 def package_hash() -> str:
     """A hash of every byte of the package's source, for the keys of caches."""
-    paths = sorted(
-        path for kind in ("py", "h", "cpp", "jinja") for path in PACKAGE.rglob(f"*.{kind}")
-    )
+    kinds = {".py", ".h", ".cpp", *PAGE_KINDS}
+    paths = sorted(path for path in PACKAGE.rglob("*") if path.suffix in kinds)
     named = (bytes(path.relative_to(PACKAGE)) + path.read_bytes() for path in paths)
     return hashlib.sha256(b"".join(named)).hexdigest()
 
@@ -76,7 +76,7 @@ def _read_module(path: Path) -> tuple[str, list[str]]:
     for source in sorted([*path.parent.glob("*.h"), *path.parent.glob("*.cpp")]):
         code = re.sub(r"//.*|/\*(?s:.*?)\*/", "", source.read_text(encoding="utf-8"))
         text += " ".join(re.findall(r"\w+|\S", code))
-    for template in sorted(path.parent.glob("*.jinja")):
+    for template in sorted(each for each in path.parent.iterdir() if each.suffix in PAGE_KINDS):
         text += template.read_text(encoding="utf-8")
     return text, [
         name.removeprefix("horseshoe.") for name in names if name.startswith("horseshoe.")

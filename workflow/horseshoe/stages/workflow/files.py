@@ -120,5 +120,4 @@ def _every_job(jobs: Jobs) -> Iterator[Job]:
         for picture in pictures:
             outputs = [picture.removesuffix("png") + kind for kind in ("png", "pdf", "csv")]
             yield Job([tables], outputs, picture not in jobs.stale)
-        horseshoe = f"{RESULTS}/{name}/figures/horseshoe.png"
-        yield Job([tables, horseshoe], [page], page not in jobs.stale)
+        yield Job([tables, *pictures], [page], page not in jobs.stale)

@@ -199,6 +199,10 @@ class Pipeline:
         return _clock(not self._jobs.stale.isdisjoint(pictures))
 
     @input_function
+    def pictures(self, wildcards: Any) -> list[str]:
+        return drawn_files(self.studies[wildcards.study])[:-1]
+
+    @input_function
     def if_page_is_stale(self, wildcards: Any) -> list[str]:
         return _clock(f"{RESULTS}/{wildcards.study}/summary.html" in self._jobs.stale)
 
