@@ -6,7 +6,7 @@ import pytest
 
 from horseshoe.analysis.measures.outcomes import measure_curve
 from horseshoe.analysis.measures.stability import mark_stable, total_variation
-from horseshoe.figures.study import STYLE
+from horseshoe.figures.style import STYLE
 
 
 @pytest.fixture(scope="module", autouse=True)

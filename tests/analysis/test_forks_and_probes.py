@@ -405,7 +405,7 @@ def test_the_figures_of_probes_plot_the_tables(probed_tables):
     assert list(data.layer) == ["decoder.0.attention"] * len(ends)
     losses, accuracies, barriers = figures.interpolation(tables).axes
     assert len(losses.lines) == 6 and list(accuracies.lines[0].get_ydata()) == [0.1, 0, 0]
-    gaps, heights = barriers.lines[0].get_data()
+    gaps, heights = np.array(points(barriers)).T
     assert list(heights) == pytest.approx(list(1 + gaps))
 
 

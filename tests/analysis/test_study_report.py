@@ -43,7 +43,8 @@ def test_the_page_and_the_latex_tables_keep_users_text_as_text():
     assert r"50\% \& \$x\_1\textasciicircum{}2\$ \#" in Path("results/s/claims.tex").read_text()
     draw_study(Path("results/s"))
     page = Path("results/s/summary.html").read_text()
-    assert "<script" not in page and "http" not in page
+    assert "{<script>|" not in page and "http:" not in page and "https:" not in page
+    assert "<script" not in Path("results/s/summary-body.html").read_text()
     parts = [
         "&lt;script&gt;",
         "data:image/png",

@@ -9,17 +9,21 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
+import seaborn as sns
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from PIL import Image
 
 from horseshoe import HorseshoeError, figures, load_tables
+from horseshoe.analysis.figure_registry import FIGURES
 from horseshoe.analysis.measures.outcomes import measure_curve
 from horseshoe.analysis.measures.stability import mark_stable, total_variation
 from horseshoe.analysis.settings import ALL_FIGURES, Condition, Study, default_figures
 from horseshoe.analysis.tables import study_table
+from horseshoe.evaluation.probes.probed import Reading
 from horseshoe.figures.smoother import smooth
-from horseshoe.figures.study import STYLE, draw_figures
+from horseshoe.figures.study import draw_figures
+from horseshoe.figures.style import STYLE
 
 RELEASED = Path(__file__).parents[1] / "release" / "project" / "results"
 MIX = "data.shares.decl/right-branching"
@@ -69,7 +73,9 @@ def test_the_horseshoe_shows_every_run_and_labels_its_regions_and_lines():
         "hierarchical rule →",
     ]
     assert axis.patches[0].get_height() == runs.total_variation[runs.stable].max()
-    assert [margin.patches[0].get_data().values.sum() for margin in axis.child_axes] == [18, 18]
+    above, beside = (margin.dataLim for margin in axis.child_axes)
+    assert above.y1 == np.histogram(runs.final_accuracy, 20, (0, 1))[0].max()
+    assert beside.x1 == np.histogram(runs.total_variation, 20, axis.get_ylim())[0].max()
     trend = plot.data.query("layer == 'trend'")
     assert axis.lines[0].get_xydata()[~np.isnan(axis.lines[0].get_ydata())] == pytest.approx(
         trend[["final_accuracy", "total_variation"]].to_numpy()
@@ -174,9 +180,7 @@ def test_titles_on_the_callers_axis_do_not_overlap():
 
 def test_a_level_has_one_colour_everywhere_and_numbers_get_lighter_in_order():
     tables = constructed()
-    dots = [
-        each.get_facecolor()[0, :3] for each in figures.horseshoe(tables).axes[0].collections[:3]
-    ]
+    dots = figures.horseshoe(tables).axes[0].collections[0].get_facecolor()[::6, :3]
     lines = [mpl.colors.to_rgb(axis.lines[0].get_color()) for axis in figures.curves(tables).axes]
     assert np.array(dots) == pytest.approx(np.array(lines))
     assert (np.diff(np.sum(dots, axis=1)) > 0).all()
@@ -263,6 +267,108 @@ def test_a_matplotlibrc_restyles_a_figure(tmp_path):
 
 def test_every_named_figure_exists_and_drawing_loads_no_other_large_library():
     assert {getattr(figures, name).__name__ for name in figures.__all__} == ALL_FIGURES
-    large = {"scipy.stats", "scipy.special", "sklearn", "torch", "seaborn"}
+    large = {"sklearn", "torch", "vl_convert"}
     code = f"import sys, horseshoe.figures.study; print({large} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_page_is_written_without_seaborn():
+    code = "import sys, horseshoe.figures.page; print('seaborn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_seaborns_theme_restyles_a_figure():
+    with mpl.rc_context():
+        sns.set_theme("talk", "darkgrid", rc={"image.cmap": "autumn"})
+        (axis,) = figures.accuracy(constructed()).axes
+    assert (
+        mpl.colors.to_hex(axis.get_facecolor()) == "#eaeaf2" and axis.yaxis.label.get_size() == 18
+    )
+    assert list(axis.collections[0].get_facecolor()[0, :3]) == [1, 0, 0]
+
+
+def test_strips_repeat_and_leave_the_global_generator_alone():
+    tables, before = constructed(), np.random.get_state()[1].copy()
+    first, second = (marks(figures.accuracy(tables).axes[0]) for _ in range(2))
+    assert first.tolist() == second.tolist() and (np.random.get_state()[1] == before).all()
+    assert np.diff(np.sort(first[:, 0])).min() > 0.05
+
+
+def test_steps_go_on_a_log_axis_that_keeps_step_zero():
+    tables = constructed(seeds=1, log_steps=True)
+    axis = figures.curves(tables).axes[0]
+    assert axis.get_xscale() == "symlog" and axis.get_xlim()[0] < 0
+    assert figures.curves(tables, log_steps=False).axes[0].get_xscale() == "linear"
+    tables = constructed(seeds=1)
+    tables["curves"] = tables["curves"].query("step > 0")
+    assert figures.examples(tables, log_steps=True).axes[0].get_xscale() == "log"
+
+
+def test_a_numeric_label_and_the_parameters_go_on_an_axis():
+    tables = constructed(seeds=1)
+    runs = tables["runs"].assign(parameters=1000 * (1 + tables["runs"][MIX]))
+    parts = [runs.assign(eval_set=f"ood-length-{n}", final_accuracy=1 / n) for n in (10, 100, 9)]
+    tables["runs"] = pd.concat([runs, *parts])
+    whole, by_length = figures.accuracy_by_set(tables).axes
+    assert whole.get_title() == "OOD" and by_length.get_xlabel() == "OOD length"
+    for axis in (by_length, *figures.accuracy_by_label(tables).axes):
+        assert axis.lines[0].get_xydata().tolist() == [[n, 1 / n] for n in (9, 10, 100)]
+    (axis,) = figures.accuracy_by_parameters(tables).axes
+    assert axis.get_xscale() == "log" and sorted(marks(axis)[:, 0]) == [1000, 11_000, 100_000]
+
+
+def test_without_an_ood_set_training_goes_beside_validation_and_an_extra_loss_is_drawn():
+    tables = constructed(seeds=1, focus="validation")
+    for name in ("runs", "curves"):
+        tables[name] = pd.concat(tables[name].assign(eval_set=s) for s in ("train", "validation"))
+    tables["curves"] = tables["curves"].assign(learning_rate=1, loss=2, eval_loss=3, extra_loss=-4)
+    plot = figures.curves(tables)
+    assert legend_labels(plot) == ["training accuracy"] and len(plot.axes[0].lines) == 2
+    assert [axis.get_title() for axis in figures.accuracy(tables).axes] == ["train", "validation"]
+    *_, extra, train, validation = figures.dynamics(tables).axes
+    assert extra.get_ylabel() == "Extra loss" and set(extra.lines[0].get_ydata()) == {-4}
+    assert train.get_ylabel().startswith("Training") and validation.get_ylabel().startswith("Val")
+    loss = figures.learning(tables).axes[1]
+    assert set(loss.lines[-1].get_ydata()) == {-4} and loss.get_ylim()[0] < -4
+
+
+@pytest.fixture(scope="module")
+def probed():
+    """Each reading is 0.25 at step 0, and 0.75 on the final weights."""
+    readings = {
+        "norms": [Reading("norm", layer="decoder.0"), Reading("norm")],
+        "tree-projection": [Reading("tree_score", eval_set="ood")],
+        "attention": [Reading("strongest_head", eval_set="ood", rule="first")],
+        "heads": [
+            Reading("accuracy", eval_set="ood"),
+            Reading("accuracy_without", eval_set="ood", layer="decoder.0", head=0),
+        ],
+        "interpolation": [
+            Reading("barrier", eval_set="validation"),
+            *(Reading(m, eval_set="ood", position=p) for m in ("loss", "accuracy") for p in (0, 1)),
+        ],
+        "mine.py:size": [Reading("size")],
+    }
+    tables = constructed(seeds=2)
+    kinds = pd.concat(pd.DataFrame(rows).assign(probe=name) for name, rows in readings.items())
+    steps = pd.DataFrame({"step": [0, 2], "final": [False, True], "value": [0.25, 0.75]})
+    rows = tables["runs"][["condition", "seed", "learned"]].merge(
+        kinds.drop(columns="value"), "cross"
+    )
+    rows = rows.merge(steps, "cross").assign(fork_step=np.nan, branch="", copy=np.nan)
+    predictors = rows[:0].assign(correlation=[])
+    return tables | {"probes": rows.astype({"position": float}), "predictors": predictors}
+
+
+@pytest.mark.parametrize("name", [n for n, f in FIGURES.items() if f.module == "probes_by_step"])
+def test_each_probe_has_a_line_for_each_seed_against_the_step(probed, name):
+    axes = getattr(figures, name)(probed).axes
+    for axis in axes:
+        assert [line.get_xydata().tolist() for line in axis.lines] == [[[0, 0.25], [2, 0.75]]] * 6
+    if name == "norms":
+        assert [axis.get_title() for axis in axes] == ["Whole model", "decoder.0"]
+
+
+@pytest.mark.parametrize("name", [n for n, f in FIGURES.items() if f.module == "probes"])
+def test_the_other_figures_of_probes_show_only_the_final_weights(probed, name):
+    assert set(getattr(figures, name)(probed).data.value.dropna()) == {0.75}

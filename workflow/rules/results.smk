@@ -94,17 +94,17 @@ rule figures_of_study:
 
 
 rule summary_page:
-    """Puts a study's question, horseshoe, verdicts and methods on one page."""
+    """Puts a study's question, runs, verdicts and methods on one page."""
     input:
         tables="results/{study}/runs.parquet",
-        horseshoe="results/{study}/figures/horseshoe.png",
+        pictures=jobs.pictures,
         stale=jobs.if_page_is_stale,
     output:
         report(
             "results/{study}/summary.html",
             caption="../report/summary.rst",
             category="{study}",
-            labels={"result": "claims, settings and versions"},
+            labels={"result": "summary: look into any run"},
         ),
     log:
         "results/logs/studies/{study}/summary.log",

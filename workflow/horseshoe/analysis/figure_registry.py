@@ -2,12 +2,16 @@
 
 To add a figure, write a function of the same name in a module of `horseshoe.figures`, and add a
 line here. The list is kept outside that package because the planner and the tables need the names,
-and must not import matplotlib.
+and must not import matplotlib. A user's figure needs no line: a study names it as `file.py:name`.
 """
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
+from pydantic import AfterValidator
+
+from horseshoe import user_code
 from horseshoe.analysis.columns import SCORINGS, TASK_SCORES
+from horseshoe.errors import HorseshoeError
 
 
 class FigureEntry(NamedTuple):
@@ -18,6 +22,7 @@ class FigureEntry(NamedTuple):
     # of its built-in probes, or one of the four constants below.
     drawn_for: tuple[str, ...]
     reads_curves: bool = False  # the tables of curves are large, and are read only if needed
+    needs_kept_steps: bool = False  # only a study that sets `training.keep_steps` gets it
 
 
 ON_REQUEST = "on request"  # the study lists the figure under `figures`
@@ -39,6 +44,8 @@ FIGURES = {  # in the order in which a study lists them
     "acceptance_by_length": FigureEntry("pairs", ("label",)),
     "scaling": FigureEntry("pairs", ("label",)),
     "accuracy_by_set": FigureEntry("outcomes", (ON_REQUEST,)),
+    "accuracy_by_label": FigureEntry("outcomes", (ON_REQUEST,)),
+    "accuracy_by_parameters": FigureEntry("outcomes", (ON_REQUEST,)),
     "horseshoe_by_set": FigureEntry("horseshoes", (ON_REQUEST,)),
     "horseshoe_by_condition": FigureEntry("horseshoes", (ON_REQUEST,)),
     "outputs": FigureEntry("outcomes", (ON_REQUEST,)),
@@ -54,6 +61,14 @@ FIGURES = {  # in the order in which a study lists them
     "heads": FigureEntry("probes", ("heads",)),
     "interpolation": FigureEntry("probes", ("interpolation",)),
     "own_probes": FigureEntry("probes", (USER_PROBE,)),
+    "norms": FigureEntry("probes_by_step", ("norms",)),
+    "tree_projection": FigureEntry("probes_by_step", ("tree-projection",)),
+    "attention_by_step": FigureEntry("probes_by_step", ("attention",), needs_kept_steps=True),
+    "heads_by_step": FigureEntry("probes_by_step", ("heads",), needs_kept_steps=True),
+    "interpolation_by_step": FigureEntry(
+        "probes_by_step", ("interpolation",), needs_kept_steps=True
+    ),
+    "own_probes_by_step": FigureEntry("probes_by_step", (USER_PROBE,), needs_kept_steps=True),
 }
 ALL_FIGURES = set(FIGURES)
 
@@ -68,19 +83,44 @@ def default_figures(score: str) -> list[str]:
     return figures_for(score)
 
 
-def fork_and_probe_figures(forks: bool, branches: bool, probes: list[str]) -> list[str]:
+def fork_and_probe_figures(
+    forks: bool, branches: bool, probes: list[str], kept_steps: bool = False
+) -> list[str]:
     """Returns the figures for a study's forks and probes.
 
-    `forks` says whether it has any, and `branches` whether some branch changes a setting.
+    `forks` says whether it has any, `branches` whether some branch changes a setting, and
+    `kept_steps` whether some run keeps weights before the end.
     """
     names = figures_for(FORKS) if forks else []
     names += figures_for(CHANGED_BRANCH) if branches else []
     for probe in probes:
         names += figures_for(probe) or figures_for(USER_PROBE)
-    return list(dict.fromkeys(names))
+    return [n for n in dict.fromkeys(names) if kept_steps or not FIGURES[n].needs_kept_steps]
 
 
-if TYPE_CHECKING:
-    Extra = str
-else:  # The config validates a study's `figures` against this type.
-    Extra = Literal[tuple(figures_for(ON_REQUEST))]
+def figure_name(entry: str) -> str:
+    """Returns the name of the files of an entry of `figures`: `mine.py:ends` gives `ends`."""
+    return entry.rpartition(":")[2]
+
+
+def own_figures(entries: list[str]) -> dict[str, str]:
+    """Returns the reference of each user's figure among a study's `figures`, by its name."""
+    references = dict.fromkeys(filter(user_code.is_reference, entries))
+    found: dict[str, str] = {}
+    for reference in references:
+        name = figure_name(reference)
+        # Some file systems do not tell capitals from small letters.
+        if name.lower() in {*FIGURES, *map(str.lower, found)}:
+            raise HorseshoeError(
+                f"figures: {reference}: another figure is called '{name}'. Rename the function."
+            )
+        user_code.digests(reference)  # refuses a file that is missing, or that lacks the name
+        found[name] = reference
+    return found
+
+
+def _known_figure(entry: str) -> str:
+    return user_code.name_or_reference(entry, figures_for(ON_REQUEST))
+
+
+Extra = Annotated[str, AfterValidator(_known_figure)]  # an entry of a study's `figures`

@@ -15,7 +15,8 @@ from horseshoe.analysis.tables import Tables, study_table
 from horseshoe.errors import HorseshoeError
 from horseshoe.readers.logs.curves import by_run
 
-MAX_POINTS_DRAWN = 50_000
+MAX_POINTS_DRAWN = 50_000  # in a figure
+MAX_POINTS_ON_PAGE = 400_000  # the summary page draws only some runs at a time
 
 
 def learned_runs(curves: pd.DataFrame, validation: pd.DataFrame, least: float) -> set[str]:
@@ -48,6 +49,7 @@ def analyse_curves(
     stable_below: float | None,
     stability_from: float = STABILITY_FROM,
     learned: set[str] | None = None,
+    log_steps: bool = False,
 ) -> Tables:
     """Returns the tables `runs`, `curves`, `study` and `notes` for curves from `read_curves`.
 
@@ -67,6 +69,7 @@ def analyse_curves(
         focus=metric,
         stable_below=stable_below,
         stability_from=stability_from,
+        log_steps=log_steps,
         conditions=[Condition(name="", base="", point={}, highlighted=True)],
     )
     runs = runs.astype({"commit_step": "Int64"})
@@ -86,13 +89,22 @@ def analyse_curves(
     }
 
 
-def tables_to_draw(tables: Tables) -> Tables:
-    """Returns the tables with their curves thinned to about `MAX_POINTS_DRAWN` points.
+def tables_for_page(tables: Tables, validation: pd.DataFrame | None) -> Tables:
+    """Returns the tables for the summary page, whose curves include any of validation."""
+    shown = tables_to_draw(tables, MAX_POINTS_ON_PAGE)
+    if validation is None or shown["runs"].eval_set.eq("validation").any():
+        return shown
+    beside = tables_to_draw(tables | {"curves": validation}, MAX_POINTS_ON_PAGE)["curves"]
+    return shown | {"curves": pd.concat([shown["curves"], beside.assign(eval_set="validation")])}
+
+
+def tables_to_draw(tables: Tables, most: int = MAX_POINTS_DRAWN) -> Tables:
+    """Returns the tables with their curves thinned to about `most` points.
 
     More points would not be visible in a figure, and drawing them takes much memory.
     """
     curves = tables["curves"]
-    if (stride := math.ceil(len(curves) / MAX_POINTS_DRAWN)) == 1:
+    if (stride := math.ceil(len(curves) / most)) == 1:
         return tables
     notes = [*tables["notes"].note, f"One evaluation in {stride:,} is drawn. All were measured."]
     drawn = pd.concat(

@@ -90,15 +90,23 @@ def curves(
         str | None,
         typer.Option(help="The scale of the accuracies: fraction (0 to 1) or percent (0 to 100)."),
     ] = None,
+    log_steps: Annotated[
+        bool, typer.Option("--log-steps", help="Put training steps on a log axis.")
+    ] = False,
 ) -> None:
-    """Make tables and figures from accuracy curves that another program logged.
+    """Make tables, figures and a summary page from accuracy curves that another program logged.
 
     It writes each run's final accuracy and total variation to runs.parquet. Total variation is
     the average change in accuracy from one evaluation to the next.
     """
     # Arrow's own allocator holds on to freed memory, which can double what a large log needs.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from horseshoe.analysis.logged_curves import analyse_curves, learned_runs, tables_to_draw
+    from horseshoe.analysis.logged_curves import (
+        analyse_curves,
+        learned_runs,
+        tables_for_page,
+        tables_to_draw,
+    )
     from horseshoe.analysis.tables import write_tables
     from horseshoe.readers.logs import Options, read_curves
 
@@ -110,22 +118,25 @@ def curves(
     for path in (out / name for name in ("curves.parquet", "runs.parquet", "runs.csv")):
         if path.exists() and any(map(path.samefile, files)):
             raise HorseshoeError(f"{path}: would be overwritten. Give --out another folder.")
-    learned = None
+    learned = validation_points = None
     if validation:
         validation_points, _ = read_curves(files, options._replace(metric=validation))
         learned = learned_runs(points, validation_points, learned_above)
-    tables = analyse_curves(points, stable_below, stability_from, learned)
+    tables = analyse_curves(points, stable_below, stability_from, learned, log_steps)
     measured = tables["runs"]
     write_tables(out, {"runs": measured, "curves": points})
     for note in tables["notes"].note:
         print(note)
-    tables = tables_to_draw(tables)
-    del points  # free their memory before the plotting libraries are imported
+    on_page, tables = tables_for_page(tables, validation_points), tables_to_draw(tables)
+    del points, validation_points  # free their memory before the plotting libraries are imported
 
+    from horseshoe.figures.page import write_curves_page
     from horseshoe.figures.study import draw_figures
 
     draw_figures(tables, ["horseshoe", "curves", "examples"], out / "figures")
+    write_curves_page(on_page, out)
     print(_summary(measured), f"Figure: {out / 'figures' / 'horseshoe.png'}", sep="\n")
+    print(f"Page: {out / 'summary.html'}")
 
 
 def _summary(runs: "pd.DataFrame") -> str:

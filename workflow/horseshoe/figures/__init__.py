@@ -4,11 +4,14 @@ Every figure is a function of this package, called as `figures.NAME(tables, axis
 are listed in `analysis/figure_registry.py`. A function is imported on first use, so that importing
 the package does not load matplotlib.
 
-- `study.py` draws figures by name and saves them. `page.py` writes the HTML summary.
-- `plot.py` has `Plot`, which every figure draws with. `factors.py` decides which of a study's
-  settings go on an axis, on a palette or in panel titles.
+- `study.py` draws figures by name, in the style of `style.py`, and saves them. `own.py` draws a
+  user's figure.
+- `plot.py` has `Plot`, which every figure draws with, and `marks.py` its calls to seaborn.
+  `factors.py` decides which of a study's settings go on an axis, on a palette or in panel titles.
 - `horseshoes.py` (with its trend line in `smoother.py`), `outcomes.py`, `training.py`,
-  `training_data.py`, `pairs.py`, `forks.py` and `probes.py` have the figures themselves.
+  `training_data.py`, `pairs.py`, `forks.py`, `probes.py` and `probes_by_step.py` have the figures
+  themselves.
+- `page/` writes the HTML summary.
 """
 
 from typing import Any

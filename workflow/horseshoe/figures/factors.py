@@ -3,6 +3,7 @@
 A *factor* is something that the conditions differ in: a grid key, or the list of named conditions.
 Its values are its *levels*. `Factors` puts one factor on the axis or palette, and makes panels of
 the rest. `arrange_titles` then places the panels' titles so that a grid says each thing once.
+`main_sets` and `companion_set` choose the evaluation sets that are shown.
 """
 
 from itertools import zip_longest
@@ -10,8 +11,16 @@ from textwrap import fill
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import pandas as pd
 
-from horseshoe.analysis.report.labels import base_label, condition_label, factor_label, level_label
+from horseshoe.analysis.columns import TASK_SCORES
+from horseshoe.analysis.report.labels import (
+    base_label,
+    condition_label,
+    factor_label,
+    in_numeric_order,
+    level_label,
+)
 from horseshoe.analysis.settings import Condition, Study
 
 BASE = ""  # the key of the factor whose levels are the study's named conditions
@@ -90,6 +99,20 @@ class Factors:
     def _title_line(self, condition: Condition, key: str) -> str:
         level = self._level_label(condition, key)
         return level if key == BASE else factor_label(self.study, key) + SEPARATOR + level
+
+
+def main_sets(study: Study, runs: pd.DataFrame) -> list[str]:
+    """Returns the study's focus, followed by every other whole OOD or test set."""
+    if "split" not in runs or (study.focus == "validation" and study.score not in TASK_SCORES):
+        return [study.focus]
+    own = {"validation", *runs.split[runs.eval_set == study.focus]}
+    others = in_numeric_order(s for s in runs.split.dropna().unique() if s not in own)
+    return [study.focus, *others]
+
+
+def companion_set(eval_set: str) -> str:
+    """Returns the set whose curve goes beside this one's, to show when the task was learned."""
+    return "train" if eval_set == "validation" else "validation"
 
 
 def _value(condition: Condition, key: str) -> Any:

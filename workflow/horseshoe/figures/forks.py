@@ -11,26 +11,26 @@ from matplotlib.ticker import EngFormatter
 
 from horseshoe.analysis.measures.outcomes import AGREEMENT
 from horseshoe.analysis.tables import Tables
+from horseshoe.figures import marks
 from horseshoe.figures.factors import LIGHTEST
 from horseshoe.figures.plot import (
     MOST_COLUMNS,
     MOST_PANELS,
     Plot,
     ink,
-    jitter,
     line_handle,
     line_width,
     percent_axis,
     scale_from_zero,
-    step_axis,
 )
 
 MARKS_WIDTH = 0.6  # one fork step's marks take up this share of the distance to the next step
+REACH = 0.3  # how far a strip spreads to each side, as a share of the width that it is given
 UNLEARNED_COPY = "copy that did not learn the task"
 NO_COPIES = "No copy has a final accuracy."
 
 
-def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
+def fork_curves(tables: Tables, axis: Axes | None = None, log_steps: bool | None = None) -> Plot:
     """Plots the curves of each run's forked copies, with a panel for each parent and branch.
 
     Parameters
@@ -39,6 +39,8 @@ def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
         A study's tables, from `load_tables`.
     axis : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure is made.
+    log_steps : bool, optional
+        Whether steps go on a log axis. By default, the study's `log_steps` decides.
 
     Returns
     -------
@@ -50,7 +52,7 @@ def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
     >>> plot = figures.fork_curves(load_tables("results/commitment"))
     >>> plot.figure.savefig("fork_curves.svg")
     """
-    plot = Plot(tables, axis)
+    plot = Plot(tables, axis, log_steps=log_steps)
     focus = plot.study.focus
     copies, parents = plot.rows("fork_curves"), plot.rows("curves", focus)
     if not copies:
@@ -65,33 +67,38 @@ def fork_curves(tables: Tables, axis: Axes | None = None) -> Plot:
     shown = seeds[: MOST_PANELS if len(fans) == 1 else MOST_COLUMNS]
     axes = plot.panels(len(fans) * len(shown), len(shown) if len(fans) > 1 else 0, tall=1.1)
     plot.legend["parent"] = line_handle(color=ink())
-    learned = tables["forks"][["condition", "seed", "branch", "fork_step", "copy", "learned"]]
+    learned = plot.tables["forks"][["condition", "seed", "branch", "fork_step", "copy", "learned"]]
     colours = step_colours(plot, pd.concat(copies.values()).fork_step)
     for panel, ((name, branch, rows), seed) in zip(axes, product(fans, shown), strict=False):
         rows, parent = rows[rows.seed == seed], parents[name][parents[name].seed == seed]
         rows = rows.merge(learned, "left")
-        for (step, _), copy in rows.groupby(["fork_step", "copy"]):
-            style = {"color": colours[step], "lw": line_width(0.5), "alpha": 0.8}
-            dashes = "-" if copy.learned.all() else ":"
-            panel.plot(copy.step.to_numpy(), copy.accuracy.to_numpy(), ls=dashes, **style)
-            panel.plot(copy.step.iloc[-1], copy.accuracy.iloc[-1], ".", **style, zorder=4)
+        copy, by_step = ["fork_step", "copy"], {"hue": "fork_step", "palette": colours}
+        style = by_step | {"lw": line_width(0.5), "alpha": 0.8}
+        failed = rows.learned.eq(False)
+        marks.lines(panel, rows[~failed], "step", "accuracy", copy, **style)
+        marks.lines(panel, rows[failed], "step", "accuracy", copy, ls=":", **style)
+        dots = by_step | {"s": mpl.rcParams["lines.markersize"] ** 2 / 2, "linewidth": 0}
+        marks.points(panel, rows.groupby(copy).tail(1), "step", "accuracy", zorder=4, **dots)
         if not rows.learned.all():
             plot.legend[UNLEARNED_COPY] = line_handle(color=ink(), ls=":")
         plot.record("copy", rows, "branch", "fork_step", "copy", "step", "accuracy", "learned")
         plot.plot_runs(panel, parent, "step", "accuracy", color=ink(), alpha=1, zorder=3)
-        for step in rows.fork_step.unique():
-            height = np.interp(step, parent.step, parent.accuracy)
-            panel.plot(
-                step, height, "o", color=colours[step], mec=ink(), mew=line_width(0.4), zorder=5
+        starts = rows[["fork_step"]].drop_duplicates()
+        if len(starts) and len(parent):
+            starts = starts.assign(
+                step=starts.fork_step,
+                accuracy=np.interp(starts.fork_step, parent.step, parent.accuracy),
             )
-        percent_axis(panel, f"{plot.set_name(focus)} accuracy")
-        step_axis(panel)
+            rim = {"edgecolor": ink(), "linewidth": line_width(0.4), "zorder": 5}
+            marks.points(panel, starts, "step", "accuracy", **by_step, **rim)
+        percent_axis(panel, plot.accuracy_name(focus))
+        plot.step_axis(panel)
         condition = plot.factors.titles[name] if len(copies) > 1 else ""
         named = _branch_label(plot, branch) if len(fans) > len(copies) else ""
         plot.title(panel, condition, named, f"Seed {seed}")
     rest = f" Only the first {len(shown)} seeds are drawn." if len(shown) < len(seeds) else ""
     return plot.finish(
-        f"{plot.set_name(focus)} accuracy of each run (black) and of its copies, which part from "
+        f"{plot.accuracy_name(focus)} of each run (black) and of its copies, which part from "
         f"it at the circles.{rest}"
     )
 
@@ -136,20 +143,17 @@ def between_parents(tables: Tables, axis: Axes | None = None) -> Plot:
         width = _fork_axis([left, right], everything.fork_step) / max(len(names), 1)
         for name, offset in zip(names, _offsets(len(names), width), strict=True):
             rows, style = steps[name].query("branch == @branch"), {"color": plot.colour(name)}
-            x = rows.fork_step + offset
-            left.vlines(x, rows.low, rows.high, lw=line_width(0.7), **style)
-            left.plot(x, rows.between_parents, **plot.factors.style(plot.factors.level_of[name]))
-            right.plot(x, rows.copy_spread, **style)
+            rows = rows.assign(x=rows.fork_step + offset)
+            left.vlines(rows.x, rows.low, rows.high, lw=line_width(0.7), **style)
+            marked = plot.factors.style(plot.factors.level_of[name])
+            marks.mean_line(left, rows, "x", "between_parents", **marked)
+            marks.mean_line(right, rows, "x", "copy_spread", **style)
             columns = ["between_parents", "low", "high", "copy_spread"]
             plot.record("step", rows, "branch", "fork_step", *columns)
             of_branch = parents.query("condition == @name and branch == @branch")
             for step, each in of_branch.groupby("fork_step"):
-                plot.scatter_runs(
-                    right,
-                    each,
-                    step + offset + width * jitter(len(each)),
-                    each.copy_spread,
-                    UNLEARNED_COPY,
+                plot.strip_runs(
+                    right, each, "copy_spread", step + offset, REACH * width, UNLEARNED_COPY
                 )
             plot.record("parent", of_branch, "branch", "fork_step", "copy_spread")
         right.axhline(AGREEMENT, color=ink(0.5), ls="--", lw=line_width(0.6))
@@ -198,14 +202,24 @@ def branches(tables: Tables, axis: Axes | None = None) -> Plot:
         for number, offset in enumerate(_offsets(len(names), width)):
             branch, colour = names[number], f"C{number}"
             rows, mean = (each[each.branch == branch] for each in (forks[name], means))
+            dots = {
+                "color": colour,
+                "marker": ".",
+                "alpha": 0.5,
+                "size": 1.3 * mpl.rcParams["lines.markersize"],
+            }
             for step, copies in rows.groupby("fork_step"):
-                x = step + offset + width * jitter(len(copies))
-                ends, learned = copies.final_accuracy.to_numpy(), copies.learned.to_numpy()
-                panel.plot(x[learned], ends[learned], ".", color=colour, alpha=0.5, mew=0)
-                if not learned.all():
-                    panel.plot(x[~learned], ends[~learned], "x", color=colour, alpha=0.5)
-                    plot.legend[UNLEARNED_COPY] = line_handle(color=ink(), marker="x", ls="")
-            panel.plot(mean.fork_step + offset, mean.copy_accuracy, marker="_", color=colour)
+                plot.strip_runs(
+                    panel,
+                    copies,
+                    "final_accuracy",
+                    step + offset,
+                    REACH * width,
+                    UNLEARNED_COPY,
+                    **dots,
+                )
+            shifted = mean.assign(x=mean.fork_step + offset)
+            marks.mean_line(panel, shifted, "x", "copy_accuracy", marker="_", color=colour)
             plot.legend[_branch_label(plot, branch)] = line_handle(color=colour, marker=".")
             plot.record("copy", rows, "branch", "fork_step", "copy", "final_accuracy", "learned")
             plot.record("mean", mean, "branch", "fork_step", "copy_accuracy")

@@ -5,18 +5,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from horseshoe import migrations
 from horseshoe.analysis.columns import FOLLOWS
 from horseshoe.analysis.measures.outcomes import HIERARCHICAL, LINEAR
+from horseshoe.analysis.report.labels import in_numeric_order, variation_meaning
 from horseshoe.analysis.tables import Tables
-from horseshoe.figures.outcomes import NO_VARIATION, TOTAL_VARIATION, variation_meaning
+from horseshoe.figures.outcomes import NO_VARIATION, TOTAL_VARIATION
 from horseshoe.figures.plot import (
     MOST_LEVELS,
     Plot,
     ink,
+    leave_unlabelled,
     line_handle,
     patch_handle,
     percent_axis,
@@ -79,7 +82,7 @@ def horseshoe_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
     splits = migrations.splits_of_runs(runs)
     whole = splits[runs.eval_set == plot.study.focus]
     parts = runs.eval_set[splits.isin(whole) & (runs.eval_set != splits)]
-    return _horseshoes(plot, list(parts.unique()) or [plot.study.focus])
+    return _horseshoes(plot, in_numeric_order(parts) or [plot.study.focus])
 
 
 def horseshoe_by_condition(tables: Tables, axis: Axes | None = None) -> Plot:
@@ -114,7 +117,7 @@ def horseshoe_by_condition(tables: Tables, axis: Axes | None = None) -> Plot:
     trend = _fit_trend(plot, counted, "", plot.study.focus)
     axes = plot.panels(len(by_condition), _columns_for(len(by_condition)), tall=1.45)
     for panel, (condition, runs) in zip(axes, by_condition.items(), strict=False):
-        plot.scatter_runs(panel, runs, runs.total_variation, runs.final_accuracy)
+        plot.scatter_runs(panel, runs, "total_variation", "final_accuracy")
         plot.record("run", runs, "eval_set", "final_accuracy", "total_variation", "learned")
         if trend:
             panel.fill_betweenx(trend.x_grid, trend.low, trend.high, color=ink(0.16), lw=0)
@@ -124,7 +127,8 @@ def horseshoe_by_condition(tables: Tables, axis: Axes | None = None) -> Plot:
         panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         plot.title(panel, plot.factors.titles[condition] if len(by_condition) > 1 else "")
     return plot.finish(
-        f"Final {name} accuracy against total variation, one mark a run. {variation_meaning(plot)} "
+        f"Final {name} accuracy against total variation, one mark a run. "
+        f"{variation_meaning(plot.study)} "
         + _trend_caption([trend] if trend else [], withheld=counted.empty)
         + (" It is fitted to all the conditions together." if trend else "")
     )
@@ -150,7 +154,6 @@ def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
         by_condition = plot.rows("runs", eval_set)
         members = [by_condition[name] for name in names if name in by_condition]
         for runs in members:
-            plot.scatter_runs(panel, runs, runs.final_accuracy, runs.total_variation)
             baselines = plot.baselines(runs)
             for column, style in baselines.items():
                 panel.axvline(
@@ -159,6 +162,7 @@ def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
             recorded = ["final_accuracy", "total_variation", "learned", *baselines]
             plot.record("run", runs, "eval_set", *recorded)
         runs = pd.concat([plot.runs[:0], *members])
+        plot.scatter_runs(panel, runs, "final_accuracy", "total_variation")
         counted = plot.runs_that_count(runs, "total_variation")
         withheld |= counted.empty and not runs.empty
         if trend := _fit_trend(plot, counted, title.replace("\n", ", "), eval_set):
@@ -183,7 +187,7 @@ def _horseshoes(plot: Plot, sets: list[str]) -> Plot:
     return plot.finish(
         f"Total variation against final {' and '.join(map(plot.set_name, sets))} accuracy, one "
         "mark a run. The margins have histograms of the runs that learned the task. "
-        f"{variation_meaning(plot)}{stable} {_trend_caption(trends, withheld)}"
+        f"{variation_meaning(plot.study)}{stable} {_trend_caption(trends, withheld)}"
     )
 
 
@@ -244,9 +248,10 @@ def _marginal_histograms(axis: Axes, runs: pd.DataFrame) -> None:
     """
     above = axis.inset_axes((0, 1.02, 1, MARGIN), sharex=axis)
     beside = axis.inset_axes((1.02, 0, MARGIN * 0.8, 1), sharey=axis)
-    style: dict[str, Any] = {"fill": True, "color": ink(0.3), "lw": 0}
-    above.stairs(*np.histogram(runs.final_accuracy, BINS, (0, 1)), **style)
-    counts = np.histogram(runs.total_variation, BINS, axis.get_ylim())
-    beside.stairs(*counts, orientation="horizontal", **style)
+    leave_unlabelled(above, beside)
+    if len(runs):
+        style = {"bins": BINS, "element": "step", "color": ink(), "alpha": 0.3, "lw": 0}
+        sns.histplot(runs, x="final_accuracy", binrange=(0, 1), ax=above, **style)
+        sns.histplot(runs, y="total_variation", binrange=axis.get_ylim(), ax=beside, **style)
     above.set_axis_off()
     beside.set_axis_off()

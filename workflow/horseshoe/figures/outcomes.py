@@ -7,18 +7,27 @@ from itertools import product
 from textwrap import fill, wrap
 from typing import Any, NamedTuple
 
-import numpy as np
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from horseshoe.analysis.columns import FOLLOWS
+from horseshoe.analysis.report.labels import (
+    capitalised,
+    in_numeric_order,
+    numeric_labels,
+    variation_meaning,
+)
 from horseshoe.analysis.tables import Tables
 from horseshoe.data.tasks.fronting import DELETED
+from horseshoe.figures import marks
 from horseshoe.figures.plot import (
     MOST_COLUMNS,
     MOST_PANELS,
     Plot,
+    count_axis,
     ink,
-    jitter,
     line_handle,
     line_width,
     literal,
@@ -30,6 +39,9 @@ from horseshoe.figures.plot import (
 TOTAL_VARIATION = "Total variation"
 NO_VARIATION = "No run has a total variation."
 STRIP_CAPTION = "Each mark is a run, with the median and the 35th to 65th percentile."
+LINES_CAPTION = "Thin lines are runs, and thick lines their mean."
+MOST_TICKS = 8  # a numeric label with more values than this does not get a tick at each
+GREY = "0.7"
 MOST_LINES = 3  # if a tick label would need more lines than this, all are slanted instead
 SLANTED_WIDTH = 24  # characters in a line of a slanted label
 # The panels of the figure `outputs`, and its legend, which is in the order of DELETED.
@@ -73,14 +85,15 @@ def total_variation(tables: Tables, axis: Axes | None = None) -> Plot:
     scale_from_zero(plot.axes)
     name = plot.set_name(plot.study.focus)
     return plot.finish(
-        f"Total variation of {name} accuracy. {variation_meaning(plot)} {STRIP_CAPTION}"
+        f"Total variation of {name} accuracy. {variation_meaning(plot.study)} {STRIP_CAPTION}"
     )
 
 
 def accuracy(tables: Tables, axis: Axes | None = None) -> Plot:
     """Plots each run's final accuracy by condition, on each whole OOD or test set.
 
-    If the task has a strict accuracy, that gets a panel too.
+    If the task has a strict accuracy, that gets a panel too. So does the accuracy on training rows,
+    if the task has no OOD set.
 
     Parameters
     ----------
@@ -105,6 +118,8 @@ def accuracy(tables: Tables, axis: Axes | None = None) -> Plot:
     if "strict_accuracy" in plot.runs:
         facets.insert(1, Facet(plot.study.focus, "strict_accuracy", f"{facets[0].title}, strict"))
         strict = " Strict accuracy needs the whole output's word classes to be right too."
+    if plot.study.focus == "validation" and plot.runs.eval_set.eq("train").any():
+        facets.insert(0, Facet("train", "final_accuracy", plot.set_name("train")))
     label = "Final accuracy" if len(facets) > 1 else f"Final {facets[0].title} accuracy"
     for panel in _strip_panels(plot, facets):
         percent_axis(panel, label)
@@ -113,6 +128,8 @@ def accuracy(tables: Tables, axis: Axes | None = None) -> Plot:
 
 def accuracy_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
     """Plots final accuracy by condition, on every OOD or test set and each labelled part of one.
+
+    The parts of a numeric label, such as length, share one panel with that label on its x axis.
 
     Parameters
     ----------
@@ -132,10 +149,86 @@ def accuracy_by_set(tables: Tables, axis: Axes | None = None) -> Plot:
     >>> plot.figure.savefig("accuracy_by_set.svg")
     """
     plot = Plot(tables, axis)
-    sets = [name for name in plot.runs.eval_set.unique() if name not in ("train", "validation")]
-    for panel in _strip_panels(plot, [Facet(s, "final_accuracy", plot.set_name(s)) for s in sets]):
+    scored = in_numeric_order(plot.runs.eval_set)
+    sets = [name for name in scored if name not in ("train", "validation")] or scored
+    numeric = numeric_labels(sets)
+    sets = [name for name in sets if not any(name in values for values in numeric.values())]
+    facets = [Facet(name, "final_accuracy", plot.set_name(name)) for name in sets]
+    for panel in _strip_panels(plot, facets, numeric=numeric):
         percent_axis(panel, "Final accuracy")
-    return plot.finish(f"Final accuracy on each held-out set and each part of one. {STRIP_CAPTION}")
+    return plot.finish(
+        f"Final accuracy on each held-out set and each part of one. {STRIP_CAPTION}"
+        + (f" {LINES_CAPTION}" if numeric else "")
+    )
+
+
+def accuracy_by_label(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Plots final accuracy against each numeric label of the rows, such as their length.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.accuracy_by_label(load_tables("results/mine"))
+    >>> plot.figure.savefig("accuracy_by_label.svg")
+    """
+    plot = Plot(tables, axis)
+    if not (numeric := numeric_labels(plot.runs.eval_set.unique())):
+        return plot.blank("No evaluation set has a numeric label.")
+    for panel in _strip_panels(plot, [], numeric=numeric):
+        percent_axis(panel, "Final accuracy")
+    return plot.finish(f"Final accuracy on the rows with each value of a label. {LINES_CAPTION}")
+
+
+def accuracy_by_parameters(tables: Tables, axis: Axes | None = None) -> Plot:
+    """Plots each run's final accuracy against its number of parameters, on a log axis.
+
+    Parameters
+    ----------
+    tables : dict of str to pandas.DataFrame
+        A study's tables, from `load_tables`.
+    axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Plot
+        Has the attributes `figure`, `axes`, `data` and `caption`.
+
+    Examples
+    --------
+    >>> plot = figures.accuracy_by_parameters(load_tables("results/depth"))
+    >>> plot.figure.savefig("accuracy_by_parameters.svg")
+    """
+    plot = Plot(tables, axis)
+    shown = plot.runs[plot.runs.condition.isin(plot.factors.level_of)]
+    if "parameters" not in shown or shown.parameters.isna().all():
+        return plot.blank("No run has a number of parameters.")
+    sets = plot.splits()
+    cells = list(product(plot.factors.groups, sets))
+    axes = plot.panels(len(cells), len(sets) if 1 < len(sets) <= MOST_COLUMNS else 0)
+    plot.add_levels_to_legend()
+    for panel, ((title, names), eval_set) in zip(axes, cells, strict=False):
+        runs = shown[shown.condition.isin(names) & (shown.eval_set == eval_set)]
+        plot.scatter_runs(panel, runs, "parameters", "final_accuracy")
+        plot.record("run", runs, "eval_set", "parameters", "final_accuracy", "learned")
+        percent_axis(
+            panel, "Final accuracy" if sets[1:] else f"Final {plot.set_name(eval_set)} accuracy"
+        )
+        plot.title(panel, plot.set_name(eval_set) if sets[1:] else "", title)
+    for panel in axes:
+        count_axis(panel, "Parameters", shown.parameters.min(), shown.parameters.max())
+    return plot.finish("Final accuracy against the number of parameters, one mark a run.")
 
 
 def answers(tables: Tables, axis: Axes | None = None) -> Plot:
@@ -177,7 +270,7 @@ def answers(tables: Tables, axis: Axes | None = None) -> Plot:
     ]
     shown = "" if sets[1:] else f"{plot.set_name(sets[0])} "
     for panel in _strip_panels(plot, facets, len(facets) // len(sets)):
-        percent_axis(panel, f"{shown}answers" if shown else "Answers")
+        percent_axis(panel, capitalised(f"{shown}answers"))
     return plot.finish(
         f"The share of final {shown}answers that follows each rule. Where rules agree, an answer "
         f"counts for each of them. {STRIP_CAPTION}"
@@ -214,26 +307,43 @@ def outputs(tables: Tables, axis: Axes | None = None) -> Plot:
     if not by_condition:
         return plot.blank("Too few runs learned the task.")
     groups, levels = plot.factors.groups, list(plot.factors.level_labels)
-    colours = [*(f"C{n}" for n in range(len(DELETED) - 1)), ink(0.3)]
+    colours = dict(zip(DELETED, [*(f"C{n}" for n in range(len(DELETED) - 1)), GREY], strict=True))
     axes = plot.panels(len(groups) * len(FRONTED_TITLES), len(FRONTED_TITLES))
     for panel, ((title, names), fronted) in zip(
         axes, product(groups, FRONTED_TITLES), strict=False
     ):
+        bars = []
         for name in filter(by_condition.__contains__, names):
             rows = by_condition[name]
             totals = rows[rows.fronted == fronted].groupby("deleted").share.sum()
             shares = totals.reindex(DELETED, fill_value=0).to_numpy() / rows.seed.nunique()
-            x = levels.index(plot.factors.level_of[name])
-            panel.bar(x, shares, bottom=np.cumsum(shares) - shares, color=colours)
             drawn = rows.iloc[[0] * len(DELETED)].drop(columns="seed")
             drawn = drawn.assign(fronted=fronted, deleted=DELETED, share=shares)
             plot.record("mean", drawn, "fronted", "deleted", "share")
+            bars.append(drawn.assign(level=levels.index(plot.factors.level_of[name])))
+        if bars:
+            sns.histplot(
+                pd.concat(bars, ignore_index=True),
+                x="level",
+                weights="share",
+                hue="deleted",
+                hue_order=DELETED[::-1],  # seaborn stacks from the top down
+                palette=colours,
+                multiple="stack",
+                discrete=True,
+                shrink=0.8,
+                alpha=1,
+                lw=0,
+                legend=False,
+                ax=panel,
+            )
         percent_axis(panel, f"{plot.set_name(plot.study.focus)} questions")
         level_axis(plot, panel)
         plot.title(panel, FRONTED_TITLES[fronted], title)
     plot.legend_title = "Auxiliary deleted"
     plot.legend |= {
-        label: patch_handle(colour) for label, colour in zip(DELETED_LABELS, colours, strict=True)
+        label: patch_handle(colour)
+        for label, colour in zip(DELETED_LABELS, colours.values(), strict=True)
     }
     return plot.finish(
         "Greedy outputs by the auxiliary that they front and the one that they delete, as a mean "
@@ -248,7 +358,7 @@ def draw_strips(plot: Plot, axis: Axes, names: list[str], facet: Facet) -> None:
     levels = list(plot.factors.level_labels)
     for name in filter(by_condition.__contains__, names):
         runs, x = by_condition[name], levels.index(plot.factors.level_of[name])
-        plot.scatter_runs(axis, runs, x + jitter(len(runs)), runs[facet.column])
+        plot.strip_runs(axis, runs, facet.column, x)
         plot.record(facet.column, runs, "eval_set", facet.column, "learned")
         if len(values := plot.runs_that_count(runs, facet.column)[facet.column]):
             low, median, high = values.astype(float).quantile([0.35, 0.5, 0.65])
@@ -275,23 +385,50 @@ def level_axis(plot: Plot, axis: Axes) -> None:
     )
     axis.set_xticks(range(len(labels)), labels, **slant)
     axis.set(xlim=(-0.6, len(labels) - 0.4), xlabel=plot.factors.title)
+    axis.xaxis.grid(False)
 
 
-def _strip_panels(plot: Plot, facets: list[Facet], in_row: int = 0) -> list[Axes]:
-    """Draws a strip plot for each group and facet, with `in_row` facets side by side."""
-    groups, in_row = plot.factors.groups, in_row or len(facets)
-    count = len(groups) * len(facets)
-    axes = plot.panels(count, in_row if count > in_row and 1 < in_row <= MOST_COLUMNS else 0)
-    for axis, ((title, names), facet) in zip(axes, product(groups, facets), strict=False):
-        draw_strips(plot, axis, names, facet)
-        plot.title(axis, facet.title if len(facets) > 1 else "", title)
+def _strip_panels(
+    plot: Plot,
+    facets: list[Facet],
+    in_row: int = 0,
+    numeric: dict[str, dict[str, float]] | None = None,
+) -> list[Axes]:
+    """Draws a strip plot for each group and facet, with `in_row` facets side by side.
+
+    Each group also gets a panel for each label of `numeric`, which comes from `numeric_labels`.
+    """
+    shown: list[Facet | str] = [*facets, *(numeric or {})]
+    groups, in_row = plot.factors.groups, in_row or len(shown)
+    count = len(groups) * len(shown)
+    columns = in_row if count > in_row and 1 < in_row <= MOST_COLUMNS else 0
+    axes = plot.panels(count, columns, sharex=not numeric)
+    if numeric:
+        plot.add_levels_to_legend(markers=False)
+    for axis, ((title, names), facet) in zip(axes, product(groups, shown), strict=False):
+        if isinstance(facet, Facet):
+            draw_strips(plot, axis, names, facet)
+            plot.title(axis, facet.title if len(shown) > 1 else "", title)
+        elif numeric:
+            _draw_by_label(plot, axis, names, facet, numeric[facet])
+            plot.title(axis, "", title)
     return axes
 
 
-def variation_meaning(plot: Plot) -> str:
-    """Returns the sentence that defines total variation in a caption."""
-    start = plot.study.stability_from
-    window = f", from {start:.0%} of training on" if start else ""
-    return (
-        f"Total variation is the mean change in accuracy from one evaluation to the next{window}."
-    )
+def _draw_by_label(
+    plot: Plot, axis: Axes, names: list[str], label: str, values: dict[str, float]
+) -> None:
+    """Draws each run's final accuracy against a label's `values`, and each condition's mean."""
+    runs = plot.runs[plot.runs.condition.isin(names) & plot.runs.eval_set.isin(values)]
+    runs = runs.assign(label_value=runs.eval_set.map(values))
+    plot.plot_runs(axis, runs, "label_value", "final_accuracy", record=False, alpha=0.35)
+    plot.record("final_accuracy", runs, "eval_set", "label_value", "final_accuracy", "learned")
+    for name, each in runs.groupby("condition"):
+        parts = [plot.runs_that_count(p, "final_accuracy") for _, p in each.groupby("eval_set")]
+        style = {"color": plot.colour(name), "lw": line_width(1.2), "marker": "."}
+        marks.mean_line(axis, pd.concat(parts), "label_value", "final_accuracy", **style)
+    axis.set_xlabel(capitalised(plot.set_name(label)))
+    if len(values) <= MOST_TICKS:
+        axis.set_xticks(list(values.values()), [f"{value:g}" for value in values.values()])
+    else:
+        axis.xaxis.set_major_locator(MaxNLocator(5, integer=True))

@@ -3,16 +3,19 @@
 from itertools import product
 
 import numpy as np
+import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from horseshoe.analysis.report.labels import base_label
 from horseshoe.analysis.tables import Tables
+from horseshoe.figures import marks
+from horseshoe.figures.outcomes import LINES_CAPTION
 from horseshoe.figures.plot import (
     MOST_COLUMNS,
     Plot,
+    count_axis,
     ink,
-    jitter,
     line_handle,
     line_width,
     literal,
@@ -22,7 +25,6 @@ from horseshoe.figures.plot import (
 )
 
 LENGTH_LABEL = "Length (source words)"
-LINES_CAPTION = "Thin lines are runs, and thick lines their mean."
 ROLLING_WINDOW = 5  # lengths over which the baselines are averaged
 CONDITIONS_PER_PANEL = 12  # how many fit on the y axis of a panel of the usual height
 
@@ -112,17 +114,25 @@ def lengths(tables: Tables, axis: Axes | None = None) -> Plot:
     """
     plot = Plot(tables, axis)
     bases = {each.name: each.base for each in plot.study.conditions}
-    groups = list(tables["lengths"].groupby("condition", sort=False))
+    groups = list(plot.tables["lengths"].groupby("condition", sort=False))
     colours = {"train": "C0", "validation": "C1", "test": "C2"}
     for panel, (name, rows) in zip(plot.panels(len(groups)), groups, strict=False):
         rows = rows[rows.split.isin(colours)]
-        counts = rows.pivot_table("rows", "length", "split", "sum", fill_value=0)
-        counts = counts.reindex(range(counts.index.min(), counts.index.max() + 1), fill_value=0)
-        edges, below = np.append(counts.index, counts.index.max() + 1) - 0.5, np.zeros(len(counts))
-        for split, colour in colours.items():
-            above = below + counts[split].to_numpy()
-            panel.stairs(above, edges, baseline=below, fill=True, color=colour, lw=0)
-            below = above
+        sns.histplot(
+            rows,
+            x="length",
+            weights="rows",
+            hue="split",
+            hue_order=list(colours)[::-1],  # seaborn stacks from the top down
+            palette=colours,
+            multiple="stack",
+            discrete=True,
+            element="step",
+            alpha=1,
+            lw=0,
+            legend=False,
+            ax=panel,
+        )
         panel.set(xlabel=LENGTH_LABEL, ylabel="Pairs (both classes)")
         plot.title(panel, base_label(plot.study, bases[name]))
         plot.record("rows", rows.drop(columns="seed"), "split", "length", "label", "rows")
@@ -157,7 +167,7 @@ def acceptance(tables: Tables, axis: Axes | None = None) -> Plot:
     for panel, eval_set in zip(axes, sets, strict=False):
         for name, runs in plot.rows("runs", eval_set).items():
             y, baselines = names.index(name), plot.baselines(runs)
-            plot.scatter_runs(panel, runs, runs.full_accuracy, y + jitter(len(runs)))
+            plot.strip_runs(panel, runs, "full_accuracy", y, orient="y")
             for column, style in baselines.items():
                 panel.plot(np.full(2, runs[column].mean()), [y - 0.5, y + 0.5], **style)
             plot.record("run", runs, "eval_set", "full_accuracy", "learned", *baselines)
@@ -212,13 +222,13 @@ def acceptance_by_length(tables: Tables, axis: Axes | None = None) -> Plot:
                 plot.plot_runs(panel, part, "length", column, color=f"C{n}", alpha=0.35)
             baselines = plot.baselines(part)
             means = part.groupby("length")[["accuracy", *baselines]].mean()
-            panel.plot(means.accuracy, color="C2", lw=line_width(1.2))
+            marks.mean_line(panel, part, "length", "accuracy", color="C2", lw=line_width(1.2))
             for column, style in baselines.items():
                 # With a few dozen rows at each length, unsmoothed baselines would be too noisy.
                 means[column] = (
                     means[column].rolling(ROLLING_WINDOW, center=True, min_periods=1).mean()
                 )
-                panel.plot(means[column], **style)
+                marks.mean_line(panel, means.reset_index(), "length", column, **style)
             means = means.reset_index().assign(condition=name, eval_set=eval_set)
             plot.record("mean", means, *means.columns)
         trained = rows.length[rows.eval_set == "validation"]
@@ -266,22 +276,21 @@ def scaling(tables: Tables, axis: Axes | None = None) -> Plot:
         for panel, column in ((top, "full_accuracy"), (bottom, "breaking_length")):
             if not highlighted.all():
                 rest = runs[~highlighted]
-                panel.scatter(rest.parameters, rest[column], color=ink(0.3), lw=0)
+                marks.points(panel, rest, "parameters", column, color=ink(0.3), linewidth=0)
                 plot.legend["not highlighted"] = line_handle(
                     color=ink(0.3), marker="o", mew=0, ls=""
                 )
-            for _, group in runs[highlighted].groupby("condition"):
-                plot.scatter_runs(panel, group, group.parameters, group[column])
-            panel.set(xscale="log", xlim=(tests.parameters.min() / 4, tests.parameters.max() * 4))
-            panel.xaxis.set_major_formatter(EngFormatter(sep=""))
-            panel.xaxis.set_minor_formatter(NullFormatter())
+            plot.scatter_runs(panel, runs[highlighted], "parameters", column)
         baselines = plot.baselines(runs)
         for column, style in baselines.items():
             top.axhline(runs[column].mean(), **style)
         plot.record("run", runs, "parameters", "full_accuracy", "breaking_length", *baselines)
         percent_axis(top, "Test accuracy")
-        bottom.set(xlabel="Parameters", ylabel="Breaking length (source words)")
+        bottom.set_ylabel("Breaking length (source words)")
         plot.title(top, base_label(plot.study, base))
+    for n, panel in enumerate(axes if groups else []):
+        label = "Parameters" if n >= len(groups) else ""
+        count_axis(panel, label, tests.parameters.min(), tests.parameters.max())
     scale_from_zero(axes[len(groups) :])
     return plot.finish(
         "Test accuracy and breaking length against parameter count, one mark a run, beside the "
@@ -298,14 +307,15 @@ def _by_length(plot: Plot, shown: dict[str, str]) -> list[tuple[Axes, str]]:
     groups, by_condition = plot.factors.groups, plot.rows("by_length")
     columns = len(shown) if len(groups) > 1 else 2
     axes = plot.panels(len(groups) * len(shown), columns, tall=0.8, sharey="col")
-    plot.add_levels_to_legend(marks=False)
+    plot.add_levels_to_legend(markers=False)
     panels = []
     for panel, ((title, names), column) in zip(axes, product(groups, shown), strict=False):
         for name in filter(by_condition.__contains__, names):
             rows = by_condition[name]
             plot.plot_runs(panel, rows, "length", column, alpha=0.3)
-            means = rows.groupby("length")[column].mean()
-            panel.plot(means, color=plot.colour(name), lw=line_width(1.2))
+            marks.mean_line(
+                panel, rows, "length", column, color=plot.colour(name), lw=line_width(1.2)
+            )
         panel.set_xlabel(LENGTH_LABEL)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         plot.title(panel, title)

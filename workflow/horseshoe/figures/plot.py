@@ -3,7 +3,8 @@
 A figure's function makes a `Plot` and asks it for `panels`. It draws on them, adds entries to
 `legend`, and calls `record` with the rows that it drew. Last, it calls `finish` with a caption.
 
-Sizes and colours come from matplotlib's settings, so that a `matplotlibrc` restyles every figure.
+Sizes and colours come from matplotlib's settings, so that a `matplotlibrc` or `seaborn.set_theme`
+restyles every figure.
 """
 
 from math import ceil
@@ -21,15 +22,17 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter
 from matplotlib.transforms import ScaledTranslation
 
-from horseshoe.analysis.report.labels import rule_label, set_label
+from horseshoe.analysis.report.labels import accuracy_label, rule_label, set_label
 from horseshoe.analysis.report.latex import escape
+from horseshoe.analysis.several_studies import as_one_study, with_own_names
 from horseshoe.analysis.statistics.selection import runs_that_count, runs_that_learned
-from horseshoe.analysis.tables import Tables, study_of
+from horseshoe.analysis.tables import Tables, study_of, with_condition_and_seed
 from horseshoe.errors import HorseshoeError
-from horseshoe.figures.factors import Factors, arrange_titles
+from horseshoe.figures import marks
+from horseshoe.figures.factors import Factors, arrange_titles, main_sets
 
 MOST_PANELS = 24
 MOST_COLUMNS = 4
@@ -39,6 +42,7 @@ GUTTER = 0.2  # inches between a journal's two columns
 CHARACTER_WIDTH = 0.55 / 72  # on average, in inches for each point of font size
 LINE_HEIGHT = 1.5 / 72  # in inches for each point of font size
 LEGEND_HANDLE = 5  # the width of a legend entry's marker and spacing, in characters
+RUN_MARKS: dict[str, Any] = {"alpha": 0.85, "zorder": 3, "clip_on": False}
 BASELINE_DASHES = {"count_check": "--", "unigrams": ":", "bigrams": "-."}
 
 
@@ -59,10 +63,18 @@ class Plot:
     Only these four are public. The methods are for the functions that draw figures.
     """
 
-    def __init__(self, tables: Tables, axis: Axes | None, main: str | None = None) -> None:
-        """`main` is the grid key to use as the main factor; by default `Factors` chooses."""
-        self.tables = {name: _with_condition_and_seed(rows) for name, rows in tables.items()}
+    def __init__(
+        self,
+        tables: Tables,
+        axis: Axes | None,
+        main: str | None = None,
+        log_steps: bool | None = None,
+    ) -> None:
+        """`main` is the grid key to use as the main factor; by default `Factors` chooses.
+        `log_steps` replaces the study's setting of that name."""
+        self.tables = as_one_study(with_condition_and_seed(tables))
         self.study = study_of(self.tables)
+        self.log_steps = self.study.log_steps if log_steps is None else log_steps
         self.runs = self.tables["runs"]
         self.factors = Factors(self.study, set(self.runs.condition), main)
         unlearned = self.runs[~self.runs.learned & self.runs.condition.isin(self.factors.level_of)]
@@ -76,6 +88,7 @@ class Plot:
         self._hidden = 0  # how many panels did not fit
         self._layers: list[pd.DataFrame] = []  # the pieces of `data`
         self._titles: dict[Axes, list[str]] = {}
+        self._step_axes: list[Axes] = []
 
     def rows(self, table: str, eval_set: str | None = None) -> dict[str, pd.DataFrame]:
         """Returns a table's rows for each shown condition that has any, in the order of display."""
@@ -86,6 +99,9 @@ class Plot:
 
     def set_name(self, eval_set: str) -> str:
         return set_label(self.study, eval_set)
+
+    def accuracy_name(self, eval_set: str) -> str:
+        return accuracy_label(self.study, eval_set)
 
     def rule_name(self, rule: str) -> str:
         return rule_label(self.study, rule)
@@ -101,10 +117,7 @@ class Plot:
 
     def splits(self) -> list[str]:
         """Returns the study's focus, followed by every other whole OOD or test set."""
-        if "split" not in self.runs or self.study.focus == "validation":
-            return [self.study.focus]
-        own = {"validation", *self.runs.split[self.runs.eval_set == self.study.focus]}
-        return [self.study.focus, *(s for s in self.runs.split.dropna().unique() if s not in own)]
+        return main_sets(self.study, self.runs)
 
     def panels(
         self, count: int, columns: int = 0, tall: float = 1, sharex: Any = True, sharey: Any = True
@@ -141,6 +154,7 @@ class Plot:
             shared = {"sharex": leaders[sharex], "sharey": leaders[sharey]}
             axes = {key: self.axes[leader] for key, leader in shared.items() if leader < n}
             self.axes.append(self.figure.add_subplot(grid[n], **axes))
+        leave_unlabelled(*self.axes)
         self.columns, self._shared_y = columns, sharey in (True, "row")
         return self.axes
 
@@ -161,39 +175,68 @@ class Plot:
         return self.factors.style(self.factors.level_of[condition])["color"]
 
     def scatter_runs(
-        self, axis: Axes, runs: pd.DataFrame, x: Any, y: Any, cross_label: str = ""
+        self, axis: Axes, runs: pd.DataFrame, x: str, y: str, cross_label: str = "", **style: Any
     ) -> None:
-        """Draws a mark for each run of one condition, with a cross if `learned` is false.
+        """Draws a mark for each run in its condition's style, or a cross if `learned` is false.
 
         `cross_label` replaces the legend's text for a cross, where `learned` stands for something
         else.
         """
-        style = self.factors.style(self.factors.level_of[runs.condition.iloc[0]])
-        style |= {"alpha": 0.85, "zorder": 3, "clip_on": False}
-        x, y, learned = np.asarray(x, float), np.asarray(y, float), runs.learned.to_numpy()
-        if learned.any():
-            axis.scatter(
-                x[learned], y[learned], ec=axis.get_facecolor(), lw=line_width(0.3), **style
-            )
-        if not learned.all():
-            crosses: dict[str, Any] = style | {"marker": "x"}
-            axis.scatter(x[~learned], y[~learned], **crosses)
-            self.legend[cross_label or self.unlearned_label] = line_handle(
-                color=ink(), marker="x", ls=""
-            )
+        styles = {name: self.factors.style(n) for name, n in self.factors.level_of.items()}
+        colours = {"hue": "condition", "palette": {n: s["color"] for n, s in styles.items()}}
+        shapes = {"style": "condition", "markers": {n: s["marker"] for n, s in styles.items()}}
+        style = RUN_MARKS | style
+        marks.points(axis, runs[runs.learned], x, y, **colours, **shapes, **style)
+        marks.points(axis, runs[~runs.learned], x, y, marker="x", **colours, **style)
+        self.explain_crosses(runs, cross_label)
 
-    def plot_runs(self, axis: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
-        """Draws a line for each run of one condition, dotted if it did not learn the task."""
-        name = rows.condition.iloc[0]
-        for seed, points in rows.groupby("seed"):
-            own = {"color": self.colour(name), "lw": line_width(0.6), "alpha": 0.75}
-            if (name, seed) in self.unlearned:
-                own["ls"] = ":"
-                self.legend[self.unlearned_label] = line_handle(color=ink(), ls=":")
-            if len(points) == 1:
-                own["marker"] = "."
-            axis.plot(points[x].to_numpy(), points[y].to_numpy(), **own | style)
-        self.record(y, rows, "eval_set", x, y)
+    def strip_runs(
+        self,
+        axis: Axes,
+        runs: pd.DataFrame,
+        column: str,
+        at: float,
+        reach: float = 0.3,
+        cross_label: str = "",
+        **style: Any,
+    ) -> None:
+        """Draws one condition's values of `column` in a strip, with marks as in `scatter_runs`."""
+        own = self.factors.style(self.factors.level_of[runs.condition.iloc[0]])
+        style = RUN_MARKS | own | style
+        with marks.repeatable_jitter():
+            marks.strip(axis, runs[column][runs.learned], at, reach, **style)
+            marks.strip(axis, runs[column][~runs.learned], at, reach, **style | {"marker": "x"})
+        self.explain_crosses(runs, cross_label)
+
+    def explain_crosses(self, runs: pd.DataFrame, label: str = "") -> None:
+        """Adds the cross to the legend, if any of these runs is one."""
+        if not runs.learned.all():
+            self.legend[label or self.unlearned_label] = line_handle(color=ink(), marker="x", ls="")
+
+    def plot_runs(
+        self, axis: Axes, rows: pd.DataFrame, x: str, y: str, record: bool = True, **style: Any
+    ) -> None:
+        """Draws a line for each run in its condition's colour, dotted if it did not learn the task.
+
+        With `record`, the points are added to `data`.
+        """
+        run = ["condition", "seed"]
+        if "color" not in style:
+            palette = {name: self.colour(name) for name in rows.condition.unique()}
+            style |= {"hue": "condition", "palette": palette}
+        style = {"lw": line_width(0.6), "alpha": 0.75} | style
+        failed = pd.MultiIndex.from_frame(rows[run]).isin(self.unlearned)
+        marks.lines(axis, rows[~failed], x, y, run, **style)
+        if failed.any():
+            marks.lines(axis, rows[failed], x, y, run, **style | {"ls": ":"})
+            self.legend[self.unlearned_label] = line_handle(color=ink(), ls=":")
+        if record:
+            self.record(y, rows, "eval_set", x, y)
+
+    def step_axis(self, axis: Axes) -> None:
+        """Makes the x axis one of training steps, on a log scale if `log_steps` is set."""
+        axis.set_xlabel("Training step")
+        self._step_axes.append(axis)
 
     def baselines(self, rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
         """Returns a line style for each shortcut baseline in `rows`, and adds it to the legend."""
@@ -207,23 +250,23 @@ class Plot:
         }
         return styles
 
-    def add_levels_to_legend(self, marks: bool = True) -> None:
+    def add_levels_to_legend(self, markers: bool = True) -> None:
         """Adds the main factor's levels to the legend, as markers or else as lines."""
         if len(self.factors.level_labels) > 1:
             self.legend_title = self.factors.title
             for place, label in self.factors.level_labels.items():
                 style = self.factors.style(place)
                 self.legend[label] = (
-                    line_handle(**style, ls="") if marks else line_handle(color=style["color"])
+                    line_handle(**style, ls="") if markers else line_handle(color=style["color"])
                 )
 
-    def record(self, marks: str, rows: pd.DataFrame, *columns: str) -> None:
+    def record(self, layer: str, rows: pd.DataFrame, *columns: str) -> None:
         """Adds these columns of `rows` to `data`, which becomes the figure's CSV file.
 
-        `marks` names what was drawn from them. It goes in the column `layer`, or in `panel` if the
+        `layer` names what was drawn from them. It goes in the column `layer`, or in `panel` if the
         rows already use `layer` for a model's layer.
         """
-        name = {"panel" if "layer" in columns else "layer": marks}
+        name = {"panel" if "layer" in columns else "layer": layer}
         kept = dict.fromkeys(["condition", *self.study.grid_keys, "seed", *columns])
         self._layers.append(rows[[c for c in kept if c in rows]].assign(**name))
 
@@ -237,10 +280,11 @@ class Plot:
     def finish(self, caption: str) -> "Plot":
         """Sets `data` and `caption`, draws the titles and the legend, and wraps long labels."""
         data = pd.concat([pd.DataFrame({"layer": []}, dtype=str), *self._layers], ignore_index=True)
-        self.data = data.astype(
+        self.data = with_own_names(data, self.runs).astype(
             {c: "Int64" for c in ("seed", "step") if c in data and data[c].dtype == float}
         )
-        self.caption = " ".join([caption, *self._remarks()])
+        self.caption = " ".join([caption, *self.remarks()])
+        self._scale_steps()
         margin = self._draw_titles()
         for n, axis in enumerate(self.axes):
             if self._shared_y and n % self.columns:
@@ -254,7 +298,7 @@ class Plot:
         self._draw_legend(margin)
         return self
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         """Returns the sentences that end every caption: the number of seeds, and any warnings."""
         shown = self.runs[self.runs.condition.isin(self.factors.level_of)]
         counts = shown.groupby("condition").seed.nunique()
@@ -267,6 +311,28 @@ class Plot:
         if len(notes) > MOST_NOTES:
             notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more warnings are in notes.csv."]
         return remarks + notes
+
+    def _scale_steps(self) -> None:
+        """Gives the axes of `step_axis` their scale and ticks, written as 5k, 10k and so on.
+
+        This waits until all is drawn, since a log axis needs to know its first step.
+        """
+        lines = [line for axis in self._step_axes for line in axis.lines if self.log_steps]
+        steps = np.unique(np.concatenate([np.empty(0), *(line.get_xdata() for line in lines)]))
+        positive = steps[steps > 0]
+        for axis in self._step_axes:
+            if not len(positive):
+                axis.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+            elif steps[0] > 0:
+                axis.set_xscale("log")
+            else:  # Step 0 has no logarithm, so the axis is linear up to a power of ten.
+                first = 10 ** np.floor(np.log10(positive[0]))
+                axis.set_xscale("symlog", linthresh=first, linscale=0.4, subs=range(2, 10))
+                axis.set_xlim(-0.2 * first, 1.2 * steps[-1])
+            if len(positive) and positive[-1] < 10 * steps[0]:  # too short for two powers of ten
+                axis.xaxis.set_major_locator(MaxNLocator(3, integer=True, steps=[1, 2, 5, 10]))
+            axis.xaxis.set_major_formatter(EngFormatter(sep=""))
+            axis.xaxis.set_minor_formatter(NullFormatter())
 
     def _draw_titles(self) -> float:
         """Draws all titles, and returns the width in inches of those to the right of the rows."""
@@ -370,11 +436,18 @@ def percent_axis(axis: Axes, label: str, which: str = "y") -> None:
     scale.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.0f}"))
 
 
-def step_axis(axis: Axes) -> None:
-    """Labels the x axis with training steps, written as 5k, 10k and so on."""
-    axis.set_xlabel("Training step")
-    axis.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+def count_axis(axis: Axes, label: str, least: float, most: float) -> None:
+    """Makes the x axis a log scale for counts from `least` to `most`, written as 10k or 1M."""
+    axis.set(xlabel=label, xscale="log", xlim=(least / 4, most * 4))
     axis.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axis.xaxis.set_minor_formatter(NullFormatter())
+
+
+def leave_unlabelled(*axes: Axes) -> None:
+    """Gives the axes blank labels, where seaborn would otherwise write the names of columns."""
+    for axis in axes:
+        axis.set_xlabel(axis.get_xlabel() or " ")
+        axis.set_ylabel(axis.get_ylabel() or " ")
 
 
 def scale_from_zero(axes: list[Axes], headroom: float = 1.06) -> None:
@@ -387,18 +460,6 @@ def scale_from_zero(axes: list[Axes], headroom: float = 1.06) -> None:
         axis.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
-def jitter(count: int, reach: float = 0.3) -> np.ndarray:
-    """Returns evenly spaced offsets within `reach` of 0, which keep equal values apart."""
-    return np.linspace(-reach, reach, count + 2)[1:-1]
-
-
 def _right_edge(axis: Axes) -> float:
     """Returns where a panel ends, with any marginal histogram, as a multiple of its width."""
     return 1.2 if axis.child_axes else 1
-
-
-def _with_condition_and_seed(rows: pd.DataFrame) -> pd.DataFrame:
-    """Gives the tables of `horseshoe curves`, which only name runs, the usual key columns."""
-    if "run" in rows and "condition" not in rows:
-        return rows.assign(condition="", seed=rows.run, learned=rows.get("learned", True))
-    return rows

@@ -1,4 +1,4 @@
-"""Figures of the probes' readings, set against the accuracy that each run ended with."""
+"""Figures of the probes' readings of the final weights, set against the run's accuracy."""
 
 from itertools import product
 
@@ -9,15 +9,19 @@ from horseshoe.analysis.probes import (
     ALL_CONDITIONS,
     KEYS,
     READING_KIND,
+    final_readings,
     interpolated_pairs,
     probed_set,
     run_level_readings,
 )
+from horseshoe.analysis.report.labels import capitalised, reading_label
 from horseshoe.analysis.tables import Tables
 from horseshoe.evaluation.probes import PROBES
+from horseshoe.figures import marks
 from horseshoe.figures.forks import step_colours
 from horseshoe.figures.plot import (
     MOST_COLUMNS,
+    RUN_MARKS,
     Plot,
     ink,
     line_handle,
@@ -122,16 +126,17 @@ def heads(tables: Tables, axis: Axes | None = None) -> Plot:
         return plot.blank(NO_READINGS)
     eval_set = probed_set(whole, plot.study.focus)
     name, run = plot.set_name(eval_set), ["condition", "seed"]
-    removed = plot.tables["probes"].query("measure == 'accuracy_without' and eval_set == @eval_set")
+    removed = final_readings(plot.tables["probes"]).query("probe == 'heads'")
+    removed = removed.query("measure == 'accuracy_without' and eval_set == @eval_set")
     before = whole.query("measure == 'accuracy' and eval_set == @eval_set")
-    facets = [("One head removed", f"{name} accuracy", removed, before)]
+    facets = [("One head removed", plot.accuracy_name(eval_set), removed, before)]
     for rule, rows in whole[whole.rule != ""].groupby("rule", sort=False):
         after, before = (rows[rows.measure == key] for key in ("subnetwork_follows", "follows"))
         broken = rows[(rows.measure == "subnetwork_accuracy") & (rows.value < WORKING)]
         works = ~before.set_index(run).index.isin(broken.set_index(run).index)
         before = before.assign(learned=before.learned & works)
         rule = plot.rule_name(rule)
-        label = f"{rule[:1].upper()}{rule[1:]} answers"
+        label = f"{capitalised(rule)} answers"
         facets.append((f"Subnetwork for the {rule} rule", label, after, before))
     shown = list(product(plot.factors.groups, facets))
     axes = plot.panels(len(shown), min(len(facets), MOST_COLUMNS), sharex=False, sharey=False)
@@ -140,11 +145,9 @@ def heads(tables: Tables, axis: Axes | None = None) -> Plot:
     for panel, ((group, names), (title, label, after, before)) in zip(axes, shown, strict=False):
         before = before[[*run, "value", "learned"]].rename(columns={"value": "whole_model"})
         rows = after.drop(columns="learned", errors="ignore").merge(before, on=run)
-        for _, each in rows[rows.condition.isin(names)].groupby("condition"):
-            plot.scatter_runs(
-                panel, each, each.whole_model, each.value, cross_label="fails on validation"
-            )
-            plot.record(title, each, "rule", "layer", "head", "whole_model", "value")
+        rows = rows[rows.condition.isin(names)]
+        plot.scatter_runs(panel, rows, "whole_model", "value", cross_label="fails on validation")
+        plot.record(title, rows, "rule", "layer", "head", "whole_model", "value")
         panel.plot([0, 1], [0, 1], color=ink(0.4), lw=line_width(0.6))
         percent_axis(panel, "Whole model", "x")
         percent_axis(panel, label)
@@ -180,7 +183,7 @@ def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
     >>> plot.figure.savefig("interpolation.svg")
     """
     plot = Plot(tables, axis)
-    readings = plot.tables["probes"].query("probe == 'interpolation'")
+    readings = final_readings(plot.tables["probes"]).query("probe == 'interpolation'")
     readings = readings[readings.condition.isin(plot.factors.level_of)]
     if readings.empty:
         return plot.blank(NO_READINGS)
@@ -193,35 +196,33 @@ def interpolation(tables: Tables, axis: Axes | None = None) -> Plot:
         if len(rows := each[each.condition.isin(names)])
     ]
     axes = plot.panels(3 * len(shown), 3, sharex="col", sharey=False)
-    plot.add_levels_to_legend(marks=False)
-    colours = step_colours(plot, readings.fork_step.dropna())
+    plot.add_levels_to_legend(markers=False)
+    by_step = {"hue": "fork_step", "palette": step_colours(plot, readings.fork_step.dropna())}
+    palette = {condition: plot.colour(condition) for condition in plot.factors.level_of}
     for first, (kind, title, rows) in zip(range(0, len(axes), 3), shown, strict=False):
         losses, accuracies, barriers = axes[first : first + 3]
         ends = interpolated_pairs(rows, plot.study.focus)
+        colours = (
+            by_step if rows.fork_step.notna().all() else {"hue": "condition", "palette": palette}
+        )
         lines = {
             losses: rows[rows.measure == "loss"],
             accuracies: rows[(rows.measure == "accuracy") & (rows.eval_set == eval_set)],
         }
         for panel, points in lines.items():
-            for (condition, _, step, *_), pair in points.groupby(KEYS, dropna=False):
-                colour = plot.colour(condition) if pd.isna(step) else colours[step]
-                panel.plot(pair.position, pair.value, color=colour, lw=line_width(0.5), alpha=0.7)
+            style = colours | {"lw": line_width(0.5), "alpha": 0.7}
+            marks.lines(panel, points, "position", "value", KEYS, **style)
             panel.set(xlabel="Position between the two", xticks=[0, 0.5, 1])
             plot.record("line", points, *KEYS, "measure", "eval_set", "position", "value")
-        for (condition, step), each in ends.groupby(["condition", "fork_step"], dropna=False):
-            colour = plot.colour(condition) if pd.isna(step) else colours[step]
-            style = {"color": colour, "alpha": 0.7, "clip_on": False}
-            learned, failed = each[each.learned], each[~each.learned]
-            barriers.plot(learned.gap, learned.barrier, "o", mew=0, **style)
-            if len(failed):
-                barriers.plot(failed.gap, failed.barrier, "x", **style)
-                plot.legend["a run did not learn the task"] = line_handle(
-                    color=ink(), marker="x", ls=""
-                )
+        marks.points(barriers, ends[ends.learned], "gap", "barrier", **colours, **RUN_MARKS)
+        marks.points(
+            barriers, ends[~ends.learned], "gap", "barrier", marker="x", **colours, **RUN_MARKS
+        )
+        plot.explain_crosses(ends, "a run did not learn the task")
         plot.record("pair", ends, *KEYS, "gap", "barrier", "learned")
         losses.set_ylabel("Validation loss (nats)")
         barriers.set_ylabel("Barrier (nats)")
-        percent_axis(accuracies, f"{name} accuracy")
+        percent_axis(accuracies, plot.accuracy_name(eval_set))
         percent_axis(barriers, f"Gap in {name} accuracy", "x")
         plot.title(accuracies, kind, title)
         scale_from_zero([barriers])  # not shared: barriers between copies are far lower
@@ -248,14 +249,10 @@ def _against_accuracy(plot: Plot, readings: pd.DataFrame, columns: int = 0) -> l
     axes = plot.panels(len(kinds_of_reading), min(columns, MOST_COLUMNS), tall=0.8, sharex=False)
     plot.add_levels_to_legend()
     for panel, (keys, rows) in zip(axes, kinds_of_reading, strict=False):
-        _, reading_name, eval_set, rule = keys
-        for _, runs in rows.groupby("condition"):
-            plot.scatter_runs(panel, runs, runs.value, runs.final_accuracy)
+        probe, measure, eval_set, rule = keys
+        plot.scatter_runs(panel, rows, "value", "final_accuracy")
         plot.record("run", rows, *READING_KIND, "value", "final_accuracy")
-        label = reading_name.replace("_", " ")
-        if rule:
-            label = f"Attention to the {plot.rule_name(rule)} rule's word"
-        panel.set_xlabel(label[:1].upper() + label[1:])
+        panel.set_xlabel(reading_label(plot.study, probe, measure, rule))
         percent_axis(panel, f"Final {plot.set_name(plot.study.focus)} accuracy")
         fit = ""
         if keys in found.index:

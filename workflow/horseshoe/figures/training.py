@@ -1,10 +1,13 @@
 """Figures of runs over the course of training."""
 
 from itertools import product
+from math import ceil
 
+import pandas as pd
 from matplotlib.axes import Axes
 
 from horseshoe.analysis.tables import Tables
+from horseshoe.figures.factors import companion_set
 from horseshoe.figures.outcomes import NO_VARIATION
 from horseshoe.figures.plot import (
     Plot,
@@ -13,12 +16,13 @@ from horseshoe.figures.plot import (
     line_width,
     percent_axis,
     scale_from_zero,
-    step_axis,
 )
 
 
-def curves(tables: Tables, axis: Axes | None = None) -> Plot:
+def curves(tables: Tables, axis: Axes | None = None, log_steps: bool | None = None) -> Plot:
     """Plots each run's accuracy over training, with a panel for each condition and OOD or test set.
+
+    Validation accuracy is behind it in grey, or training accuracy if the panel shows validation.
 
     Parameters
     ----------
@@ -26,6 +30,8 @@ def curves(tables: Tables, axis: Axes | None = None) -> Plot:
         A study's tables, from `load_tables`.
     axis : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure is made.
+    log_steps : bool, optional
+        Whether steps go on a log axis. By default, the study's `log_steps` decides.
 
     Returns
     -------
@@ -37,26 +43,28 @@ def curves(tables: Tables, axis: Axes | None = None) -> Plot:
     >>> plot = figures.curves(load_tables("results/composition"))
     >>> plot.figure.savefig("curves.svg")
     """
-    plot = Plot(tables, axis)
+    plot = Plot(tables, axis, log_steps=log_steps)
     sets = {name: plot.rows("curves", name) for name in plot.splits()}
     shown = [(name, condition) for name, groups in sets.items() for condition in groups]
-    validation = plot.rows("curves", "validation") if "validation" not in sets else {}
+    companions = {name: plot.rows("curves", companion_set(name)) for name in sets}
     axes = plot.condition_panels([condition for _, condition in shown], tall=0.9)
-    label = "Accuracy" if len(sets) > 1 else f"{plot.set_name(plot.study.focus)} accuracy"
+    label = "Accuracy" if len(sets) > 1 else plot.accuracy_name(plot.study.focus)
     for panel, (name, condition) in zip(axes, shown, strict=False):
-        if condition in validation:
-            plot.plot_runs(panel, validation[condition], "step", "accuracy", color=ink(), alpha=0.2)
-            plot.legend["validation accuracy"] = line_handle(color=ink(0.3))
+        if condition in companions[name]:
+            behind = companions[name][condition]
+            plot.plot_runs(panel, behind, "step", "accuracy", color=ink(), alpha=0.2)
+            words = "training" if name == "validation" else "validation"
+            plot.legend[f"{words} accuracy"] = line_handle(color=ink(0.3))
         plot.plot_runs(panel, sets[name][condition], "step", "accuracy")
         percent_axis(panel, label)
-        step_axis(panel)
+        plot.step_axis(panel)
         if len(shown) > 1:
             title = plot.set_name(name) if len(sets) > 1 else ""
             plot.title(panel, title, plot.factors.titles[condition])
     return plot.finish(f"{label} over training. Each coloured line is a run.")
 
 
-def examples(tables: Tables, axis: Axes | None = None) -> Plot:
+def examples(tables: Tables, axis: Axes | None = None, log_steps: bool | None = None) -> Plot:
     """Plots the curves of the runs with the least, the median and the most total variation.
 
     Parameters
@@ -65,6 +73,8 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
         A study's tables, from `load_tables`.
     axis : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure is made.
+    log_steps : bool, optional
+        Whether steps go on a log axis. By default, the study's `log_steps` decides.
 
     Returns
     -------
@@ -76,7 +86,7 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
     >>> plot = figures.examples(load_tables("results/composition"))
     >>> plot.figure.savefig("examples.svg")
     """
-    plot = Plot(tables, axis)
+    plot = Plot(tables, axis, log_steps=log_steps)
     focus = plot.study.focus
     points = plot.rows("curves", focus)
     runs = plot.runs[(plot.runs.eval_set == focus) & plot.runs.condition.isin(points)]
@@ -91,8 +101,8 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
         run = ranked.iloc[rank]
         rows = points[run.condition]
         plot.plot_runs(panel, rows[rows.seed == run.seed], "step", "accuracy", lw=line_width(1))
-        percent_axis(panel, f"{plot.set_name(focus)} accuracy")
-        step_axis(panel)
+        percent_axis(panel, plot.accuracy_name(focus))
+        plot.step_axis(panel)
         name = str(run.run) if "run" in run else f"seed {run.seed}"
         condition = plot.factors.titles[run.condition] if len(points) > 1 else ""
         plot.title(panel, f"{adjective}: {run.total_variation:.3f}", condition, name)
@@ -102,8 +112,11 @@ def examples(tables: Tables, axis: Axes | None = None) -> Plot:
     )
 
 
-def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
+def dynamics(tables: Tables, axis: Axes | None = None, log_steps: bool | None = None) -> Plot:
     """Plots the learning rate, training loss, validation accuracy and OOD accuracy over training.
+
+    A task without an OOD set has training and validation accuracy instead. The term of
+    `training.extra_loss` gets a panel of its own.
 
     Parameters
     ----------
@@ -111,6 +124,8 @@ def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
         A study's tables, from `load_tables`.
     axis : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure is made.
+    log_steps : bool, optional
+        Whether steps go on a log axis. By default, the study's `log_steps` decides.
 
     Returns
     -------
@@ -122,23 +137,25 @@ def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
     >>> plot = figures.dynamics(load_tables("results/composition"))
     >>> plot.figure.savefig("dynamics.svg")
     """
-    plot = Plot(tables, axis)
+    plot = Plot(tables, axis, log_steps=log_steps)
+    focus, points = plot.study.focus, plot.tables["curves"]
+    sets = [name for name in (companion_set(focus), focus) if points.eval_set.eq(name).any()]
     shown = [
         ("validation", "learning_rate", "Learning rate"),
         ("validation", "loss", "Training loss (nats)"),
-        ("validation", "accuracy", "Validation accuracy"),
-        (plot.study.focus, "accuracy", f"{plot.set_name(plot.study.focus)} accuracy"),
+        *([("validation", "extra_loss", "Extra loss")] if _has_extra_loss(points) else []),
+        *((name, "accuracy", plot.accuracy_name(name)) for name in sets),
     ]
     groups = plot.factors.groups
     several = len(groups) > 1
-    axes = plot.panels(len(groups) * len(shown), 4 if several else 2, 0.9, sharey=several and "col")
-    plot.add_levels_to_legend(marks=False)
+    columns = len(shown) if several else ceil(len(shown) / 2)
+    axes = plot.panels(len(groups) * len(shown), columns, 0.9, sharey=several and "col")
+    plot.add_levels_to_legend(markers=False)
     for panel, ((title, names), each) in zip(axes, product(groups, shown), strict=False):
         eval_set, column, label = each
-        for name, rows in plot.rows("curves", eval_set).items():
-            if name in names:
-                plot.plot_runs(panel, rows, "step", column)
-        step_axis(panel)
+        rows = points[points.condition.isin(names) & (points.eval_set == eval_set)]
+        plot.plot_runs(panel, rows, "step", column)
+        plot.step_axis(panel)
         plot.title(panel, title)
         panel.set_ylabel(label)
         if column == "accuracy":
@@ -146,7 +163,7 @@ def dynamics(tables: Tables, axis: Axes | None = None) -> Plot:
     return plot.finish("The learning rate, the training loss and accuracy. Each line is a run.")
 
 
-def learning(tables: Tables, axis: Axes | None = None) -> Plot:
+def learning(tables: Tables, axis: Axes | None = None, log_steps: bool | None = None) -> Plot:
     """Plots a translator's or an acceptor's accuracy and loss over training, for each condition.
 
     Parameters
@@ -155,6 +172,8 @@ def learning(tables: Tables, axis: Axes | None = None) -> Plot:
         A study's tables, from `load_tables`.
     axis : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure is made.
+    log_steps : bool, optional
+        Whether steps go on a log axis. By default, the study's `log_steps` decides.
 
     Returns
     -------
@@ -166,7 +185,7 @@ def learning(tables: Tables, axis: Axes | None = None) -> Plot:
     >>> plot = figures.learning(load_tables("results/translation"))
     >>> plot.figure.savefig("learning.svg")
     """
-    plot = Plot(tables, axis)
+    plot = Plot(tables, axis, log_steps=log_steps)
     groups, scores = plot.rows("curves"), plot.rows("runs", "validation")
     axes = plot.panels(2 * len(groups), 4, tall=0.9, sharey=False)
     plot.legend |= {"validation": line_handle(color=ink()), "training": line_handle(color=ink(0.3))}
@@ -177,14 +196,24 @@ def learning(tables: Tables, axis: Axes | None = None) -> Plot:
         if len(train):
             plot.plot_runs(left, train, "step", "accuracy", alpha=0.3)
         plot.plot_runs(left, validation, "step", "accuracy", alpha=1)
+        if _has_extra_loss(validation):
+            plot.plot_runs(right, validation, "step", "extra_loss", ls="--")
+            plot.legend["extra loss"] = line_handle(color=ink(), ls="--")
         for column, style in plot.baselines(plot.runs).items():
             left.axhline(scores[name][column].mean(), **style)
             plot.record(column, scores[name], "eval_set", column)
         percent_axis(left, "Valid translations" if plot.study.score == "valid" else "Accuracy")
         right.set_ylabel("Loss (nats)")
         for panel in (left, right):
-            step_axis(panel)
+            plot.step_axis(panel)
             plot.title(panel, plot.factors.titles[name])
     if groups:
         scale_from_zero(axes[1::2])
+        if (least := min(panel.dataLim.y0 for panel in axes[1::2])) < 0:  # from an extra loss
+            for panel in axes[1::2]:
+                panel.set_ylim(bottom=1.06 * least)
     return plot.finish("Accuracy and loss over training. Each coloured line is a run.")
+
+
+def _has_extra_loss(curves: pd.DataFrame) -> bool:
+    return "extra_loss" in curves and curves.extra_loss.notna().any()

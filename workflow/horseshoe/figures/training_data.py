@@ -1,10 +1,14 @@
 """Figures of what the training data contains, and of how its variety affects the runs."""
 
+from typing import Any
+
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from horseshoe.analysis.statistics.estimates import FOR_TABLES, share
 from horseshoe.analysis.tables import Tables
+from horseshoe.figures import marks
 from horseshoe.figures.outcomes import (
     STRIP_CAPTION,
     TOTAL_VARIATION,
@@ -17,7 +21,6 @@ from horseshoe.figures.plot import (
     Plot,
     ink,
     line_handle,
-    line_width,
     literal,
     percent_axis,
     scale_from_zero,
@@ -57,16 +60,19 @@ def breakdown(tables: Tables, axis: Axes | None = None) -> Plot:
         for name, rows in plot.rows("breakdown").items()
     }
     labels = sorted({label for rows in groups.values() for label in rows.label})
+    most = max((rows.groupby("label").rows.sum().max() for rows in groups.values()), default=1)
     axes = plot.panels(len(groups), 2)
     for panel, (name, rows) in zip(axes, groups.items(), strict=False):
-        bars = panel.barh(rows.label.map(labels.index), rows.rows, color=plot.colour(name))
-        shares = [f"{share:.1%}" for share in rows.rows / rows.rows.sum()]
+        style = {"color": plot.colour(name), "saturation": 1, "estimator": "sum", "errorbar": None}
+        sns.barplot(rows, x="rows", y="label", order=labels, orient="y", ax=panel, **style)
+        bars: Any = panel.containers[-1]
+        shares = [f"{bar.get_width() / rows.rows.sum():.1%}" for bar in bars]
         panel.bar_label(bars, shares, padding=2, fontsize="small")
         panel.set_yticks(range(len(labels)), map(literal, labels), fontsize="small")
         panel.set(xlabel="Training rows", ylim=(len(labels) - 0.4, -0.6))
         panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
-        panel.margins(x=0.35)
+        panel.set_xlim(0, 1.35 * most)  # with room for the shares
         plot.title(panel, plot.factors.titles[name] if len(groups) > 1 else "")
         plot.record("rows", rows.drop(columns="seed"), *LABELS, "rows")
     return plot.finish("The training rows by marker, construction and subtype.")
@@ -163,13 +169,7 @@ def distance(tables: Tables, axis: Axes | None = None) -> Plot:
             ["condition", "template"], as_index=False
         )
         means = templates[["distance", "accuracy"]].mean()
-        panel.scatter(
-            means.distance,
-            means.accuracy,
-            color=plot.colour(name),
-            ec=panel.get_facecolor(),
-            lw=line_width(0.3),
-        )
+        marks.points(panel, means, "distance", "accuracy", color=plot.colour(name))
         plot.record("template", means, "template", "distance", "accuracy")
         trends = plot.runs_that_count(runs[name], "distance_correlation").distance_correlation
         trend = f"{trends.mean():.2f}" if len(trends) else "withheld"
