@@ -5,10 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from horseshoe.analysis.report.labels import condition_label
-from horseshoe.analysis.settings import Study
+from horseshoe.analysis.report.labels import condition_label, level_label
+from horseshoe.analysis.settings import Condition, Study
 from horseshoe.analysis.tables import STUDY, Tables, study_of, study_table
 from horseshoe.errors import HorseshoeError
+
+LONGEST_LABEL = 24  # characters; a longer one crowds an axis
 
 
 def as_one_study(tables: Tables) -> Tables:
@@ -79,7 +81,17 @@ def _merged_study(studies: dict[str, Study]) -> Study:
                 changes["point"] = {STUDY: name} | each.point
             else:
                 changes |= {"base": changes["name"], "point": {}}
-                own = condition_label(study, each) if len(study.conditions) > 1 else ""
-                labels[changes["name"]] = f"{name}, {own}" if own else name
+                labels[changes["name"]] = _label(name, study, each)
             conditions.append(each.model_copy(update=changes))
     return first.model_copy(update={"name": "", "conditions": conditions, "labels": labels})
+
+
+def _label(name: str, study: Study, condition: Condition) -> str:
+    """Names a condition after its study, and leaves out the long name of a study's only factor."""
+    if len(study.conditions) == 1:
+        return name
+    own = condition_label(study, condition)
+    has_one_factor = len(condition.point) == 1 and condition.base == study.name
+    if has_one_factor and len(own) > LONGEST_LABEL and condition.name not in study.labels:
+        own = level_label(study, *next(iter(condition.point.items())))
+    return f"{name}, {own}"
