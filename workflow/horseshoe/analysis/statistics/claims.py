@@ -24,8 +24,9 @@ from horseshoe.errors import HorseshoeError
 
 COLUMNS = [
     *("claim", "paper", "test", "value", "low", "high", "runs", "not_learned", "verdict", "note"),
-    *("seeds_needed", "hours_needed"),
+    *("seeds_needed", "hours_needed", "above", "below"),
 ]
+OPTIONAL_NUMBERS = dict.fromkeys(("seeds_needed", "hours_needed", "above", "below"), float)
 SEED_COUNTS = [3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 80, 100, 150, 200, 300, 500, 1000]
 # Seeds are planned for 80% power. If the wider interval with this tail gives a verdict, the usual
 # one will in about 80% of studies. It is the normal tail beyond 1.645 + 0.842 standard deviations.
@@ -50,9 +51,7 @@ def judge_claims(
 ) -> pd.DataFrame:
     """Returns the table `claims`: a row for each claim, or with `each` for each condition."""
     rows = [row for *_, row in judged_rows(claims, runs, focus, score, forks, FOR_CLAIMS)]
-    return pd.DataFrame(rows, columns=COLUMNS).astype(
-        {"seeds_needed": float, "hours_needed": float}
-    )
+    return pd.DataFrame(rows, columns=COLUMNS).astype(OPTIONAL_NUMBERS)
 
 
 def judged_rows(
@@ -88,6 +87,7 @@ def judged_rows(
             row = _judge(claim, sides, absent, score, confidence)
             if scored.empty:
                 row["note"] = missing
+            row |= {"above": claim.above, "below": claim.below}
             conditions = list(dict.fromkeys(name for side in sides for name in side.condition))
             yield claim, conditions, row | {"test": _describe(claim, names, minus)}
 

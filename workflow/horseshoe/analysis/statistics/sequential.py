@@ -12,7 +12,7 @@ import pandas as pd
 
 from horseshoe.analysis.measures.stability import mark_stable
 from horseshoe.analysis.settings import Claim, Design, Study
-from horseshoe.analysis.statistics.claims import COLUMNS, judged_rows
+from horseshoe.analysis.statistics.claims import COLUMNS, OPTIONAL_NUMBERS, judged_rows
 from horseshoe.analysis.statistics.estimates import Confidence
 
 
@@ -51,11 +51,11 @@ def judge_in_looks(
                 if rows.get(number, row)["verdict"] == "inconclusive" or number not in rows:
                     rows[number] = row
             elif look == 1:
-                described = {key: row[key] for key in ("claim", "paper", "test", "conditions")}
+                described = {key: row[key] for key in ("claim", "paper", "test", "conditions", "above", "below")}
                 waiting = {"verdict": "inconclusive", "note": f"its first look needs {count} seeds"}
                 rows[number] = described | waiting | {"runs": 0, "look": 0, "seeds": 0}
     table = pd.DataFrame(rows.values(), columns=[*COLUMNS, "look", "seeds", "conditions"])
-    return table.astype({"seeds_needed": float, "hours_needed": float})
+    return table.astype(OPTIONAL_NUMBERS)
 
 
 def needs_every_condition(study: Study, claim: Claim) -> bool:
