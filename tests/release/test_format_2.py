@@ -62,7 +62,7 @@ def test_nothing_is_trained_again_and_the_measurements_stand(answers, run, store
         for column in ("eval_set", "full_accuracy", "folder"):
             pd.testing.assert_series_equal(new["runs"][column], tables["runs"][column])
         pd.testing.assert_frame_equal(new["curves"], tables["curves"])
-    probes = load_tables("results/task")["probes"]
+    probes = load_tables("results/task")["probes"].query("final")
     assert list(probes.value) == pytest.approx(list(old["task"]["probes"].value), abs=1e-4)
     listed = run("snakemake", "-n", "--profile", "profiles/slurm")
     assert "figures" in listed and not re.search(r"^(train|score|dataset) ", listed, re.M)

@@ -80,6 +80,7 @@ def measure(cases: list[str], training: TrainingSettings, compiled: bool) -> lis
     """
     results = []
     for name in cases:
+        print(f"Timing {name}...", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory() as scratch:
             _in_new_process(_build, CASES[name].data, Path(scratch) / "data")
             result = _in_new_process(_measure, CASES[name], training, compiled, Path(scratch))
