@@ -130,12 +130,14 @@ def _measure(
         for rival in rivals.values():
             rival.advance(schedule.block(seeds, 0, steps))  # JAX compiles for this many steps
         rounds: dict[str, list[float]] = {name: [] for name in ("ours", *rivals)}
-        operations = []
+        operations, estimates = [], []
         for start in range(steps, (ROUNDS + 1) * steps, steps):
             block = schedule.block(seeds, start, start + steps)
             for name, runner in {"ours": engine, **rivals}.items():
                 seed_steps = steps * (1 if name in ("baseline", "compiled") else len(seeds))
                 rounds[name].append(timed(partial(runner.advance, block)) / seed_steps)
+            if device == "cpu":  # in turn too, since a shared machine's speed drifts
+                estimates += _estimate(case, training_data.settings)
             operations.append(_operations(training_data, block.batches))
         product_rate = _product_rate(device, timed)
         machine = describe_machine(engine.name, device)
@@ -149,7 +151,7 @@ def _measure(
         "baseline": medians["baseline"],
         "ratio": medians["baseline"] / ours,
         **rivals,
-        "estimated": _estimate(case, training_data.settings) if device == "cpu" else None,
+        "estimated": statistics.median(estimates) if estimates else None,
         "unit": "ms a seed-step",
         "compile_seconds": compiling,
         "peak_memory_mb": memory / 1e6,
@@ -163,15 +165,16 @@ def _measure(
     }
 
 
-def _estimate(case: Case, settings: RunSettings) -> float | None:
-    """Returns the milliseconds on one core that `horseshoe estimate` expects of a step."""
+def _estimate(case: Case, settings: RunSettings) -> list[float]:
+    """Returns the milliseconds on one core that `horseshoe estimate` expects of a step, if the
+    kernels can be timed."""
     try:
-        speeds = Resources(cpu_gflops=measure_gflops())
+        speeds = Resources(cpu_gflops=measure_gflops(seconds=0.1))
     except NoKernelsError:
-        return None
+        return []
     steps = settings.training.steps
     rarely = settings.model_copy(update={"evaluation": EvaluationSettings(every=steps)})
-    return 1000 * run_cost(rarely, case.data, speeds).cpu_seconds / steps
+    return [1000 * run_cost(rarely, case.data, speeds).cpu_seconds / steps]
 
 
 def _rivals(

@@ -21,7 +21,7 @@ VOCABULARY = 100
 SCORED_PREFIX = 0.6  # the share of a row that comes before its scored word
 # Against the kernels, PyTorch on a CPU takes this many times as long for the same arithmetic. For
 # each layer, it also loses the time of this many operations in each step.
-PYTORCH_SLOWDOWN, PYTORCH_LAYER_OPERATIONS = 3, 3e8
+PYTORCH_SLOWDOWN, PYTORCH_LAYER_OPERATIONS = 3, 6e8
 PROBED_ROWS, SEARCHED_ROWS = 2 * 500, 2 * 100  # of two sets: see `evaluation/probes/probed.py`
 GPU_STEP_SECONDS = 1e-3  # however small the model, a GPU step is assumed to take this long
 GPU_START_SECONDS = 20  # assumed for CUDA's start, the capture of graphs and the self-check

@@ -51,7 +51,10 @@ def judge_in_looks(
                 if rows.get(number, row)["verdict"] == "inconclusive" or number not in rows:
                     rows[number] = row
             elif look == 1:
-                described = {key: row[key] for key in ("claim", "paper", "test", "conditions", "above", "below")}
+                described = {
+                    key: row[key]
+                    for key in ("claim", "paper", "test", "conditions", "above", "below")
+                }
                 waiting = {"verdict": "inconclusive", "note": f"its first look needs {count} seeds"}
                 rows[number] = described | waiting | {"runs": 0, "look": 0, "seeds": 0}
     table = pd.DataFrame(rows.values(), columns=[*COLUMNS, "look", "seeds", "conditions"])
