@@ -95,8 +95,11 @@ def test_a_job_for_a_gpu_is_given_one_and_cpus_to_compile(cluster):
     cluster.shrink(training={"steps": 1_000_000}, define=STUDY)
     cluster.edit("profiles/slurm/gpu.yaml", "# gpu_model: h100", "gpu_model: fake-80gb")
     flags = ["--retries", "0", "--set-resources", "train:runtime=90"]
-    output = cluster.run("snakemake", *PROFILE, *flags, fails=True)
-    assert "This job asked for a GPU" in output  # the cluster's are pretend ones
+    process = cluster.start("snakemake", *PROFILE, *flags)
+    output = process.communicate(timeout=900)[0]
+    assert process.returncode and "This job asked for a GPU" in output, (
+        output
+    )  # the cluster's are pretend ones
 
     _, job = queue(cluster)
     assert (job.partition, job.cpus, job.limit) == ("gpu", "4", "1:30:00")

@@ -109,9 +109,11 @@ class Baseline:
         compiled: bool = False,
     ) -> None:
         """With `compiled`, it also takes PyTorch's fused Adam."""
-        self.model: Any = BaselineGRU(architecture)
-        if architecture.settings.is_transformer:
-            self.model = BaselineModel(architecture, examples.last_only)
+        self.model: Any = (
+            BaselineModel(architecture, examples.last_only)
+            if architecture.settings.is_transformer
+            else BaselineGRU(architecture)
+        )
         self._forward: Callable[..., Tensor] = self.model.to(device)
         if compiled:
             self._forward = torch.compile(self.model, dynamic=True)
