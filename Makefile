@@ -44,8 +44,9 @@ test-oldest-torch: .venv/oldest-torch/.ready
 
 # Tests what uses the other libraries most, with each at its lower bound in pyproject.toml.
 test-oldest-libraries: .venv/oldest-libraries/.ready
-	.venv/oldest-libraries/bin/python -m pytest -q -p no:cacheprovider tests/analysis tests/cli \
-		tests/data/test_file_dataset.py tests/readers tests/plan/test_config.py
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv/oldest-libraries/bin/python -m pytest -q \
+		-p no:cacheprovider tests/analysis tests/cli tests/data/test_file_dataset.py tests/readers \
+		tests/plan/test_config.py tests/rounds/test_tune.py
 
 # PyTorch and pytest come from the main environment.
 .venv/oldest-libraries/.ready: pyproject.toml | setup

@@ -224,7 +224,7 @@ def test_files_that_cannot_be_scored_are_refused(from_files, ood, score, message
     ("recipe", "message"),
     [
         (
-            {"task": None, "files": {"train": "a", "validation": "b"}},
+            {"task": None, "files": {"train": "a", "ood": "b"}},
             "needs `train` and `validation`",
         ),
         ({"task": None, "files": PLAIN, "disambiguating": 3}, "need a task"),

@@ -351,7 +351,7 @@ def test_the_workflow_reads_its_command_line_as_our_commands_do(project):
 
 
 def test_an_edited_transformer_is_trained_and_scored_as_edited_or_refused(project):
-    project.edit(f"{CODE}/models/transformer.py", "self.up(x).relu()", "-9 * self.up(x).tanh()")
+    project.edit(f"{CODE}/models/transformer.py", "nn.ReLU()", "nn.Tanh()")
     output = project.shrink(seeds=1).snakemake(TABLES, fails=True)
     assert "Set `training.backend: plain`" in output
     project.shrink(seeds=1, training={"backend": "plain", "steps": 60}).snakemake(TABLES)
