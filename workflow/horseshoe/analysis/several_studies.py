@@ -33,12 +33,18 @@ def as_one_study(tables: Tables) -> Tables:
         if STUDY in rows:
             rows = rows[rows[STUDY].isin(studies)]
             if "condition" in rows:
-                rows = rows.assign(condition=rows[STUDY] + "/" + rows.condition.astype(str))
+                rows = rows.assign(condition=_after_study(rows, "/", "condition"))
             if name == "notes":
-                rows = rows.assign(note=rows[STUDY] + ": " + rows.note)
+                rows = rows.assign(note=_after_study(rows, ": ", "note"))
         merged[name] = rows
     _check_focus(studies, merged["runs"])
     return merged | {"study": study_table(_merged_study(studies))}
+
+
+def _after_study(rows: pd.DataFrame, separator: str, column: str) -> pd.Series:
+    """Returns a column with each row's study in front. An empty column may have no text type."""
+    pairs = zip(rows[STUDY], rows[column], strict=True)
+    return pd.Series([f"{study}{separator}{text}" for study, text in pairs], rows.index, "str")
 
 
 def with_own_names(rows: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
