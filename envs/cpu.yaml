@@ -29,4 +29,5 @@ dependencies:
       - seaborn==0.13.2
       - tensorboard==2.22.0
       - vl-convert-python==1.9.0.post1
+      - transformers==5.27.1
       - zss==1.2.0

@@ -1,5 +1,5 @@
 # Every study on a CPU, with the language model of config.yaml: see docs/replication.md.
-# All of them cost about 26 core-hours. `horseshoe estimate --configfile` this file gives each one's.
+# `horseshoe estimate --configfile` this file gives each one's cost on your machine.
 studies:
   - original
   - ablation
