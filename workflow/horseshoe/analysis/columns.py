@@ -35,6 +35,10 @@ class Scoring(NamedTuple):
     least_per_label: float  # the accuracy that it needs on the validation rows of each label
     focus: str = "ood"  # the evaluation set that tables and figures show by default
 
+    def threshold(self, learned_above: float | None) -> float:
+        """The validation accuracy that a run needs, given its study's own `learned_above`."""
+        return self.least_accuracy if learned_above is None else learned_above
+
 
 SCORINGS = {
     "first-word": Scoring("the share of rows whose scored word the model ranks first", 0.99, 0.95),

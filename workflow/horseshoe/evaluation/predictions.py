@@ -59,7 +59,7 @@ def score_run(folder: Path, dataset: Path, tests: dict[str, str], granted_gpus: 
         steps.append(None)  # the final weights
     else:
         steps = [step for step in steps if step is not None and step < diverged_at]
-    final_step = record["steps"] if record["chosen_step"] is None else record["chosen_step"]
+    final_step = runs.final_step(record)
     held_out = [name for name in description["splits"] if name != "train"]
 
     predictions: list[pd.DataFrame] = []

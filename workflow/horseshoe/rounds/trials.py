@@ -128,14 +128,9 @@ class Trials:
                 own["conditions"] = [
                     c for c in own.get("conditions", []) if c["name"] == first.condition.base
                 ]
-            usual = SCORINGS[scoring_of(first.recipe)].least_accuracy
             hopeless = self.tuning.give_up_below
             if hopeless is None:
-                least = (
-                    usual
-                    if self.definition.learned_above is None
-                    else self.definition.learned_above
-                )
+                least = SCORINGS[scoring_of(first.recipe)].threshold(self.definition.learned_above)
                 hopeless = round(HOPELESS * least, 3)
             fixed: Overrides = {
                 "training.give_up_below": hopeless or None,
@@ -157,15 +152,19 @@ class Trials:
         tables, tuning = analyse(study), self.tuning
         keys, every = ["condition", "seed"], tables["runs"]
         rows = every[every.eval_set == "validation"].set_index(keys)
-        least = SCORINGS[study.score].least_accuracy
-        least = least if study.learned_above is None else study.learned_above
-        curves = tables["curves"].query("eval_set == 'validation' and accuracy >= @least")
-        first = curves.groupby(keys).step.min().reindex(rows.index).fillna(rows.last_step)
+        validation = tables["curves"].query("eval_set == 'validation'")
+        least = SCORINGS[study.score].threshold(study.learned_above)
+        first = (
+            validation[validation.accuracy >= least]
+            .groupby(keys)
+            .step.min()
+            .reindex(rows.index)
+            .fillna(rows.last_step)
+        )
         learned_at = first.where(rows.learned).astype(float)
         scored = pd.DataFrame({"learned": rows.learned, "learned_at": learned_at})
         scored["gave_up"] = rows.get("gave_up_at", pd.Series(index=rows.index)).notna()
         if tuning.measure is None:
-            validation = tables["curves"].query("eval_set == 'validation'")
             best = validation.groupby(keys).accuracy.max().reindex(rows.index).fillna(0)
             soonest = 1 - TIE_BREAK * np.log1p(learned_at) / 25
             return scored.assign(score=soonest.fillna(TIE_BREAK * best))

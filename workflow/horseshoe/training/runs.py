@@ -148,6 +148,11 @@ def read_record(folder: Path) -> dict[str, Any]:
         ) from None
 
 
+def final_step(record: dict[str, Any]) -> int:
+    """The step of the final weights: the chosen one if the run keeps its best, or its last."""
+    return record["steps"] if record["chosen_step"] is None else record["chosen_step"]
+
+
 def ended_early(record: dict[str, Any]) -> bool:
     """Whether the run diverged or gave up, so that its last weights are no result."""
     return record["diverged_at"] is not None or "gave_up_at" in record

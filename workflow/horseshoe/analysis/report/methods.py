@@ -131,7 +131,7 @@ def _definitions(study: Study, runs: pd.DataFrame) -> list[str]:
     """Returns the sentences that define learned, total variation, stable and committed."""
     usual = SCORINGS[study.score]
     once = runs[runs.eval_set == "validation"]  # one row for each run
-    least = usual.least_accuracy if study.learned_above is None else study.learned_above
+    least = usual.threshold(study.learned_above)
     learned = f"at least {100 * least:g}%"
     if study.learned_above is None:
         each = (

@@ -42,7 +42,7 @@ def write_probe(
     row, whose `note` says why.
     """
     record, folders = runs.read_record(folder), [folder, partner] if partner else [folder]
-    last = record["steps"] if record["chosen_step"] is None else record["chosen_step"]
+    last = runs.final_step(record)
     kept = [s for s in steps if s != last and all(weights_path(f, s).exists() for f in folders)]
     rows: list[tuple[Any, ...]] = []
     try:
