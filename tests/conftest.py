@@ -19,6 +19,12 @@ gc.set_threshold(200_000)
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 
+def pytest_configure():
+    """Without a GPU, Triton's interpreter runs the fused kernels. It must be chosen on import."""
+    if not Path("/dev/nvidiactl").exists():
+        os.environ["TRITON_INTERPRET"] = "1"
+
+
 def pytest_collection_modifyitems(items):
     """The workflow's files take longest, so they start first."""
     items.sort(key=lambda item: item.path.parent.name != "workflow")

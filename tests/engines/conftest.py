@@ -60,7 +60,7 @@ class Case:
         arguments = (self.architecture, self.settings, self.examples, states or self.states(seeds))
         if backend == "native":
             return NativeEngine(*arguments)
-        return StackedEngine(*arguments, backend, self.schedule.batch_size, 50, **more)
+        return StackedEngine(*arguments, backend, self.schedule.batch_size, **more)
 
     def trained(self, backend, seeds, steps, states=None, **more):
         engine = self.engine(backend, seeds, states, **more)

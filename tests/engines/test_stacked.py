@@ -2,21 +2,22 @@
 
 import gc
 import os
-import tempfile
+import platform
+import sys
 import weakref
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from horseshoe.engines.compile_time import compile_seconds
 from horseshoe.engines.engine import Block
-from horseshoe.engines.stacked import capture, operations
+from horseshoe.engines.stacked import operations
+from horseshoe.engines.stacked.eager import eager_update
 from horseshoe.engines.stacked.engine import FASTEST_FIRST, Mode, StackedEngine
 from horseshoe.engines.stacked.shapes import Shapes
 from horseshoe.gpu_check.dataset import LENGTHS
@@ -25,7 +26,8 @@ from horseshoe.models.settings import Architecture, ModelSettings
 from horseshoe.models.weights import parameter_count
 from horseshoe.training.settings import TrainingSettings
 
-COMPILED, CAPTURED = Mode(compiled=True, captured=False), Mode(compiled=False, captured=True)
+FUSED, CAPTURED = Mode(fused=True, captured=False), Mode(fused=False, captured=True)
+FUSED_STEP = "horseshoe.engines.stacked.fused.step"
 
 
 class Recording(TorchDispatchMode):
@@ -96,18 +98,6 @@ def assert_trains_as_the_kernels(case, engine, seeds, steps=6):
         np.testing.assert_allclose(engine.state(member), expected.state(member), atol=1e-10)
 
 
-# The dropout hash is slow to trace, and the first form has every kind of dropout site.
-@pytest.mark.parametrize(("form", "dropout"), [("decoder masked prefix", 0.1), ("both last", 0)])
-def test_one_compiled_graph_serves_every_usual_shape_and_stack(make_case, form, dropout):
-    case = make_case(form, layers=1, longest=12, dropout=dropout)
-    counts = torch._dynamo.utils.counters["stats"]
-    before = counts["unique_graphs"]
-    engine = case.engine("cpu", [0, 1, 2, 3], modes=[COMPILED], size=2)
-    assert engine.name == "torch, compiled, uncaptured"
-    assert_trains_as_the_kernels(case, engine, [0, 1, 2, 3])
-    assert len(engine.shapes.usual) == 8 and counts["unique_graphs"] == before + 1
-
-
 def test_captured_steps_replay_on_a_stream_for_each_stack(make_case, fake_cuda):
     case = make_case("both masked", layers=1, longest=8)
     engine = case.engine("cpu", [0, 1], modes=[CAPTURED], size=1)
@@ -126,24 +116,24 @@ def test_a_failed_capture_restores_the_stream_and_the_state(make_case, fake_cuda
     assert_trains_as_the_kernels(case, engine, [0])
 
 
-def wrong_masks(update, state, batch, keys, factors):
-    return update(state, batch, keys + 1, factors)
+def wrong_masks(update, state, chosen, shape, keys, factors):
+    return update(chosen, shape, keys + 1, factors)
 
 
-def one_weight_left_alone(update, state, batch, keys, factors):
-    before = state.weights["decoder.0.attention.norm.gain"].clone()
-    report = update(state, batch, keys, factors)
-    state.weights["decoder.0.attention.norm.gain"].copy_(before)
+def one_weight_left_alone(update, state, *step):
+    gain = state.weights.named["decoder.0.attention.norm.gain"]
+    before, report = gain.clone(), update(*step)
+    gain.copy_(before)
     return report
 
 
-def corrections_swapped(update, state, batch, keys, factors):
-    return update(state, batch, keys, factors[[0, 2, 1]])
+def corrections_swapped(update, state, chosen, shape, keys, factors):
+    return update(chosen, shape, keys, factors[[0, 2, 1]])
 
 
-def overflow_in_a_moment(update, state, batch, keys, factors):
-    report = update(state, batch, keys, factors)
-    state.squares["output.bias"][-1, 0] = torch.inf
+def overflow_in_a_moment(update, state, *step):
+    report = update(*step)
+    state.squares.named["output.bias"][-1, 0] = torch.inf
     return report
 
 
@@ -154,23 +144,26 @@ def overflow_in_a_moment(update, state, batch, keys, factors):
 def test_a_miscompiled_step_is_caught_and_does_not_affect_training(
     make_case, fault, precision, few_shapes, monkeypatch, capsys
 ):
-    monkeypatch.setattr(torch, "compile", lambda update, **_: lambda *given: fault(update, *given))
+    def faulty(training, state):
+        return partial(fault, eager_update(training, state), state)
+
+    monkeypatch.setitem(sys.modules, FUSED_STEP, SimpleNamespace(fused_update=faulty))
     case = make_case(training={"precision": precision}, layers=1, longest=8)
-    engine, report = case.trained("cpu", [0, 1], 3, modes=[COMPILED])
-    assert "eager, uncaptured (the compiled, uncaptured step differs from" in engine.name
-    assert "Warning: the compiled, uncaptured step differs" in capsys.readouterr().err
+    engine, report = case.trained("cpu", [0, 1], 3, modes=[FUSED])
+    assert "eager, uncaptured (the fused, uncaptured step differs from" in engine.name
+    assert "Warning: the fused, uncaptured step differs" in capsys.readouterr().err
     unchecked, expected = case.trained("cpu", [0, 1], 3)
     np.testing.assert_array_equal(report, expected)
     np.testing.assert_array_equal(engine.state(1), unchecked.state(1))
 
 
-def test_a_failed_compile_falls_back_to_capture_alone(make_case, fake_cuda, monkeypatch):
-    def broken(*_):
-        raise ImportError("no Triton")
-
-    monkeypatch.setattr(torch, "compile", lambda update, **_: broken)
+def test_without_triton_a_job_only_captures(make_case, fake_cuda, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, FUSED_STEP, None)
+    monkeypatch.delenv("TRITON_CACHE_DIR", raising=False)
     engine = make_case(layers=1, longest=8).engine("cpu", [0], modes=FASTEST_FIRST)
-    assert engine.name == "torch, eager, captured (the compiled, captured step failed: no Triton)"
+    assert engine.name.startswith("torch, eager, captured (the fused, captured step failed: ")
+    assert "needs Triton" in capsys.readouterr().err
+    assert os.environ["TRITON_CACHE_DIR"].endswith(platform.node())
 
 
 def test_a_diverged_seed_does_not_fail_the_self_check(make_case, fake_cuda):
@@ -191,27 +184,12 @@ def test_an_engines_graphs_are_freed_without_garbage_collection(make_case, fake_
         gc.enable()
 
 
-def test_tritons_cache_is_on_this_machine(monkeypatch):
-    monkeypatch.delenv("TRITON_CACHE_DIR", raising=False)
-    capture.place_caches.__wrapped__()
-    assert os.environ["TRITON_CACHE_DIR"].startswith(tempfile.gettempdir())
-
-
-def test_each_graph_has_a_cache_folder_of_its_own(monkeypatch):
-    monkeypatch.setattr(os, "environ", os.environ.copy())
-    folders = []
-    for identity in ("one dataset", "another", "one dataset"):
-        capture.compile_update(print, torch.device("cpu"), identity)
-        folders.append(os.environ["TORCHINDUCTOR_CACHE_DIR"])
-    assert folders[0] == folders[2] != folders[1]
-
-
 @pytest.mark.parametrize("kind", ["transformer", "gpt2"])
 def test_gradients_lie_in_memory_as_adams_state_does(make_case, kind, monkeypatch):
     unlike, lerp = [], torch.Tensor.lerp_
 
     def spy(state, gradient, weight):
-        unlike.append(gradient.numel() * (state.stride() != gradient.stride()))
+        unlike.append(gradient.numel() * (state.stride()[1:] != gradient.stride()[1:]))
         return lerp(state, gradient, weight)
 
     monkeypatch.setattr(torch.Tensor, "lerp_", spy)
@@ -226,7 +204,7 @@ def test_padding_is_under_a_tenth_of_the_tokens_at_the_papers_size():
     examples = Examples.next_token([[0] * (length + 1) for length in lengths])
     architecture = Architecture("decoder", ModelSettings(layers=6, width=512), 72, 40)
     states = [np.zeros((3, parameter_count(architecture)), np.float32)] * 10
-    engine = StackedEngine(architecture, TrainingSettings(), examples, states, "meta", 8, 1)
+    engine = StackedEngine(architecture, TrainingSettings(), examples, states, "meta", 8)
     batches = np.random.default_rng(1).integers(len(lengths), size=(10, 5_000, 8))
     assert len(engine.shapes.all) <= 9
     for stack in np.split(batches, 10 // engine.size):
@@ -248,12 +226,6 @@ def test_one_very_long_row_does_not_widen_the_usual_shapes():
     assert shapes.choose(np.array([[[0] * 8, [1] * 8]] * 2)).tolist() == [8, 0]
 
 
-def test_a_job_compiles_only_if_training_takes_longer_than_compiling():
-    assert compile_seconds(6, 6 * 19e6 * 1_640, 300_000, "float32") > 0
-    assert compile_seconds(6, 6 * 19e6 * 1_640, 3_000, "float32") == 0
-    assert compile_seconds(2, 6 * 4e5 * 8_000, 20_000, "float32") == 0
-
-
 def drop(keys, shape):
     _, rows, positions, channels = (torch.arange(size, dtype=torch.int32) for size in shape)
     places = (rows[:, None, None], positions[:, None], channels)
@@ -268,18 +240,6 @@ def test_dropout_masks_have_the_right_rate_and_are_uncorrelated(make_case):
         assert abs(np.corrcoef(mask.ravel(), other.ravel())[0, 1]) < 0.01
 
 
-def test_large_constants_multiply_only_what_depends_on_a_key():
-    """Inductor folds anything else into its index arithmetic, which Triton may then refuse."""
-    traced = make_fx(lambda keys: drop(keys, (1, 2, 4, 8)))(torch.zeros(1, dtype=torch.int32))
-    keyed, large = set(), set()
-    for node in traced.graph.nodes:
-        if node.op == "placeholder" or keyed.intersection(node.all_input_nodes):
-            keyed.add(node)
-        if any(isinstance(argument, int) and abs(argument) > 2**24 for argument in node.args):
-            large.add(node)
-    assert large and large <= keyed
-
-
 def test_bf16_is_close_to_float32_but_not_the_same(make_case):
     cases = [make_case(training={"precision": name}) for name in ("float32", "bf16")]
     exact, rounded = (case.trained("cpu", [0], 2)[1][0, :, 0] for case in cases)
@@ -288,8 +248,8 @@ def test_bf16_is_close_to_float32_but_not_the_same(make_case):
 
 
 @pytest.mark.gpu
-def test_a_compiled_and_captured_step_matches_the_kernels_at_the_papers_width(make_case):
+def test_a_fused_and_captured_step_matches_the_kernels_at_the_papers_width(make_case):
     case = make_case(layers=1, width=512, heads=8, feed_forward=2048)
     engine = case.engine("cuda", [0, 1, 2, 3], modes=FASTEST_FIRST, size=2)
-    assert engine.name == "torch, compiled, captured"
+    assert engine.name == "torch, fused, captured"
     assert_trains_as_the_kernels(case, engine, [0, 1, 2, 3])

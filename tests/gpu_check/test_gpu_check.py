@@ -74,4 +74,4 @@ def test_an_engine_with_wrong_masks_fails_its_check(tmp_path, monkeypatch):
     with pytest.raises(
         HorseshoeError, match="language-model: the losses and gradient norms differ"
     ):
-        checks.check_stacked(setup)
+        checks.CHECKS["the eager step in float64"](setup)

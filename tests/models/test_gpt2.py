@@ -63,7 +63,7 @@ def test_logits_and_training_match_transformers(kind):
     shared = (ARCHITECTURE, SETTINGS, EXAMPLES, [state.copy()])
     engine = {
         "native": lambda: NativeEngine(*shared),
-        "stacked": lambda: StackedEngine(*shared, "cpu", 4, 5),
+        "stacked": lambda: StackedEngine(*shared, "cpu", 4),
         "plain": lambda: PlainEngine(*shared, "cpu"),
     }[kind]()
     np.testing.assert_allclose(engine.model(0).logits(EXAMPLES), logits, atol=1e-10)

@@ -25,7 +25,7 @@ from horseshoe.stages.workflow.slurm import stop_plugin_from_hanging
 RELEASED = Path(__file__).parents[1] / "release/project/profiles/slurm/config.yaml"
 GPU_FILE = "profiles/slurm/gpu.yaml"
 ONE_CONDITION = {"composition": {"grid": {"data.shares.decl/right-branching": [0]}}}
-LONG = {"steps": 1_000_000, "device": "cuda"}  # worth 80 s of compiling
+LONG = {"steps": 1_000_000, "device": "cuda"}
 MIXED = {
     "studies": ["mixed"],
     "define": {
@@ -82,10 +82,9 @@ def test_each_job_asks_for_what_its_device_needs(mixed):
     cpu, auto, long = (asked["train", name] for name in ("cpu", "auto", "long"))
     assert place(cpu) == place(asked["score", "long"]) == ("cpu", "0", None)
     assert place(auto) == place(long) == ("gpu", "1", "h100")
-    assert [job["threads"] for job in (cpu, auto, long)] == ["1", "1", "4"]
-    # Two seeds of 1,000 s each, and one start and one compile: 20 + 2 x (2,000 + 20 + 80) / 60.
-    assert long["runtime"] == "90"
-    assert int(long["mem_mb"]) > 8000 > int(auto["mem_mb"])
+    assert [job["threads"] for job in (cpu, auto, long)] == ["1", "1", "1"]
+    # Two seeds of 1,000 s each, and one start: 20 + 2 x (2,000 + 20) / 60.
+    assert long["runtime"] == "88"
 
 
 def test_flags_replace_only_what_they_name_in_the_released_profile(mixed):

@@ -91,8 +91,8 @@ def test_a_cancelled_job_resumes_to_the_numbers_of_a_local_run(new_project, clus
     assert number in {job.number for job in jobs} and sizes.count("weights.safetensors") == 3
 
 
-def test_a_job_for_a_gpu_is_given_one_and_cpus_to_compile(cluster):
-    cluster.shrink(training={"steps": 1_000_000}, define=STUDY)
+def test_a_job_for_a_gpu_is_given_one(cluster):
+    cluster.shrink(define=STUDY)
     cluster.edit("profiles/slurm/gpu.yaml", "# gpu_model: h100", "gpu_model: fake-80gb")
     flags = ["--retries", "0", "--set-resources", "train:runtime=90"]
     process = cluster.start("snakemake", *PROFILE, *flags)
@@ -102,6 +102,6 @@ def test_a_job_for_a_gpu_is_given_one_and_cpus_to_compile(cluster):
     )  # the cluster's are pretend ones
 
     _, job = queue(cluster)
-    assert (job.partition, job.cpus, job.limit) == ("gpu", "4", "1:30:00")
+    assert (job.partition, job.cpus, job.limit) == ("gpu", "1", "1:30:00")
     assert job.gpus.endswith("gpu:fake-80gb:1")
     assert len(list(cluster.folder.glob("results/.plan/*.gpu"))) == 1  # for `horseshoe status`

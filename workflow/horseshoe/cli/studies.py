@@ -90,7 +90,7 @@ def _print_status(studies: "list[Study]", spec_of: "Callable[[str], ExperimentSp
 @app.command(**TAKES_CONFIG)
 def estimate(context: typer.Context) -> None:
     """Show how many runs a config needs, their disk space and their device-hours."""
-    from horseshoe.plan.costs import cpu_speed
+    from horseshoe.plan.costs import GPU_START_SECONDS, cpu_speed
     from horseshoe.plan.jobs import Jobs
 
     plan = _plan(context.args)
@@ -107,9 +107,8 @@ def estimate(context: typer.Context) -> None:
         waiting = [run for folder, run in distinct.items() if jobs.takes_steps(folder)]
         costs = [cost for run in waiting for cost in plan.costs_of(run)]
         gpu_seconds = sum(cost.gpu_seconds for cost in costs)
-        for folder in (run.folder for run in waiting):  # each bears a share of its job's start
-            start = plan.experiment_of(folder).cost.gpu_start_seconds(sizes[folder])
-            gpu_seconds += start / sizes[folder]
+        # Each run bears a share of its job's start.
+        gpu_seconds += sum(GPU_START_SECONDS / sizes[run.folder] for run in waiting)
         scoring_seconds = 0.0
         for folder in jobs.to_score & distinct.keys():
             spec = plan.experiment_of(folder)

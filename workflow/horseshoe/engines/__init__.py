@@ -11,5 +11,4 @@ The last two are the *fast* engines. `training/engines.py` chooses the engine fo
     state.py         one seed's weights and optimiser state, as arrays
     graph.py         the Transformer, written in operations that each fast engine provides
     predictor.py     inference with the weights of a fast engine
-    compile_time.py  whether compiling a GPU step pays off
 """

@@ -8,7 +8,6 @@ import sys
 import time
 import traceback
 from contextlib import suppress
-from importlib import import_module
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -40,12 +39,8 @@ def main(arguments: list[str] | None = None) -> int:
 
     # This process never touches the GPU or starts a thread, so it is safe to fork. The forks
     # inherit these imports, which saves each of them several seconds.
-    from horseshoe.engines.stacked.capture import place_caches
     from horseshoe.gpu_check import checks, timing
 
-    place_caches()
-    # Every check needs Dynamo. It reads the cache paths on import, so they are set first.
-    import_module("torch._dynamo")
     setup = checks.Setup(options.device, options.out / f"work-{options.device}")
     machine = _in_process(checks.prepare, setup, deadline)
     if machine.pop("status") != "passed":
@@ -93,7 +88,7 @@ def _in_process(check: Any, setup: Any, deadline: float) -> dict[str, Any]:
         result = {"status": "failed", "error": f"its process ended with {process.exitcode}"}
     finally:
         with suppress(ProcessLookupError):
-            # Kill the whole process group, which includes the compiler's workers.
+            # Kill the whole process group, which includes any jobs that the check started.
             os.killpg(pid, signal.SIGKILL)
         process.kill()
         process.join()

@@ -17,8 +17,8 @@ import numpy as np
 
 from horseshoe.engines.engine import Engine
 from horseshoe.engines.plain.engine import PlainEngine
-from horseshoe.engines.predictor import FastPredictor, to_host
-from horseshoe.engines.stacked.engine import EAGER, Mode, StackedEngine
+from horseshoe.engines.predictor import FastPredictor
+from horseshoe.engines.stacked.engine import EAGER, FASTEST_FIRST, Mode, StackedEngine
 from horseshoe.engines.state import named_weights
 from horseshoe.errors import HorseshoeError
 from horseshoe.gpu_check import dataset
@@ -36,7 +36,6 @@ Details = dict[str, Any]
 # Adam magnifies rounding errors.
 TOLERANCES = {"float64": 1e-8, "float32": 1e-2}
 POSITIONS = ("sinusoidal", "rotary", "alibi", "learned", "none")
-GPT2 = ({"type": "gpt2"}, {"optimizer_options": {"weight_decay": 0.01}})  # a model and its training
 # The step at which the resume check kills its job.
 KILLED_AT = 7
 # What it resumes. Fused Adam keeps its step count on the device, and the other kinds on the CPU.
@@ -76,9 +75,9 @@ def stacked_engine(
 ) -> StackedEngine:
     """Returns a stacked engine in this mode, and raises an error if it had to fall back.
 
-    A rehearsal on the CPU cannot capture CUDA graphs, so it leaves that out.
+    A rehearsal on the CPU can neither run the fused kernels nor capture, so it is always eager.
     """
-    mode, schedule = Mode(mode.compiled, mode.captured and setup.on_gpu), data.schedule
+    mode, schedule = mode if setup.on_gpu else EAGER, data.schedule
     engine = StackedEngine(
         data.architecture,
         data.settings.training,
@@ -86,7 +85,6 @@ def stacked_engine(
         [schedule.initial_state(data.architecture, seed) for seed in seeds],
         setup.device,
         schedule.batch_size,
-        schedule.steps,
         modes=[] if mode == EAGER else [mode],
         size=size,
     )
@@ -95,30 +93,25 @@ def stacked_engine(
     return engine
 
 
-def check_stacked(setup: Setup) -> Details:
-    """Checks captured steps on every objective, and on GPT-2's block.
+def check_stacked(mode: Mode, precision: str, setup: Setup) -> Details:
+    """Checks one mode of the stacked engine on every objective, and on GPT-2's block.
 
     It uses two stacks of two seeds, so that graphs on different streams run concurrently.
     """
-    details = {}
-    for number, objective in enumerate(OBJECTIVES):
-        model = {"positions": POSITIONS[number % 5], "norm": ("post", "pre")[number % 2]}
-        data = _small(setup, model, objective=objective, precision="float64")
-        engine = stacked_engine(setup, data, [0, 1, 2, 3], Mode(False, True), size=2)
-        details[objective] = _compare(setup, engine, data, [0, 1, 2, 3])
-        if data.train.source:
-            _compare_beams(engine.model(0), data)
+    cases: dict[str, tuple[Details, Details]] = {
+        name: ({"positions": POSITIONS[n % 5], "norm": ("post", "pre")[n % 2]}, {"objective": name})
+        for n, name in enumerate(OBJECTIVES)
+    }
+    cases["gpt2"] = ({"type": "gpt2"}, {"optimizer_options": {"weight_decay": 0.01}})
+    details, seeds = {}, [0, 1, 2, 3]
+    for name, (model, training) in cases.items():
+        data = _small(setup, model, precision=precision, **training)
+        engine = stacked_engine(setup, data, seeds, mode, size=2)
+        details[name] = _compare(setup, engine, data, seeds)
+        if data.train.source and precision == "float64":
+            _compare_beams(engine, data)
         del engine  # free its graphs before the next ones are captured
-    data = _small(setup, GPT2[0], precision="float64", **GPT2[1])
-    engine = stacked_engine(setup, data, [0, 1, 2, 3], Mode(False, True), size=2)
-    return details | {"gpt2": _compare(setup, engine, data, [0, 1, 2, 3])}
-
-
-def check_compile(model: Details, training: Details, setup: Setup) -> Details:
-    """Checks a step that is both compiled and captured."""
-    data = _small(setup, model, precision="float32", **training)
-    engine = stacked_engine(setup, data, [0, 1, 2, 3], Mode(True, True), size=2)
-    return {"path": engine.name, "difference": _compare(setup, engine, data, [0, 1, 2, 3])}
+    return details
 
 
 def check_plain(setup: Setup) -> Details:
@@ -172,11 +165,11 @@ def check_resume(setup: Setup) -> Details:
 
 
 CHECKS: dict[str, Callable[[Setup], Details]] = {
-    "the stacked engine on every objective": check_stacked,
-    "the compiled step": partial(check_compile, {}, {}),
+    "the fused step in float32": partial(check_stacked, FASTEST_FIRST[0], "float32"),
     "a kill and resume": check_resume,
     "the plain engine on every objective and model": check_plain,
-    "the compiled step of GPT-2's block": partial(check_compile, *GPT2),
+    "the eager step in float64": partial(check_stacked, FASTEST_FIRST[1], "float64"),
+    "the fused step in float64": partial(check_stacked, FASTEST_FIRST[0], "float64"),
 }
 
 
@@ -226,7 +219,7 @@ def _compare(setup: Setup, engine: Engine, data: TrainingData, seeds: list[int])
     return f"within {max(differences.values()):.1e}"
 
 
-def _compare_beams(model: FastPredictor, data: TrainingData) -> None:
+def _compare_beams(engine: Engine, data: TrainingData) -> None:
     """Checks that beam search finds the same outputs on the device as on the CPU."""
     assert data.train.source is not None
     padded = data.train.source.take(np.arange(8))
@@ -234,7 +227,7 @@ def _compare_beams(model: FastPredictor, data: TrainingData) -> None:
     sources = [row[: length - 1] for row, length in rows]  # without their end tokens
     found, wanted = (
         data.tokenizer.objective.generate(each, sources, beams=3, max_length=10)
-        for each in (model, FastPredictor(model.architecture, to_host(model.weights)))
+        for each in (engine.model(0), FastPredictor(data.architecture, engine.state(0)[0]))
     )
     if found != wanted:
         raise HorseshoeError("beam search finds other outputs than on the CPU")

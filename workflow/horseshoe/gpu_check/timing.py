@@ -26,18 +26,18 @@ SEEDS_PER_JOB, ROUNDS = 10, 3
 def timings(device: str) -> dict[str, Callable[[Setup], Details]]:
     """Returns the timings to run, by name.
 
-    Those that need no compiler come first. The last two show whether it pays to split a group into
-    several stacks.
+    The last two show whether it pays to split a group into several stacks.
     """
     named: dict[str, Callable[[Setup], Details]] = {"speed of the plain loop": _time_baseline}
-    variants: list[tuple[str, bool, int | None]] = [
-        ("uncompiled", False, None),
-        ("compiled", True, None),
-        ("compiled, as one stack", True, SEEDS_PER_JOB),
+    variants: list[tuple[str, str, bool, int | None]] = [
+        ("float32, fused", "float32", True, None),
+        ("tf32, fused", "tf32", True, None),
+        ("float32, eager", "float32", False, None),
+        ("float32, fused as one stack", "float32", True, SEEDS_PER_JOB),
+        ("tf32, fused as one stack", "tf32", True, SEEDS_PER_JOB),
     ]
-    for label, compiled, size in variants if device != "cpu" else variants[:1]:
-        for precision in ("float32", "tf32"):
-            named[f"speed in {precision}, {label}"] = partial(_time_ours, precision, compiled, size)
+    for label, *variant in variants if device != "cpu" else variants[:1]:
+        named[f"speed in {label}"] = partial(_time_ours, *variant)
     return named
 
 
@@ -53,9 +53,9 @@ def _time_baseline(setup: Setup) -> Details:
     return _time(setup, loop, data, [0])
 
 
-def _time_ours(precision: str, compiled: bool, size: int | None, setup: Setup) -> Details:
+def _time_ours(precision: str, fused: bool, size: int | None, setup: Setup) -> Details:
     data, seeds, began = _load_data(setup, precision), list(range(SEEDS_PER_JOB)), time.monotonic()
-    engine = stacked_engine(setup, data, seeds, Mode(compiled, True), size)
+    engine = stacked_engine(setup, data, seeds, Mode(fused, True), size)
     details = {"path": engine.name, "seconds to start": round(time.monotonic() - began, 1)}
     share = engine.shapes.real_share(data.schedule.block(seeds[: engine.size], 0, 2000).batches)
     details |= {"seeds in a stack": engine.size, "real tokens": f"{share:.1%}"}

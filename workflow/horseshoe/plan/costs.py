@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from horseshoe.data.pairs.settings import PairSettings
-from horseshoe.engines.compile_time import compile_seconds
 from horseshoe.engines.native.build import NoKernelsError
 from horseshoe.engines.native.speed import measure_gflops, row_operations, step_operations
 from horseshoe.models import hub
@@ -25,16 +24,6 @@ PYTORCH_SLOWDOWN, PYTORCH_LAYER_OPERATIONS = 3, 6e8
 PROBED_ROWS, SEARCHED_ROWS = 2 * 500, 2 * 100  # of two sets: see `evaluation/probes/probed.py`
 GPU_STEP_SECONDS = 1e-3  # however small the model, a GPU step is assumed to take this long
 GPU_START_SECONDS = 20  # assumed for CUDA's start, the capture of graphs and the self-check
-COMPILER_CPUS, COMPILER_MB = 4, 4000  # for Inductor's workers
-
-
-class CompiledStep(NamedTuple):
-    """What the GPU engine looks at when it decides whether to compile."""
-
-    layers: int
-    operations: float  # for one seed
-    steps: int
-    precision: str
 
 
 class Cost(NamedTuple):
@@ -46,21 +35,6 @@ class Cost(NamedTuple):
     pass_seconds: float  # of a forward pass over the rows that a probe uses
     memory_mb: float
     disk_mb: float
-    step: CompiledStep | None  # None under the plain engine, which never compiles
-
-    def compile_seconds(self, seeds: int) -> float:
-        """How long a GPU job of this many seeds compiles for.
-
-        It is 0 if the job is too short for compiling to pay.
-        """
-        if self.step is None:
-            return 0
-        layers, operations, steps, precision = self.step
-        return compile_seconds(layers, operations * seeds, steps, precision)
-
-    def gpu_start_seconds(self, seeds: int) -> float:
-        """How long a GPU job of this many seeds takes before its first step."""
-        return GPU_START_SECONDS + self.compile_seconds(seeds)
 
     def of_steps(self, share: float) -> "Cost":
         """The cost of training only this share of the steps."""
@@ -111,9 +85,6 @@ def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
     overhead = 0 if settings.uses_kernels else steps * layers * PYTORCH_LAYER_OPERATIONS
     scoring = forward(recipe.validation_rows, tokens) + forward(test_rows, test_tokens)
     rate, weights_mb = speeds.cpu_gflops * 1e9, parameters * 4e-6
-    compiled = CompiledStep(
-        layers, 6 * parameters * batch * tokens, steps, settings.training.precision
-    )
     # The final weights, those that are kept, and a state from which a longer run can continue.
     stored = 1 + len(settings.training.kept_steps(steps)) + 3 * settings.training.can_be_continued
     return Cost(
@@ -125,7 +96,6 @@ def run_cost(settings: RunSettings, recipe: Recipe, speeds: Resources) -> Cost:
         / rate,
         memory_mb=weights_mb * 6,  # weights, two moments, and room to save them
         disk_mb=weights_mb * stored + test_rows * 1e-5 + 0.02,
-        step=None if settings.why_plain() else compiled,
     )
 
 

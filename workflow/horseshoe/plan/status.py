@@ -10,6 +10,7 @@ from typing import Any
 
 from horseshoe.analysis.settings import Run
 from horseshoe.errors import HorseshoeError
+from horseshoe.plan.costs import GPU_START_SECONDS
 from horseshoe.plan.paths import gpu_marker
 from horseshoe.plan.specs import ExperimentSpec
 from horseshoe.training import runs
@@ -64,7 +65,7 @@ def _expected_seconds(spec: ExperimentSpec, seeds: int) -> float:
     if not takes_gpu(training, gpu_marker(spec.name).exists()):
         return spec.cost.cpu_seconds
     group = min(seeds, training.seeds_per_job)
-    return spec.cost.gpu_seconds + spec.cost.gpu_start_seconds(group) / group
+    return spec.cost.gpu_seconds + GPU_START_SECONDS / group
 
 
 def _run_status(folder: Path) -> tuple[str, str, dict[str, Any]]:

@@ -55,7 +55,7 @@ def make_engine(data: TrainingData, states: list[State], device: str, step: int 
 
     `step` is the number of steps that the states have already taken.
     """
-    settings, schedule = data.settings.training, data.schedule
+    settings = data.settings.training
     shared = (data.architecture, settings, data.train)
     if data.settings.why_plain() or any(isinstance(state, dict) for state in states):
         from horseshoe.engines.plain.engine import PlainEngine
@@ -73,7 +73,7 @@ def make_engine(data: TrainingData, states: list[State], device: str, step: int 
             )
     from horseshoe.engines.stacked.engine import StackedEngine
 
-    return StackedEngine(*shared, arrays, device, schedule.batch_size, schedule.steps)
+    return StackedEngine(*shared, arrays, device, data.schedule.batch_size)
 
 
 def why_chosen(settings: RunSettings, engine: Engine, device: str) -> str:

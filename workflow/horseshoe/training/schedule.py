@@ -27,6 +27,7 @@ class Schedule:
         """A non-empty `fork` is mixed into the seeds, to give a fork its own random streams."""
         self.settings, self._fork = settings, fork
         self.rows = len(examples)
+        self._orders: dict[int, tuple[int, np.ndarray]] = {}  # each seed's latest epoch and shuffle
         self.batch_size = settings.batch_size
         if settings.batch_tokens:
             self.batch_size = max(1, round(settings.batch_tokens / examples.tokens.lengths.mean()))
@@ -89,8 +90,15 @@ class Schedule:
         """
         first, last = start * self.batch_size, stop * self.batch_size
         epochs = range(first // self.rows, (last - 1) // self.rows + 1)
-        order = np.concatenate(
-            [self.generator(seed, ORDER, n).permutation(self.rows) for n in epochs]
-        )
-        skipped = epochs[0] * self.rows
-        return order[first - skipped : last - skipped].astype(np.int32).reshape(stop - start, -1)
+        parts = [
+            self._order(seed, n)[max(first - n * self.rows, 0) : last - n * self.rows]
+            for n in epochs
+        ]
+        return np.concatenate(parts).reshape(stop - start, -1)
+
+    def _order(self, seed: int, epoch: int) -> np.ndarray:
+        """Returns an epoch's shuffle. It is kept, since it can take longer than a GPU's block."""
+        if seed not in self._orders or self._orders[seed][0] != epoch:
+            order = self.generator(seed, ORDER, epoch).permutation(self.rows)
+            self._orders[seed] = epoch, order.astype(np.int32)
+        return self._orders[seed][1]

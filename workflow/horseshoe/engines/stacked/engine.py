@@ -1,40 +1,45 @@
-"""The `Engine` that trains stacks of seeds in PyTorch, compiled and captured where it can."""
+"""The `Engine` that trains stacks of seeds in PyTorch, fused and captured where it can."""
 
+import os
+import platform
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 
-from horseshoe.engines.compile_time import compile_seconds
+from horseshoe.cache import cache_folder
 from horseshoe.engines.engine import Block
 from horseshoe.engines.graph import check_examples, table_for
-from horseshoe.engines.predictor import FastPredictor
 from horseshoe.engines.settings import StepSettings
 from horseshoe.engines.stacked import capture, self_check
+from horseshoe.engines.stacked.eager import eager_update
 from horseshoe.engines.stacked.packing import DeviceExamples
 from horseshoe.engines.stacked.shapes import Shapes, stack_size
-from horseshoe.engines.stacked.stack import QUEUE, SeedStack, Update, flatten, make_update
+from horseshoe.engines.stacked.stack import QUEUE, SeedStack, Training
 from horseshoe.models.examples import Examples
+from horseshoe.models.predictor import Predictor
 from horseshoe.models.settings import Architecture
 from horseshoe.models.weights import parameter_count
 
+if TYPE_CHECKING:
+    from horseshoe.engines.stacked.predictor import SharedLogits
+
 
 class Mode(NamedTuple):
-    """How a step is run: with or without `torch.compile`, and with or without CUDA graphs."""
+    """How a step is run: with or without the fused kernels, and with or without CUDA graphs."""
 
-    compiled: bool
+    fused: bool
     captured: bool
 
     def __str__(self) -> str:
-        compiled = "compiled" if self.compiled else "eager"
-        return f"{compiled}, {'captured' if self.captured else 'uncaptured'}"
+        return f"{'fused' if self.fused else 'eager'}, {'' if self.captured else 'un'}captured"
 
 
-EAGER = Mode(compiled=False, captured=False)
+EAGER = Mode(fused=False, captured=False)
 FASTEST_FIRST = [Mode(True, True), Mode(False, True), Mode(True, False)]
 
 
@@ -49,17 +54,13 @@ class StackedEngine:
         states: list[np.ndarray],
         device: str,
         batch_size: int,
-        steps: int,
         *,
         modes: Sequence[Mode] | None = None,
         size: int | None = None,
     ) -> None:
-        """`steps` is the length of the whole run, which decides whether compiling pays off.
-
-        Checks and benchmarks may pass the `modes` to try and the `size` of a stack. A training job
-        leaves both to the engine.
+        """Checks and benchmarks may pass the `modes` to try and the `size` of a stack. A training
+        job leaves both to the engine.
         """
-        self._architecture = architecture
         self._precision = settings.precision
         self._device = torch.device(device)
         lengths = [padded.lengths for padded in (examples.tokens, examples.source) if padded]
@@ -68,21 +69,17 @@ class StackedEngine:
         self.shapes = Shapes(lengths, batch_size, self.size)
         positions = table_for(architecture, check_examples(architecture, examples))
         table = torch.tensor(positions, dtype=getattr(torch, settings.dtype), device=device)
-        self._update = make_update(architecture, settings, table, examples.last_only)
         sent = DeviceExamples(examples, self._device)
-        self._stacks = [
-            SeedStack(architecture, sent, self.size, batch_size, table)
-            for _ in range(len(states) // self.size)
-        ]
+        self._training = Training(architecture, settings, table, sent)
+        count = len(states) // self.size
+        self._stacks = [SeedStack(self._training, self.size, batch_size) for _ in range(count)]
+        self._shared_logits: dict[int, SharedLogits] = {}  # by stack, until the next step
         self._load(states)
         self.mode = EAGER
         self.failures: list[str] = []  # why each faster mode was rejected
-        self._launches = self._prepare(EAGER, self._update)
+        self._launches = self._prepare(EAGER)
         if modes is None and self._device.type == "cuda":
-            tokens = len(states) * batch_size * float(np.mean(lengths))
-            layers = architecture.settings.layers * len(lengths)
-            long = compile_seconds(layers, 6 * parameters * tokens, steps, settings.precision)
-            modes = [mode for mode in FASTEST_FIRST if long or not mode.compiled]
+            modes = FASTEST_FIRST
         if modes:
             self._choose_mode(modes, states)
 
@@ -104,15 +101,17 @@ class StackedEngine:
 
     def state(self, member: int) -> np.ndarray:
         stack, place = divmod(member, self.size)
-        parts = self._stacks[stack].state
-        return np.stack([flatten(tensors, place).cpu().numpy() for tensors in parts])
+        return np.stack([part.of(place).cpu().numpy() for part in self._stacks[stack].state])
 
-    def model(self, member: int) -> FastPredictor:
+    def model(self, member: int) -> Predictor:
         stack, place = divmod(member, self.size)
-        weights = flatten(self._stacks[stack].state.weights, place)
-        if self._device.type == "cpu":
-            return FastPredictor(self._architecture, weights.numpy())
-        return FastPredictor(self._architecture, weights, str(self._device))
+        weights = self._stacks[stack].state.weights
+        if not self.mode.fused:
+            return weights.predictor(place)
+        from horseshoe.engines.stacked.predictor import SharedLogits, StackPredictor
+
+        shared = SharedLogits(self._training.architecture, weights)
+        return StackPredictor(self._shared_logits.setdefault(stack, shared), place)
 
     def _run(self, blocks: list[Block], shapes: np.ndarray) -> torch.Tensor:
         """Runs one block on each stack. Returns the losses and gradient norms: [steps, seeds, 2].
@@ -121,14 +120,15 @@ class StackedEngine:
         """
         for stack, block in zip(self._stacks, blocks, strict=True):
             stack.enqueue(block)
-        with self._training():
+        self._shared_logits.clear()
+        with self._stepping():
             for numbers in shapes.tolist():
                 for launches, number in zip(self._launches, numbers, strict=True):
                     launches[number]()
         return torch.cat([stack.report[: len(shapes)] for stack in self._stacks], 1)
 
     @contextmanager
-    def _training(self) -> Iterator[None]:
+    def _stepping(self) -> Iterator[None]:
         """Applies the training precision within a block, and waits for the device before and after.
 
         The waits are needed because each stack runs on a stream of its own.
@@ -143,7 +143,6 @@ class StackedEngine:
 
     def _choose_mode(self, modes: Sequence[Mode], states: list[np.ndarray]) -> None:
         """Selects the first mode whose trial steps match the eager ones, then reloads `states`."""
-        capture.place_caches()
         trial = self_check.trial_block(self.shapes)
         blocks = [trial] * len(self._stacks)
         shapes = np.tile(np.arange(len(self.shapes.all))[:, None], len(self._stacks))
@@ -154,16 +153,12 @@ class StackedEngine:
 
         restart()
         expected = self_check.expect(self._stacks, lambda: self._run(blocks, shapes))
-        identity = repr((self._architecture, self._precision, self.size, self.shapes.usual))
         for mode in modes:
             try:
-                update = self._update
-                if mode.compiled:
-                    update = capture.compile_update(update, self._device, identity)
                 for stack in self._stacks:
                     stack.enqueue(trial)  # capturing takes steps of its own
-                with self._training():
-                    self._launches = self._prepare(mode, update)
+                with self._stepping():
+                    self._launches = self._prepare(mode)
                 restart()
                 fault = expected.mismatch(self._stacks, self._run(blocks, shapes), self._precision)
             except torch.OutOfMemoryError:
@@ -174,22 +169,24 @@ class StackedEngine:
             if fault is None:
                 self.mode = mode
                 break
-            self._launches = self._prepare(EAGER, self._update)
+            self._launches = self._prepare(EAGER)
             self.failures.append(f"the {mode} step {fault}")
-            needs = " To compile, Triton needs gcc and Python.h on this node." * mode.compiled
+            needs = " The fused step needs Triton, gcc and Python.h on this node." * mode.fused
             print(f"Warning: {self.failures[-1]}. A slower path is taken.{needs}", file=sys.stderr)
         self._load(states)
 
-    def _prepare(self, mode: Mode, update: Update) -> list[list[capture.Launch]]:
-        """Returns, for each stack, a function that takes a step in each shape.
-
-        The last shape is rarely used, so it is never compiled.
-        """
-        *usual, rare = self.shapes.all
+    def _prepare(self, mode: Mode) -> list[list[capture.Launch]]:
+        """Returns, for each stack, a function that takes a step in each shape."""
+        make_update = eager_update
+        if mode.fused:
+            # Machines that write to one cache on a network file system get stale handles.
+            own_cache = cache_folder() / "triton" / platform.node()
+            os.environ.setdefault("TRITON_CACHE_DIR", str(own_cache))
+            from horseshoe.engines.stacked.fused.step import fused_update as make_update
         launches = []
         for stack in self._stacks:
-            steps: list[capture.Launch] = [partial(stack.step, update, shape) for shape in usual]
-            steps.append(partial(stack.step, self._update, rare))
+            update = make_update(self._training, stack.state)
+            steps: list[capture.Launch] = [partial(stack.step, update, s) for s in self.shapes.all]
             launches.append(capture.capture(steps) if mode.captured else steps)
         return launches
 

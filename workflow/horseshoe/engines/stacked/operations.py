@@ -26,7 +26,6 @@ from horseshoe.models.examples import UNLABELLED
 from horseshoe.models.settings import Architecture, ModelSettings
 
 GOLDEN = 0x9E3779B9 - 2**32  # as an int32, whose products wrap around like the kernels' uint32
-GOLDEN_INVERSE = pow(GOLDEN, -1, 2**32)
 ROW_STRIDE = 4096  # keeps the dropout masks of a batch's rows apart
 
 
@@ -83,11 +82,8 @@ class PackedOperations:
         return [x.with_values(part) for part in y.split(width, -1)]
 
     def rotate(self, x: Packed) -> Packed:
-        waves = self.table[x.packing.positions].unflatten(-1, (1, -1, 2))  # [S, N, 1, pairs, 2]
-        sin, cos = waves.unbind(-1)
-        even, odd = x.values.unflatten(-1, (self.settings.heads, -1, 2)).unbind(-1)
-        rotated = torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1)
-        return x.with_values(rotated.flatten(2))
+        waves = self.table[x.packing.positions]
+        return x.with_values(rotated(x.values, waves, self.settings.heads))
 
     def attend(
         self, query: Packed, key: Packed, value: Packed, causal: bool, alibi: bool, dropout: Dropout
@@ -156,6 +152,14 @@ class PackedOperations:
         return x.with_values(dropped(x.values, site, rows, positions, channels, dropout.rate))
 
 
+def rotated(x: Tensor, waves: Tensor, heads: int, backwards: bool = False) -> Tensor:
+    """Applies rotary positions, or undoes them. `waves` has each token's row of the table."""
+    sin, cos = waves.unflatten(-1, (1, -1, 2)).unbind(-1)  # [S, N, 1, pairs]
+    sin = -sin if backwards else sin
+    even, odd = x.unflatten(-1, (heads, -1, 2)).unbind(-1)
+    return torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1).flatten(2)
+
+
 def dropped(
     x: Tensor, site: Tensor, rows: Tensor, positions: Tensor, channels: Tensor, rate: float
 ) -> Tensor:
@@ -165,17 +169,12 @@ def dropped(
     depend on how the tokens are packed. These four broadcast to the shape of `x`.
     """
     token = _mix(site + rows * ROW_STRIDE + positions)
-    # This is token + channels * GOLDEN. Written that way, the compiler would fold GOLDEN into
-    # its index arithmetic, and Triton refuses the resulting constants as too large for int32.
-    counters = (token * GOLDEN_INVERSE + channels) * GOLDEN
+    counters = token + channels * GOLDEN
     return x * (_shift(_mix(counters), 8) >= threshold(rate)) / (1 - rate)
 
 
 def site_keys(architecture: Architecture, keys: Tensor) -> Tensor:
-    """Derives a key for each dropout site from each step's key: [...] becomes [..., sites].
-
-    Call it outside a compiled step, where each nested hash would multiply the compile time.
-    """
+    """Derives a key for each dropout site from each step's key: [...] becomes [..., sites]."""
     return _mix(_mix(keys)[..., None] + _arange(last_site(architecture) + 1, keys))
 
 

@@ -39,12 +39,6 @@ class Batch(NamedTuple):
     labels: Tensor  # [S, N], or [S, B] for the last tokens
     prefixes: Tensor  # [S, B]
 
-    def sized_by_tokens(self) -> list[Tensor]:
-        """Returns the tensors whose axis 1 is N, which the compiler must treat as dynamic."""
-        indices = [tensor for p in self.packings for tensor in (p.rows, p.positions, p.in_padded)]
-        per_token = self.labels.shape == self.tokens[0].shape
-        return [*self.tokens, *indices, *([self.labels] if per_token else [])]
-
 
 class DeviceExamples:
     """All training examples, kept on the device so that a step needs nothing from the host."""
@@ -54,27 +48,27 @@ class DeviceExamples:
             return torch.tensor(array, dtype=torch.int32, device=device)
 
         inputs = [padded for padded in (examples.tokens, examples.source) if padded]
-        self._streams = [(to_device(padded.values), to_device(padded.lengths)) for padded in inputs]
-        self._labels = to_device(examples.labels.values)
+        self.streams = [(to_device(padded.values), to_device(padded.lengths)) for padded in inputs]
+        self.labels = to_device(examples.labels.values)
         prefixes = examples.prefixes
-        self._prefixes = to_device(np.zeros(len(examples)) if prefixes is None else prefixes)
-        self._last_only = examples.last_only
+        self.prefixes = to_device(np.zeros(len(examples)) if prefixes is None else prefixes)
+        self.last_only = examples.last_only
 
     def pack(self, chosen: Tensor, shape: Shape) -> Batch:
         """Returns the batch of the examples whose indices are in `chosen`, [S, B]."""
         tokens, packings = [], []
-        for (values, lengths), capacity, width in zip(self._streams, *shape, strict=True):
+        for (values, lengths), capacity, width in zip(self.streams, *shape, strict=True):
             packing = _pack(lengths[chosen], capacity, width)
             tokens.append(values[chosen.gather(1, packing.rows.long()), packing.positions])
             packings.append(packing)
         main = packings[0]
-        if self._last_only:
-            labels = self._labels[:, 0][chosen]
+        if self.last_only:
+            labels = self.labels[:, 0][chosen]
         else:
-            labels = self._labels[chosen.gather(1, main.rows.long()), main.positions]
+            labels = self.labels[chosen.gather(1, main.rows.long()), main.positions]
             indices = torch.arange(shape.tokens[0], device=chosen.device)
             labels = labels.masked_fill(indices >= main.lengths.sum(1, keepdim=True), UNLABELLED)
-        return Batch(tokens, packings, _last(main.lengths), labels, self._prefixes[chosen])
+        return Batch(tokens, packings, _last(main.lengths), labels, self.prefixes[chosen])
 
 
 def _pack(lengths: Tensor, capacity: int, width: int) -> Packing:

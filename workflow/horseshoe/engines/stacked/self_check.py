@@ -1,7 +1,7 @@
-"""Checks that a compiled or captured step computes what the eager step does.
+"""Checks that a fused or captured step computes what the eager step does.
 
-A compiler bug would otherwise give wrong results in silence. So before training, the engine takes
-one trial step in each shape, both eagerly and in the faster mode, and compares the results.
+A fault in a compiler or driver would otherwise give wrong results in silence. So before training,
+the engine takes one trial step in each shape, both eagerly and in the faster mode, and compares.
 """
 
 from collections.abc import Callable
@@ -39,17 +39,16 @@ def trial_block(shapes: Shapes) -> Block:
 def raise_squares(stacks: list[SeedStack]) -> None:
     """Adds `SQUARE_FLOOR` to Adam's second moments."""
     for stack in stacks:
-        for square in stack.state.squares.values():
-            square.add_(SQUARE_FLOOR)
+        stack.state.squares.flat.add_(SQUARE_FLOOR)
 
 
 def tensors_of(stacks: list[SeedStack]) -> list[tuple[str, Tensor]]:
-    """Returns every weight and moment with its name, flattened to [seeds in a stack, elements]."""
+    """Returns every weight and moment with its name, each [seeds in a stack, ...]."""
     return [
-        (f"{part} of {name}", tensor.flatten(1))
+        (f"{part} of {name}", tensor)
         for stack in stacks
         for part, tensors in stack.state._asdict().items()
-        for name, tensor in tensors.items()
+        for name, tensor in tensors.named.items()
     ]
 
 
@@ -73,8 +72,8 @@ class Expected(NamedTuple):
         for (name, found), wanted, move in zip(
             tensors_of(stacks), self.tensors, self.moves, strict=True
         ):
-            allowed = tolerance * move + rounding * wanted.norm(dim=1)
-            if _exceeds((found - wanted).norm(dim=1), allowed):
+            allowed = tolerance * move + rounding * _norms(wanted)
+            if _exceeds(_norms(found - wanted), allowed):
                 return f"differs from the eager one in the {name}"
         return None
 
@@ -84,9 +83,13 @@ def expect(stacks: list[SeedStack], take_trial: Callable[[], Tensor]) -> Expecte
     copies = [tensor.clone() for _, tensor in tensors_of(stacks)]
     report, moves = take_trial(), []
     for copy, (_, tensor) in zip(copies, tensors_of(stacks), strict=True):
-        moves.append((tensor - copy).norm(dim=1))
+        moves.append(_norms(tensor - copy))
         copy.copy_(tensor)
     return Expected(report, copies, moves)
+
+
+def _norms(tensor: Tensor) -> Tensor:
+    return tensor.flatten(1).norm(dim=1)
 
 
 def _exceeds(error: Tensor, allowed: Tensor) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from horseshoe import workflow_file
-from horseshoe.plan.costs import COMPILER_CPUS, COMPILER_MB, Cost, request_memory, request_minutes
+from horseshoe.plan.costs import GPU_START_SECONDS, Cost, request_memory, request_minutes
 from horseshoe.plan.jobs import Jobs
 from horseshoe.plan.paths import RUNS
 from horseshoe.plan.saved import REPLAY_GROUP, SavedPlan
@@ -45,25 +45,21 @@ class Requests:
         return resources | site.for_all_jobs.get(rule, {})
 
     def training_threads(self, wildcards: Any) -> int:
-        if not self._on_gpu("train", wildcards):
-            is_idle = not self._seeds_to_train(wildcards)
-            return 1 if is_idle else self._spec(wildcards.experiment).settings.cores
-        # A local job compiles on all cores anyway, and must not keep other jobs from starting.
-        on_cluster = self._site.executor != "local"
-        return COMPILER_CPUS if on_cluster and self._compiles(wildcards) else 1
+        if self._on_gpu("train", wildcards) or not self._seeds_to_train(wildcards):
+            return 1
+        return self._spec(wildcards.experiment).settings.cores
 
     def training_minutes(self, wildcards: Any, attempt: int) -> int:
         spec, costs = self._spec(wildcards.experiment), self._training_costs(wildcards)
         if self._on_gpu("train", wildcards):
-            seconds = spec.cost.gpu_start_seconds(len(self._seeds_to_train(wildcards)))
-            seconds += sum(cost.gpu_seconds for cost in costs)
+            seconds = GPU_START_SECONDS + sum(cost.gpu_seconds for cost in costs)
         else:
             seconds = sum(cost.cpu_seconds for cost in costs)  # as if further threads gave nothing
         return request_minutes(seconds, attempt, spec.resources)
 
     def training_memory(self, wildcards: Any, attempt: int) -> int:
         megabytes = sum(cost.memory_mb for cost in self._training_costs(wildcards))
-        return request_memory(megabytes + COMPILER_MB * self._compiles(wildcards), attempt)
+        return request_memory(megabytes, attempt)
 
     def scoring_minutes(self, wildcards: Any, attempt: int) -> int:
         spec = self._spec(wildcards.experiment)
@@ -101,12 +97,6 @@ class Requests:
             return self._saved.scores_on_gpu and self._device(wildcards) != "cpu"
         takes_gpu = wildcards.experiment in self._gpu_experiments
         return takes_gpu and bool(self._seeds_to_train(wildcards))
-
-    def _compiles(self, wildcards: Any) -> bool:
-        if not self._on_gpu("train", wildcards):
-            return False
-        seeds = len(self._seeds_to_train(wildcards))
-        return bool(self._spec(wildcards.experiment).cost.compile_seconds(seeds))
 
     def _seeds_to_train(self, wildcards: Any) -> list[str]:
         """The folders of the group's unfinished runs, or of those that it replays."""
