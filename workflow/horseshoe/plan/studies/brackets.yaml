@@ -52,3 +52,15 @@ claims:
     of: ["layers-3_*_weight_decay-0.01"]
     minus: ["layers-3_*_weight_decay-0"]
     below: 0
+  - claim: The less stable a run, the nearer 50% it ends (the horseshoe)
+    paper: not asked
+    statistic: correlation
+    measure: total_variation
+    against: distance_from_half
+    below: 0
+  - claim: Most stable runs end at 0 or 100%
+    paper: not asked
+    statistic: share
+    measure: committed
+    among: stable
+    above: 0.5

@@ -1,0 +1,58 @@
+# The studies that have been run at their published size. Nothing in them is tuned. To repeat them:
+#   snakemake --configfile workflow/presets/paper.yaml docs/replication/full-size/plan.yaml
+studies: [acceptor, translation, brackets]
+
+define:
+  # The paper gives one run of each model, so its figure has no interval. We count a match if the
+  # median of our runs is within 5 points of it.
+  acceptor:
+    seeds: 5
+    conditions:
+      - {name: G-random, pairs: {grammar: G, negatives: random}}
+      # To be run only if the first stays near the count check. It may be the paper's grammar.
+      - {name: G_variant-random, pairs: {grammar: G_variant, negatives: random}}
+    grid: {model.width: [128], model.heads: [16], model.layers: [5], training.epochs: [12]}
+    highlight: ["*"]
+    highlight_seeds: 5
+    labels: {G_variant-random: G_variant against random}
+    claims:
+      - &accuracy
+        claim: Test accuracy is within 5 points of the paper's
+        paper: 95.4%
+        measure: full_accuracy
+        of: ["*"]
+        each: true
+        above: 0.904
+      - {<<: *accuracy, claim: The acceptor beats the count check, paper: not asked, measure: over_count_check, above: 0}
+      - &near
+        <<: *accuracy
+        claim: The acceptor tells near misses from positives at training lengths
+        paper: not asked
+        eval_set: near-miss-short
+        above: 0.55
+      - {<<: *near, claim: The acceptor tells near misses from positives at test lengths, eval_set: near-miss}
+
+  translation:
+    seeds: 5
+    conditions: [{name: 1-layer, model: {layers: 1}}]
+    claims:
+      - &valid
+        claim: The share of valid translations is within 5 points of the paper's
+        paper: 63.6%
+        measure: valid
+        eval_set: test
+        above: 0.586
+        below: 0.686
+      - {<<: *valid, claim: BLEU is within 0.05 of the paper's, paper: "0.42", measure: bleu, above: 0.373, below: 0.473}
+      - <<: *valid
+        claim: The share of valid translations that are not the gold one is within 5 points of the paper's
+        paper: 68.7%
+        measure: valid_not_gold
+        above: 0.637
+        below: 0.737
+
+  # Its claims are the built-in ones. We count a match for each of the nine published means that
+  # lies within the 95% interval of ours.
+  brackets:
+    seeds: 15
+    training: {seeds_per_job: 15}
