@@ -36,8 +36,8 @@ def timings(device: str) -> dict[str, Callable[[Setup], Details]]:
         ("float32, fused as one stack", "float32", True, SEEDS_PER_JOB),
         ("tf32, fused as one stack", "tf32", True, SEEDS_PER_JOB),
     ]
-    for label, *variant in variants if device != "cpu" else variants[:1]:
-        named[f"speed in {label}"] = partial(_time_ours, *variant)
+    for label, precision, fused, size in variants if device != "cpu" else variants[:1]:
+        named[f"speed in {label}"] = partial(_time_ours, precision, fused, size)
     return named
 
 
