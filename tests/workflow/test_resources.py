@@ -153,7 +153,7 @@ def test_estimates_count_a_jobs_start_once_and_status_follows_the_grant(
     training = {"steps": 1_000_000, "seeds_per_job": 10}
     project = new_project().shrink(seeds=450, training=training, define=ONE_CONDITION)
     monkeypatch.chdir(project.folder)
-    seconds = 450 * 1000 + 45 * (20 + 80)
+    seconds = 450 * 1000 + 45 * 20
     assert f" {seconds / 3600:.1f} " in CliRunner().invoke(app, ["estimate"]).output
 
     plan = Plan(read_configs([Path("config.yaml")]))

@@ -30,21 +30,14 @@ studies:
 seeds: 13
 
 define:
-  # Paper 1's questions get a tenth of its steps, and as many evaluations as it has.
-  original:
-    seeds: 30
-    training: &longer {steps: 30000}
-    evaluation: &often {every: 200}
-  ablation: {seeds: 16, training: *longer, evaluation: *often}
+  original: {seeds: 30}
+  ablation: {seeds: 16}
   composition:
     seeds: 23
-    training: *longer
-    evaluation: *often
     grid: {data.shares.decl/right-branching: [0, 10, 50, 95, 99]}
-  diversity: {seeds: 10, training: *longer, evaluation: *often}
-  memorisation: {seeds: 30, training: *longer, evaluation: *often}
-  question-subtypes: {training: *longer, evaluation: *often}
-  ladder: {seeds: 8, evaluation: *often}
+  diversity: {seeds: 10}
+  memorisation: {seeds: 30}
+  ladder: {seeds: 8, evaluation: {every: 200}}
   tense-composition: {seeds: 18}
   tense-subtypes: {seeds: 30}
   past-copying: {seeds: 16}

@@ -42,6 +42,7 @@ training:
   schedule: linear
   epsilon: 1e-7
   weight_decay: 0
+  label_smoothing: 0
   clip: 1
   device: cuda
   seeds_per_job: 10

@@ -15,6 +15,7 @@ training:
   warmup_steps: 0
   schedule: cosine
   weight_decay: 0
+  label_smoothing: 0
   epsilon: 1.0e-8
 evaluation: {every: null, validation_rows: 1000, ood_rows: 400}
 conditions:

@@ -1,4 +1,4 @@
-# The rungs are the lengths of config.yaml, the laptop preset and the paper. Each has its own schedule.
+# The rungs are the length of config.yaml, twice that, and the paper's. Each has its own schedule.
 question: Do runs commit more often as training grows to the paper's length?
 data:
   shares: {decl: 50}
