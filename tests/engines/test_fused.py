@@ -1,5 +1,10 @@
 """The fused kernels against the plain module. Without a GPU, Triton's interpreter runs them."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -59,6 +64,30 @@ def test_a_stack_is_evaluated_as_each_seed_alone_and_again_after_a_step(make_cas
         for member in (0, 1):
             wanted = case.plain_model(engine.state(member)[0]).logits(examples)
             np.testing.assert_allclose(engine.model(member).logits(examples), wanted, atol=1e-10)
+
+
+@pytest.mark.parametrize("error", [0, 0.01])
+def test_the_self_check_takes_the_fused_step_unless_it_evaluates_wrongly(
+    make_case, monkeypatch, error
+):
+    from horseshoe.engines.stacked import predictor
+
+    right = predictor.last_logits
+    monkeypatch.setattr(predictor, "last_logits", lambda *given: right(*given) + error)
+    monkeypatch.setattr("horseshoe.engines.stacked.shapes.USUAL_SHAPES", 1)
+    case = make_case("decoder", TRAINING | {"precision": "float32"}, **SMALL | {"heads": 1})
+    engine = case.engine(DEVICE, [0], modes=[Mode(fused=True, captured=False)])
+    assert engine.mode.fused == (not error)
+    assert ("in evaluation" in engine.name) == bool(error)
+
+
+def test_the_kernels_compile_for_a_gpu(tmp_path):
+    """The interpreter accepts code that the compiler refuses."""
+    variables = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    script = Path(__file__).with_name("compile_kernels.py")
+    subprocess.run([sys.executable, script], env=variables, check=True)
+    compiled = {path.stem for path in tmp_path.glob("*/*.cubin")}
+    assert compiled == {"_pack", "_forward", "_backward", "_cross_entropy", "_adam"}
 
 
 def test_the_fused_loss_matches_the_eager_one_on_a_large_vocabulary():

@@ -81,7 +81,7 @@ class StackedEngine:
         if modes is None and self._device.type == "cuda":
             modes = FASTEST_FIRST
         if modes:
-            self._choose_mode(modes, states)
+            self._choose_mode(modes, states, self_check.trial_rows(examples))
 
     @property
     def name(self) -> str:
@@ -141,7 +141,7 @@ class StackedEngine:
             torch.backends.cuda.matmul.allow_tf32 = False  # evaluation keeps full precision
         self._synchronize()
 
-    def _choose_mode(self, modes: Sequence[Mode], states: list[np.ndarray]) -> None:
+    def _choose_mode(self, modes: Sequence[Mode], states: list[np.ndarray], rows: Examples) -> None:
         """Selects the first mode whose trial steps match the eager ones, then reloads `states`."""
         trial = self_check.trial_block(self.shapes)
         blocks = [trial] * len(self._stacks)
@@ -158,18 +158,20 @@ class StackedEngine:
                 for stack in self._stacks:
                     stack.enqueue(trial)  # capturing takes steps of its own
                 with self._stepping():
-                    self._launches = self._prepare(mode)
+                    self.mode, self._launches = mode, self._prepare(mode)
                 restart()
                 fault = expected.mismatch(self._stacks, self._run(blocks, shapes), self._precision)
+                if mode.fused and not fault:
+                    models = self.model(0), self._stacks[0].state.weights.predictor(0)
+                    fault = self_check.logits_mismatch(*(each.logits(rows) for each in models))
             except torch.OutOfMemoryError:
                 raise
             except Exception as error:  # compilers and drivers raise many kinds
                 reason = str(error).strip().partition("\n")[0] or type(error).__name__
                 fault = f"failed: {reason}"
             if fault is None:
-                self.mode = mode
                 break
-            self._launches = self._prepare(EAGER)
+            self.mode, self._launches = EAGER, self._prepare(EAGER)
             self.failures.append(f"the {mode} step {fault}")
             needs = " The fused step needs Triton, gcc and Python.h on this node." * mode.fused
             print(f"Warning: {self.failures[-1]}. A slower path is taken.{needs}", file=sys.stderr)
@@ -193,6 +195,7 @@ class StackedEngine:
     def _load(self, states: list[np.ndarray]) -> None:
         """Copies each seed's state to the device."""
         self._synchronize()
+        self._shared_logits.clear()
         for member, state in enumerate(states):
             self._stacks[member // self.size].load(member % self.size, state)
 

@@ -5,6 +5,7 @@ the engine takes one trial step in each shape, both eagerly and in the faster mo
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch import Tensor
 from horseshoe.engines.engine import Block
 from horseshoe.engines.stacked.shapes import Shapes
 from horseshoe.engines.stacked.stack import SeedStack
+from horseshoe.models.examples import Examples, Padded
 
 # Adam would magnify a rounding error in a near-zero gradient into a full-sized update. Trials add
 # this much to its second moment and use a small learning rate, so that two correct implementations
@@ -23,6 +25,7 @@ SQUARE_FLOOR, LEARNING_RATE = 1e-4, 1e-4
 # which changes the gradients by about the square root of what it changes the loss. The loss is
 # therefore held to the square of these tolerances.
 TOLERANCES = {"float64": 1e-5, "float32": 2e-2, "tf32": 0.1, "bf16": 0.25}
+TRIAL_ROWS = 8
 
 
 def trial_block(shapes: Shapes) -> Block:
@@ -86,6 +89,20 @@ def expect(stacks: list[SeedStack], take_trial: Callable[[], Tensor]) -> Expecte
         moves.append(_norms(tensor - copy))
         copy.copy_(tensor)
     return Expected(report, copies, moves)
+
+
+def trial_rows(examples: Examples) -> Examples:
+    """Returns a few of the examples, in the form in which a scored token is evaluated."""
+    some = examples.take(np.arange(min(len(examples), TRIAL_ROWS)))
+    return replace(some, labels=Padded.of([[0]] * len(some)), last_only=True)
+
+
+def logits_mismatch(found: np.ndarray, wanted: np.ndarray) -> str | None:
+    """Returns how a stack's shared logits differ from a seed's own, or None if they agree."""
+    allowed = TOLERANCES[wanted.dtype.name] ** 2 * (1 + np.abs(wanted).max())
+    if np.isfinite(allowed) and not np.abs(found - wanted).max() <= allowed:
+        return "differs from the eager one in evaluation"
+    return None
 
 
 def _norms(tensor: Tensor) -> Tensor:
