@@ -20,6 +20,7 @@ from filelock import FileLock
 from horseshoe.engines.native import build
 from horseshoe.errors import HorseshoeError
 from horseshoe.training import checkpoint, devices, job, runs
+from horseshoe.training.job import Trainer
 from horseshoe.training.schedule import Schedule
 
 OUTPUTS = ["curves.parquet", "weights.safetensors"]
@@ -71,6 +72,20 @@ def test_a_finished_run_has_its_outputs_and_no_checkpoint(unbroken):
 def test_same_bits_again_and_alone(make_job, unbroken, tmp_path):
     make_job(tmp_path, [1]).run()
     assert outputs(tmp_path, [1]) == outputs(unbroken, [1]) != outputs(unbroken, [0])
+
+
+def test_a_job_killed_just_after_a_runs_record_leaves_it_whole_next_time(
+    make_job, unbroken, tmp_path, monkeypatch
+):
+    def die(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "_tidy", die)
+        make_job(tmp_path).run()
+    make_job(tmp_path).run()
+    assert outputs(tmp_path) == outputs(unbroken)
+    assert not [*tmp_path.glob("*/checkpoint-*"), *tmp_path.glob("*/progress.json")]
 
 
 def _doomed(work, write):

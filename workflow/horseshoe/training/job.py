@@ -73,9 +73,9 @@ class Trainer:
                 device = held.enter_context(claim_device(self.settings.training, self.granted_gpus))
                 for seeds in self._groups():
                     self._train(data, seeds, device)
-                # An earlier job may have been killed between a finished run's links.
-                for seed in self.seeds if self.publishes else []:
-                    runs.publish(self._folder(seed))
+                # An earlier job may have been killed just after it had finished a run.
+                for folder in filter(runs.is_finished, map(self._folder, self.seeds)):
+                    self._tidy(folder)
             except Exception as error:
                 message = self._out_of_memory(error)
                 self._report_failure(message or str(error))
@@ -240,14 +240,18 @@ class Trainer:
                     if step not in steps:
                         path.unlink()  # it is of the run that this one replaces
         finish_run(folder, progress, state, data, self._extra_record(progress))
-        remove_checkpoints(folder, but=[])
-        (folder / runs.HEARTBEAT).unlink(missing_ok=True)
-        if self.publishes:
-            runs.publish(folder)
+        self._tidy(folder)
         stopped = gave_up_at(progress, data)
         self._log(
             [progress.seed], f"gave up at step {stopped:,}" if stopped else _outcome(progress)
         )
+
+    def _tidy(self, folder: Path) -> None:
+        """Removes what a finished run needed only in training, and links its visible files."""
+        remove_checkpoints(folder, but=[])
+        (folder / runs.HEARTBEAT).unlink(missing_ok=True)
+        if self.publishes:
+            runs.publish(folder)
 
     def _extra_record(self, progress: Progress) -> dict[str, Any]:
         """Further entries for the run's record."""
