@@ -1,13 +1,13 @@
-"""Writes docs/config.md from the typed settings, and docs/replication.md from published studies.
+"""Writes docs/config.md from the typed settings, and the verdicts of the published studies.
 
 Given studies' folders, such as results/acceptor, it first publishes their tables and figures.
 """
 
+import argparse
 import ast
 import inspect
 import json
 import shutil
-import sys
 from collections import Counter
 from fractions import Fraction
 from itertools import pairwise
@@ -31,10 +31,12 @@ from horseshoe.settings import read_yaml
 
 DOCS = Path(__file__).parent
 KEPT = DOCS / "replication"
+FULL_SIZE = KEPT / "full-size"
+HEADING = "## Verdicts"  # a page is written by hand down to this, and generated from it on
 STUDIES = Path(horseshoe.__file__).parent / "plan" / "studies"
 KEPT_TABLES = {"runs", "claims", "outputs", "forks", "fork_steps", "predictors", "basins"}
 VERDICTS = ["supported", "contradicted", "inconclusive"]
-FIGURES = {  # the main ones of each study, in the page's order; any other shows its horseshoe
+FIGURES = {  # the main ones of each study, in the tally's order; any other shows its horseshoe
     "original": ["dynamics"],
     "ablation": ["accuracy"],
     "composition": ["horseshoe", "horseshoe_by_condition", "horseshoe_by_set", "outputs"],
@@ -57,6 +59,7 @@ FIGURES = {  # the main ones of each study, in the page's order; any other shows
     "commitment": ["fork_curves", "between_parents", "heads"],
     "rescue": ["branches"],
     "sources": ["accuracy"],
+    "brackets": ["accuracy", "horseshoe"],
 }
 
 
@@ -88,39 +91,53 @@ def config_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def records() -> list[Path]:
+    """The folders of the published studies, with those at full size first."""
+    names = dict.fromkeys([*FIGURES, *sorted(path.stem for path in STUDIES.glob("*.yaml"))])
+    folders = (parent / name for parent in (FULL_SIZE, KEPT) for name in names)
+    return [folder for folder in folders if folder.exists()]
+
+
 def replication_page() -> str:
-    """Each study keeps the claims that it was run to test, whatever its definition says today."""
-    names = list(dict.fromkeys([*FIGURES, *sorted(path.stem for path in STUDIES.glob("*.yaml"))]))
-    waiting = [f"`{name}`" for name in names if not (KEPT / name).exists()]
-    tally, sections, totals = [], [], Counter()
-    for name in (name for name in names if (KEPT / name).exists()):
-        about, runs = read_yaml(KEPT / name / "about.yaml"), pd.read_csv(KEPT / name / "runs.csv")
-        definition = read_yaml(STUDIES / f"{name}.yaml")
-        claims = pd.read_csv(KEPT / name / "claims.csv")
-        counts = Counter(claims.verdict)
+    tally, totals = [], Counter()
+    for folder in records():
+        counts = Counter(pd.read_csv(folder / "claims.csv").verdict)
         totals += counts
-        tally.append([f"[{name}](#{name})", *(str(counts[each]) for each in VERDICTS)])
-        brief = brief_claims(claims).map(lambda text: text.replace("*", "\\*"))
-        brief["Verdict"] = brief.Verdict.str.replace(r"^\w+", r"**\g<0>**", regex=True)
-        images = sorted(KEPT.glob(f"{name}/*.png"))
-        sections += [
-            f"## {name}",
-            f"{definition['question']} Scale: {_scale(runs)}. {_window(about)}",
-            _table(list(brief), brief.to_numpy().tolist()),
-            *(f"![{image.stem}](replication/{name}/{image.name})" for image in images),
-        ]
+        name = folder.name + ", at full size" * (folder.parent == FULL_SIZE)
+        link = f"[{name}]({folder.relative_to(DOCS)}/README.md)"
+        tally.append([link, *(str(counts[each]) for each in VERDICTS)])
     tally.append(["All", *(str(totals[each]) for each in VERDICTS)])
-    parts = [(KEPT / "findings.md").read_text().strip(), _table(["Study", *VERDICTS], tally)]
-    if waiting:
-        parts.append(f"**Not yet run:** {', '.join(waiting)}.")
-    return "\n\n".join([*parts, SEED_CAVEATS, *sections]) + "\n"
+    return _under_heading(
+        DOCS / "replication.md", _table(["Study", *VERDICTS], tally), SEED_CAVEATS
+    )
 
 
-def collect(results: Path) -> None:
-    tables, folder = horseshoe.load_tables(results), KEPT / results.name
+def study_page(folder: Path) -> str:
+    """A study keeps the claims that it was run to test, whatever its definition says today."""
+    about, runs = read_yaml(folder / "about.yaml"), pd.read_csv(folder / "runs.csv")
+    brief = brief_claims(pd.read_csv(folder / "claims.csv"))
+    brief = brief.map(lambda text: text.replace("*", "\\*"))
+    brief["Verdict"] = brief.Verdict.str.replace(r"^\w+", r"**\g<0>**", regex=True)
+    return _under_heading(
+        folder / "README.md",
+        f"{about['question']}\n\nScale: {_scale(runs)}. Model: {about['model']}. {_window(about)}",
+        _table(list(brief), brief.to_numpy().tolist()),
+        *(f"![{image.stem}]({image.name})" for image in sorted(folder.glob("*.png"))),
+    )
+
+
+def _under_heading(page: Path, *parts: str) -> str:
+    return "\n\n".join([page.read_text().partition(HEADING)[0].strip(), HEADING, *parts]) + "\n"
+
+
+def collect(results: Path, folder: Path) -> None:
+    tables = horseshoe.load_tables(results)
     study = study_of(tables)
+    page = folder / "README.md"
+    findings = page.read_text() if page.exists() else f"# {results.name}\n"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
+    page.write_text(findings)
     for name in tables.keys() & KEPT_TABLES:
         table = tables[name].drop(columns="folder", errors="ignore")
         table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
@@ -128,6 +145,8 @@ def collect(results: Path) -> None:
     held_out = curves.eval_set.ne("validation") | (study.focus == "validation")
     curves[held_out].to_parquet(folder / "curves.parquet", index=False, compression="zstd")
     about = {
+        "question": study.question,
+        "model": _model(tables["provenance"]),
         "score": study.score,
         "focus": study.focus,
         "stability_from": study.stability_from,
@@ -137,6 +156,16 @@ def collect(results: Path) -> None:
     for figure in FIGURES.get(results.name, ["horseshoe"]):
         image = Image.open(results / "figures" / f"{figure}.png").convert("RGB")
         image.quantize(method=Image.Quantize.FASTOCTREE).save(folder / f"{figure}.png")  # smaller
+
+
+def _model(provenance: pd.DataFrame) -> str:
+    def values(key: str) -> list:
+        return [json.loads(value) for value in provenance.value[provenance.key == key]]
+
+    layers, width = (_span([str(m[key]) for m in values("model")]) for key in ("layers", "width"))
+    smoothing = _span([f"{each['label_smoothing']:g}" for each in values("training")])
+    machines = " and ".join(sorted(set(values("hardware"))))
+    return f"depth {layers}, width {width}, label smoothing {smoothing}; trained on {machines}"
 
 
 def _scale(runs: pd.DataFrame) -> str:
@@ -200,10 +229,21 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-PAGES = {"config.md": config_page, "replication.md": replication_page}
+def pages() -> dict[Path, str]:
+    """Every generated page, with the text that it should have."""
+    studies = {folder / "README.md": study_page(folder) for folder in records()}
+    return {
+        DOCS / "config.md": config_page(),
+        DOCS / "replication.md": replication_page(),
+    } | studies
+
 
 if __name__ == "__main__":
-    for study in sys.argv[1:]:
-        collect(Path(study))
-    for page, write in PAGES.items():
-        (DOCS / page).write_text(write())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", type=Path)
+    parser.add_argument("--full-size", action="store_true", help="they have their published size")
+    options = parser.parse_args()
+    for results in options.studies:
+        collect(results, (FULL_SIZE if options.full_size else KEPT) / results.name)
+    for page, text in pages().items():
+        page.write_text(text)

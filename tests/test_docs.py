@@ -4,7 +4,6 @@ import re
 import runpy
 from pathlib import Path
 
-import pytest
 import yaml
 
 from horseshoe.data.store import read_description
@@ -16,15 +15,14 @@ from horseshoe.stages import run as stages
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize("page", ["config.md", "replication.md"])
-def test_generated_pages_are_current(page, tmp_path, monkeypatch):
+def test_generated_pages_are_current(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write = runpy.run_path(str(DOCS / "generate.py"))["PAGES"][page]
-    assert (DOCS / page).read_text() == write(), "run `make docs`"
+    for page, text in runpy.run_path(str(DOCS / "generate.py"))["pages"]().items():
+        assert page.read_text() == text, "run `make docs`"
 
 
 def test_links_lead_somewhere():
-    for page in [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]:
+    for page in [*DOCS.parent.glob("*.md"), *DOCS.rglob("*.md")]:
         for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), (page, target)

@@ -35,7 +35,7 @@ def test_init_starts_a_project_and_overwrites_nothing(tmp_path, monkeypatch):
     with pytest.raises(HorseshoeError, match=r"There is no config\.yaml here"):
         run("status")
     monkeypatch.chdir(tmp_path / "my lab")
-    assert run("status").splitlines()[1].split()[:5] == ["composition", "0", "0", "0", "40"]
+    assert run("status").splitlines()[1].split()[:5] == ["composition", "0", "0", "0", "25"]
     estimate = run("estimate", "--configfile", "workflow/presets/paper.yaml").splitlines()
     assert estimate[1].split()[:4] == ["original", "50", "50", "3.80"]
     (tmp_path / "my lab" / "config.yaml").write_text("seeds: 3")

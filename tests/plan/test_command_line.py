@@ -56,12 +56,12 @@ def settings(plan):
 @pytest.mark.parametrize(
     ("line", "runs", "steps"),
     [
-        ("--configfile first.yaml --configfile second.yaml", 40, 4000),
+        ("--configfile first.yaml --configfile second.yaml", 25, 4000),
         ("--configfile first.yaml second.yaml", 15, 4000),
         ("--configfiles second.yaml first.yaml", 15, 4000),
         ("--configfile=first.yaml", 15, 15000),
         ("--config seeds=2 --configfile first.yaml", 10, 15000),
-        ("--config seeds=2 --config 'training={steps: 9e3}'", 40, 9000),
+        ("--config seeds=2 --config 'training={steps: 9e3}'", 25, 9000),
         ("-C 'training={steps: 9000}' 'training={clip: 2}' seeds='[4]'", 5, 9000),
     ],
 )
@@ -112,7 +112,7 @@ def test_grid_values_have_their_types_and_names_keep_their_spelling():
 
 
 def test_a_later_grid_replaces_an_earlier_one():
-    assert len(planned("--configfile", "grid.yaml").studies["composition"].runs) == 16
+    assert len(planned("--configfile", "grid.yaml").studies["composition"].runs) == 10
     later = "define={composition: {grid: {model.width: [32]}}}"
     (study,) = planned("--configfile", "grid.yaml", "--config", later).studies.values()
     assert [condition.name for condition in study.conditions] == ["width-32"]

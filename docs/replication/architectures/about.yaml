@@ -1,3 +1,5 @@
+question: Is the hierarchical rule particular to the Transformer?
+model: depth 2 to 3, width 64, label smoothing 0
 score: first-word
 focus: ood
 stability_from: 0

@@ -1,3 +1,6 @@
+question: Does the hierarchical rule need a Transformer that is neither shallow nor
+  deep?
+model: depth 2 to 10, width 64, label smoothing 0
 score: first-word
 focus: ood
 stability_from: 0

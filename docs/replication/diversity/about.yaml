@@ -1,3 +1,5 @@
+question: How does the number of center-embedded templates bear on stability and commitment?
+model: depth 3, width 64, label smoothing 0
 score: first-word
 focus: ood
 stability_from: 0

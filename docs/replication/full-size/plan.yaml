@@ -1,4 +1,4 @@
-# The studies that have been run at their published size. Nothing in them is tuned. To repeat them:
+# The plan for three studies at their published size, with nothing tuned. To run it:
 #   snakemake --configfile workflow/presets/paper.yaml docs/replication/full-size/plan.yaml
 studies: [acceptor, translation, brackets]
 

@@ -1,3 +1,5 @@
+question: Do runs commit more often as training grows to the paper's length?
+model: depth 3, width 64, label smoothing 0
 score: first-word
 focus: ood
 stability_from: 0

@@ -1,3 +1,5 @@
+question: How does the mix of sentences decide the rule for tense inflection?
+model: depth 3, width 64, label smoothing 0
 score: first-word
 focus: ood-right-branching
 stability_from: 0

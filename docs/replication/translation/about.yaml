@@ -1,3 +1,5 @@
+question: Can an encoder-decoder translate as the grammar does?
+model: depth 1 to 6, width 24 to 64, label smoothing 0.1
 score: valid
 focus: validation
 stability_from: 0
