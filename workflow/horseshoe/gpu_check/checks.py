@@ -103,11 +103,12 @@ def check_stacked(mode: Mode, precision: str, setup: Setup) -> Details:
         for n, name in enumerate(OBJECTIVES)
     }
     cases["gpt2"] = ({"type": "gpt2"}, {"optimizer_options": {"weight_decay": 0.01}})
-    details, seeds = {}, [0, 1, 2, 3]
+    details: Details = {}
+    seeds = [0, 1, 2, 3]
     for name, (model, training) in cases.items():
         data = _small(setup, model, precision=precision, **training)
         engine = stacked_engine(setup, data, seeds, mode, size=2)
-        details[name] = _compare(setup, engine, data, seeds)
+        details |= {"path": engine.name, name: _compare(setup, engine, data, seeds)}
         if data.train.source and precision == "float64":
             _compare_beams(engine, data)
         del engine  # free its graphs before the next ones are captured
