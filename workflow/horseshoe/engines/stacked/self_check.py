@@ -100,7 +100,7 @@ def trial_rows(examples: Examples) -> Examples:
 def logits_mismatch(found: np.ndarray, wanted: np.ndarray) -> str | None:
     """Returns how a stack's shared logits differ from a seed's own, or None if they agree."""
     allowed = TOLERANCES[wanted.dtype.name] ** 2 * (1 + np.abs(wanted).max())
-    if np.isfinite(allowed) and not np.abs(found - wanted).max() <= allowed:
+    if _exceeds(torch.tensor(np.abs(found - wanted)), torch.tensor(allowed)):
         return "differs from the eager one in evaluation"
     return None
 

@@ -111,12 +111,8 @@ def _forward(
     elif ACTIVATION is not None:
         y *= _gelu_gate(y)
     if THRESHOLD:
-        row, position = (
-            tl.load(rows + tokens, is_token, 0),
-            tl.load(positions + tokens, is_token, 0),
-        )
-        kept = is_kept(tl.load(keys + seed * sites + site), row, position, columns, THRESHOLD)
-        y = tl.where(kept, y * GROWTH, 0)
+        key = keys + seed * sites + site
+        y = _drop(y, key, rows + tokens, positions + tokens, is_token, columns, THRESHOLD, GROWTH)
     if residual is not None:
         y += tl.load(residual + places, inside, 0)
     tl.store(total + places, y, inside)
@@ -174,12 +170,8 @@ def _backward(
     if d_residual is not None:
         tl.store(d_residual + places, d, inside)
     if THRESHOLD:
-        row, position = (
-            tl.load(rows + tokens, is_token, 0),
-            tl.load(positions + tokens, is_token, 0),
-        )
-        kept = is_kept(tl.load(keys + seed * sites + site), row, position, columns, THRESHOLD)
-        d = tl.where(kept, d * GROWTH, 0)
+        key = keys + seed * sites + site
+        d = _drop(d, key, rows + tokens, positions + tokens, is_token, columns, THRESHOLD, GROWTH)
     if ACTIVATION is not None:
         y = tl.load(x + places, inside, 0) + tl.load(bias + vector, is_column, 0)
         if ACTIVATION == "relu":
@@ -199,6 +191,22 @@ def _tile(count: int, TOKENS: tl.constexpr, COLUMNS: tl.constexpr) -> tuple[tl.t
     tokens = tl.program_id(0) * TOKENS + tl.arange(0, TOKENS)[:, None]
     columns = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
     return seed, seed * count + tokens, tokens < count, columns
+
+
+@triton.jit
+def _drop(
+    values: tl.tensor,
+    key: tl.tensor,
+    rows: tl.tensor,
+    positions: tl.tensor,
+    is_token: tl.tensor,
+    columns: tl.tensor,
+    THRESHOLD: tl.constexpr,
+    GROWTH: tl.constexpr,
+) -> tl.tensor:
+    """Applies dropout to a tile or to its gradient. `key`, `rows` and `positions` are pointers."""
+    row, position = tl.load(rows, is_token, 0), tl.load(positions, is_token, 0)
+    return tl.where(is_kept(tl.load(key), row, position, columns, THRESHOLD), values * GROWTH, 0)
 
 
 @triton.jit
