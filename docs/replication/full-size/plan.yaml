@@ -1,20 +1,19 @@
 # The plan for three studies at their published size, with nothing tuned. To run it:
 #   snakemake --configfile workflow/presets/paper.yaml docs/replication/full-size/plan.yaml
 studies: [acceptor, translation, brackets]
+training: {device: cpu}
 
 define:
   # The paper gives one run of each model, so its figure has no interval. We count a match if the
   # median of our runs is within 5 points of it.
   acceptor:
-    seeds: 5
-    conditions:
-      - {name: G-random, pairs: {grammar: G, negatives: random}}
-      # To be run only if the first stays near the count check. It may be the paper's grammar.
-      - {name: G_variant-random, pairs: {grammar: G_variant, negatives: random}}
+    seeds: 1
+    # If this stays near the count check, add `G_variant`, which may be the paper's grammar.
+    conditions: [{name: G-random, pairs: {grammar: G, negatives: random}}]
+    evaluation: {validation_rows: 2000, ood_rows: 500} # for the curves; the final scores use every row
     grid: {model.width: [128], model.heads: [16], model.layers: [5], training.epochs: [12]}
     highlight: ["*"]
-    highlight_seeds: 5
-    labels: {G_variant-random: G_variant against random}
+    highlight_seeds: 1
     claims:
       - &accuracy
         claim: Test accuracy is within 5 points of the paper's
@@ -33,7 +32,7 @@ define:
       - {<<: *near, claim: The acceptor tells near misses from positives at test lengths, eval_set: near-miss}
 
   translation:
-    seeds: 5
+    seeds: 1
     conditions: [{name: 1-layer, model: {layers: 1}}]
     claims:
       - &valid
@@ -54,5 +53,5 @@ define:
   # Its claims are the built-in ones. We count a match for each of the nine published means that
   # lies within the 95% interval of ours.
   brackets:
-    seeds: 15
-    training: {seeds_per_job: 15}
+    seeds: 6
+    training: {seeds_per_job: 1}

@@ -56,8 +56,9 @@ class ModelSettings(Settings):
     causal: bool = True
     """If false, a Transformer's attention is bidirectional. Only the objective `classify` allows
     that."""
-    init: Literal["xavier", "fairseq"] = "xavier"
-    """How a Transformer's weights are initialised: Xavier-uniform throughout, or as in fairseq."""
+    init: Literal["xavier", "fairseq", "pytorch"] = "xavier"
+    """How a Transformer's weights are initialised: Xavier-uniform throughout, as in fairseq, or as
+    in `nn.TransformerEncoderLayer` with fairseq's embeddings."""
 
     @field_validator("type")
     @classmethod

@@ -18,6 +18,12 @@ GPT2_DEVIATION = 0.02
 XAVIER_GAINS = {
     "xavier": {"up": math.sqrt(2)},
     "fairseq": dict.fromkeys(("query", "key", "value"), math.sqrt(0.5)),
+    "pytorch": dict.fromkeys(("query", "key", "value"), math.sqrt(0.5)),
+}
+# These are drawn as `nn.Linear` draws them, uniformly within one over the root of the inputs.
+LIKE_NN_LINEAR = {
+    "fairseq": (".up.bias", ".down.bias"),
+    "pytorch": (".up.bias", ".down.bias", ".up", ".down", ".out"),
 }
 
 
@@ -97,12 +103,11 @@ def parameter_count(architecture: Architecture) -> int:
 def initial_weights(architecture: Architecture, generator: np.random.Generator) -> np.ndarray:
     """Draws the flat float32 vector from which training starts, as the settings specify.
 
-    Layer-norm gains start at 1. Biases start at 0, except fairseq's feed-forward biases.
+    Layer-norm gains start at 1. Biases start at 0, except those in `LIKE_NN_LINEAR`.
     """
     spans = layout(architecture)
     weights = np.zeros(parameter_count(architecture), np.float32)
     settings = architecture.settings
-    fairseq = settings.init == "fairseq"
     for name, weight in by_name(architecture, weights).items():
         part = name.rpartition(".")[2]
         if part == "gain":
@@ -112,10 +117,10 @@ def initial_weights(architecture: Architecture, generator: np.random.Generator) 
             depth = 2 * settings.layers if part in ("out", "down") else 1
             if weight.ndim == 2:
                 weight[:] = generator.normal(0, GPT2_DEVIATION / math.sqrt(depth), weight.shape)
-        elif fairseq and part in ("embedding", "positions"):
+        elif settings.init != "xavier" and part in ("embedding", "positions"):
             weight[:] = generator.normal(0, settings.width**-0.5, weight.shape)
-        elif fairseq and ".feed_forward." in name and ".norm." not in name:
-            bound = spans[name.removesuffix(".bias")].shape[1] ** -0.5  # as `nn.Linear` does
+        elif name.endswith(LIKE_NN_LINEAR.get(settings.init, ())):
+            bound = spans[name.removesuffix(".bias")].shape[1] ** -0.5
             weight[:] = generator.uniform(-bound, bound, weight.shape)
         elif weight.ndim == 2:
             gain = XAVIER_GAINS[settings.init].get(part, 1.0)
