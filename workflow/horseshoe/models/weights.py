@@ -22,8 +22,8 @@ XAVIER_GAINS = {
 }
 # These are drawn as `nn.Linear` draws them, uniformly within one over the root of the inputs.
 LIKE_NN_LINEAR = {
-    "fairseq": (".up.bias", ".down.bias"),
-    "pytorch": (".up.bias", ".down.bias", ".up", ".down", ".out"),
+    "fairseq": (".up", ".up.bias", ".down", ".down.bias"),
+    "pytorch": (".up", ".up.bias", ".down", ".down.bias", ".out"),
 }
 
 
