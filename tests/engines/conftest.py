@@ -51,9 +51,11 @@ class Case:
 
     def states(self, seeds):
         """Returns initial states with noise, so that a test notices if two gains are swapped."""
-        states = [self.schedule.initial_state(self.architecture, seed) for seed in seeds]
+        states, spread = [self.schedule.initial_state(self.architecture, s) for s in seeds], 0.02
+        if not self.architecture.settings.is_transformer:
+            spread = 0.2  # so that the gates leave their linear range
         for seed, state in zip(seeds, states, strict=True):
-            state[0] += np.random.default_rng(seed).normal(0, 0.02, state.shape[1]).astype("f")
+            state[0] += np.random.default_rng(seed).normal(0, spread, state.shape[1]).astype("f")
         return states
 
     def engine(self, backend, seeds, states=None, **more):

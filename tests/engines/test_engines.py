@@ -59,6 +59,34 @@ def test_gpt2_with_both_kinds_of_decay_matches_the_module(make_case, form, backe
     np.testing.assert_allclose(engine.state(1), state, atol=1e-9)
 
 
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+@pytest.mark.parametrize(
+    ("form", "width", "layers"),
+    [("decoder", 32, 1), ("decoder masked", 13, 3), ("decoder last", 70, 2)],
+)
+def test_native_recurrent_models_match_the_module(make_case, form, width, layers, cell):
+    training = {"batch_size": 25, "weight_decay": 0.1, "label_smoothing": 0.1}
+    case = make_case(form, training, type=cell, width=width, layers=layers)
+    state, report = case.plainly_trained(1, 3)
+    engine, found = case.trained("native", [0, 1], 3)
+    np.testing.assert_allclose(found[1], report, rtol=1e-9)
+    np.testing.assert_allclose(engine.state(1), state, atol=1e-9)
+    rows = case.examples.take(np.arange(30))
+    ours, theirs = (model.score(rows) for model in (engine.model(1), case.plain_model(state[0])))
+    np.testing.assert_allclose(ours.loss, theirs.loss, rtol=1e-8)
+
+
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+@pytest.mark.parametrize("width", [5, 64, 300])
+def test_native_recurrent_float32_matches_float64(make_case, width, cell):
+    training = {"precision": "float32", "batch_size": 8}
+    case = make_case("decoder", training, longest=12, type=cell, width=width, layers=1)
+    state, report = case.plainly_trained(0, 1)
+    engine, found = case.trained("native", [0], 1)
+    np.testing.assert_allclose(found[0], report, rtol=1e-5)
+    np.testing.assert_allclose(engine.state(0)[1], state[1], atol=1e-7)
+
+
 @pytest.mark.parametrize("form", ["decoder prefix", "encoder last"])
 @pytest.mark.parametrize(("width", "heads"), [(32, 8), (16, 1), (12, 6)])
 def test_native_attention_matches_the_module_on_long_rows(make_case, form, width, heads):
@@ -73,6 +101,7 @@ def test_native_attention_matches_the_module_on_long_rows(make_case, form, width
         ("decoder", {"width": 200, "feed_forward": 530}),
         ("both masked", {"width": 72, "norm": "pre"}),
         ("decoder last", {"type": "gpt2", "width": 96}),
+        ("decoder", {"type": "lstm", "width": 150}),
     ],
 )
 def test_native_threads_change_no_bit(make_case, form, model):

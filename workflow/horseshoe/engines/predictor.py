@@ -34,7 +34,7 @@ Array = Any  # a NumPy array on a CPU, or a torch tensor on a GPU
 
 
 class FastPredictor(Predictor):
-    """Runs the built-in Transformer from its flat vector of weights."""
+    """Runs a built-in model from its flat vector of weights. A recurrent one needs the kernels."""
 
     def __init__(
         self, architecture: Architecture, weights: Array, device: str = "cpu", threads: int = 1

@@ -1,6 +1,6 @@
 """The state of one seed's training: its weights and its optimiser's state, as arrays.
 
-For a Transformer trained with Adam, this is one array of shape [3, parameters]: the weights, Adam's
+If a fast engine can train the run, this is one array of shape [3, parameters]: the weights, Adam's
 first moment and its second moment. Every engine reads that form, so such a run may change engines
 at a checkpoint. For any other run, it is a dict of named arrays.
 """

@@ -21,7 +21,7 @@ def load_predictor(
     """Returns the model in the implementation that trained it. `record` is the run's `run.json`.
 
     That is the `nn.Module` if the plain engine trained any part of the run, since the user may have
-    edited the module. Otherwise it is a `FastPredictor`, which needs no torch on a CPU.
+    edited the module. Otherwise a Transformer is a `FastPredictor`, which needs no torch on a CPU.
     """
     architecture, engines = stored.architecture, (part["backend"] for part in record["computed"])
     if architecture.settings.is_transformer and "plain" not in engines:

@@ -68,7 +68,7 @@ def seeded(seed: int) -> Iterator[None]:
 def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
     """Returns a copy of the module's parameters and buffers, named as in a weights file."""
     tensors = module.state_dict().items()
-    return {_stored(module, name): tensor.cpu().numpy().copy() for name, tensor in tensors}
+    return {name_in_file(module, name): tensor.cpu().numpy().copy() for name, tensor in tensors}
 
 
 def load_weights(module: nn.Module, weights: dict[str, np.ndarray]) -> nn.Module:
@@ -83,11 +83,13 @@ def load_weights(module: nn.Module, weights: dict[str, np.ndarray]) -> nn.Module
                 f"models/transformer.py and the layout in models/weights.py disagree on the weight "
                 f"{min(odd)[0]}. Edit both, or make the model a class of your own (model.type)."
             )
-    module.load_state_dict({name: torch.tensor(weights[_stored(module, name)]) for name in names})
+    module.load_state_dict(
+        {name: torch.tensor(weights[name_in_file(module, name)]) for name in names}
+    )
     return module
 
 
-def _stored(module: nn.Module, name: str) -> str:
+def name_in_file(module: nn.Module, name: str) -> str:
     """Returns the name in a weights file of an entry of the module's `state_dict`."""
     return stored_name(name) if type(module) is Transformer else name
 

@@ -74,7 +74,7 @@ def transferred(stored: Model, fresh: Model) -> dict[str, np.ndarray]:
 
 
 def _shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
-    if architecture.settings.is_transformer:
+    if architecture.settings.is_built_in:
         return {name: span.shape for name, span in layout(architecture).items()}
     from horseshoe.models.modules import build_module, weights_of  # imports torch
 

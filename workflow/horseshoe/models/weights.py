@@ -1,4 +1,4 @@
-"""A Transformer's weights as one flat vector: their layout, and their initial values.
+"""A built-in model's weights as one flat vector: their layout, and a Transformer's initial values.
 
 The fast engines train this vector directly. `by_name` and `flatten` convert between it and the
 named arrays of a module or a weights file.
@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from horseshoe.models.settings import Architecture
+
+Shapes = dict[str, tuple[int, ...]]
 
 # The number of gates in a recurrent cell.
 GATES = {"gru": 3, "lstm": 4}
@@ -41,11 +43,30 @@ class Span(NamedTuple):
 @cache
 def layout(architecture: Architecture) -> dict[str, Span]:
     """Returns each weight's span in the flat vector, by its name in a weights file."""
-    settings = architecture.settings
-    width, hidden = settings.width, settings.hidden_width
+    shapes = _recurrent_shapes if architecture.settings.type in GATES else _transformer_shapes
     stacks = ["encoder", "decoder"] if architecture.stacks == "both" else [architecture.stacks]
-    size = architecture.vocabulary_size
-    shapes: dict[str, tuple[int, ...]] = {"embedding": (size, width)}
+    spans, start = {}, 0
+    for name, shape in shapes(architecture, stacks).items():
+        spans[name] = Span(start, shape)
+        start = spans[name].stop
+    return spans
+
+
+def _recurrent_shapes(architecture: Architecture, stacks: list[str]) -> Shapes:
+    settings, size = architecture.settings, architecture.vocabulary_size
+    width, gates = settings.width, GATES[settings.type] * settings.width
+    shapes: Shapes = {"embedding.weight": (size, width)}
+    for stack in stacks:
+        for cell in (f"{stack}.layers.{number}.cell" for number in range(settings.layers)):
+            shapes |= {f"{cell}.weight_{source}_l0": (gates, width) for source in ("ih", "hh")}
+            shapes |= {f"{cell}.bias_{source}_l0": (gates,) for source in ("ih", "hh")}
+    return shapes | {"output.weight": (size, width), "output.bias": (size,)}
+
+
+def _transformer_shapes(architecture: Architecture, stacks: list[str]) -> Shapes:
+    settings, size = architecture.settings, architecture.vocabulary_size
+    width, hidden = settings.width, settings.hidden_width
+    shapes: Shapes = {"embedding": (size, width)}
     shapes |= {"output": (size, width)} if settings.is_gpt2 else {"output.bias": (size,)}
     for depth, stack in enumerate(stacks):
         attentions = ["attention", "cross_attention"][: depth + 1]
@@ -66,11 +87,7 @@ def layout(architecture: Architecture) -> dict[str, Span]:
         shapes |= {f"{stack}.positions": (architecture.longest, width) for stack in stacks}
     if settings.pre_norm:
         shapes |= {f"{s}.norm.{part}": (width,) for s in stacks for part in ("gain", "bias")}
-    spans, start = {}, 0
-    for name, shape in shapes.items():
-        spans[name] = Span(start, shape)
-        start = spans[name].stop
-    return spans
+    return shapes
 
 
 def by_name(architecture: Architecture, flat: Any) -> dict[str, Any]:
@@ -92,11 +109,6 @@ def parameter_count(architecture: Architecture) -> int:
     It is exact for the built-in types. For a user's class it is only a guess: the size of a
     Transformer with the same settings.
     """
-    settings = architecture.settings
-    if gates := GATES.get(settings.type):
-        layers = settings.layers * (2 if architecture.stacks == "both" else 1)
-        ends = architecture.vocabulary_size * (2 * settings.width + 1)
-        return ends + layers * gates * 2 * settings.width * (settings.width + 1)
     return max(span.stop for span in layout(architecture).values())
 
 

@@ -147,7 +147,8 @@ class ExperimentSpec(Spec):
             each.training.model_dump(include=keys)
             for each in (self.fork.parent_settings, self.settings)
         )
-        was_plain = self.settings.why_never_fast() or parent["optimizer_options"]
+        was_fast = self.settings.model.is_transformer and not self.settings.why_never_fast()
+        was_plain = not was_fast or parent["optimizer_options"]
         return parent != own and bool(was_plain)
 
     def expect_option_files(self) -> None:

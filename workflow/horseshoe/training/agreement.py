@@ -1,4 +1,4 @@
-"""Checks that the fast engines still compute the model that `models/transformer.py` defines.
+"""Checks that the fast engines still compute the model that its module in `models` defines.
 
 They implement the model a second time, so an edit to the module does not reach them. A job runs
 this check if the source has changed since `horseshoe record`.
@@ -24,11 +24,12 @@ def check_engines(settings: RunSettings, dataset: Path) -> None:
     It compares the logits, and one step's loss and gradients, on the CPU in float64.
     """
     fast, plain = (_trial(settings, dataset, each) for each in (settings.training.backend, "plain"))
+    file = "transformer" if settings.model.is_transformer else "recurrent"
     for ours, theirs in zip(fast, plain, strict=True):
         if not np.allclose(ours, theirs, rtol=0, atol=TOLERANCE * np.abs(ours).max()):
             raise HorseshoeError(
                 "the code has been edited, and the fast engines no longer compute the model in "
-                "models/transformer.py. Set `training.backend: plain` to train that model, or make "
+                f"models/{file}.py. Set `training.backend: plain` to train that model, or make "
                 "the same edit under engines/."
             )
 

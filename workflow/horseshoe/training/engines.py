@@ -16,7 +16,7 @@ from horseshoe.models.transfer import Model, check_fit, transferred
 from horseshoe.models.weights import flatten
 from horseshoe.training.data import TrainingData
 from horseshoe.training.schedule import WEIGHTS
-from horseshoe.training.settings import RunSettings
+from horseshoe.training.settings import ONLY_KERNELS, RunSettings
 from horseshoe.training.weights_file import named_file, read_weights
 
 
@@ -43,11 +43,16 @@ def initial_state(data: TrainingData, seed: int, weights: str | None = None) -> 
 
 
 def _random_state(data: TrainingData, seed: int) -> State:
-    if not data.settings.why_never_fast():
-        return data.schedule.initial_state(data.architecture, seed)
+    architecture, is_flat = data.architecture, not data.settings.why_never_fast()
+    if is_flat and architecture.settings.is_transformer:
+        return data.schedule.initial_state(architecture, seed)
     from horseshoe.engines.plain.engine import fresh_state
 
-    return fresh_state(data.architecture, data.schedule.generator(seed, WEIGHTS))
+    state = fresh_state(architecture, data.schedule.generator(seed, WEIGHTS))
+    if not is_flat:
+        return state
+    weights = flatten(architecture, named_weights(architecture, state))
+    return np.pad(weights[None], [(0, 2), (0, 0)]).astype(data.settings.training.dtype)
 
 
 def make_engine(data: TrainingData, states: list[State], device: str, step: int = 0) -> Engine:
@@ -57,12 +62,9 @@ def make_engine(data: TrainingData, states: list[State], device: str, step: int 
     """
     settings = data.settings.training
     shared = (data.architecture, settings, data.train)
-    if data.settings.why_plain() or any(isinstance(state, dict) for state in states):
-        from horseshoe.engines.plain.engine import PlainEngine
-
-        return PlainEngine(*shared, states, device, step, data.train_rows)
-    arrays = [np.asarray(state) for state in states]
-    if device == "cpu" and data.settings.uses_kernels:
+    arrays = [state for state in states if isinstance(state, np.ndarray)]
+    can_be_fast = not data.settings.why_plain() and len(arrays) == len(states)
+    if can_be_fast and device == "cpu" and data.settings.uses_kernels:
         try:
             return NativeEngine(*shared, arrays)
         except NoKernelsError as reason:
@@ -71,19 +73,25 @@ def make_engine(data: TrainingData, states: list[State], device: str, step: int 
                 "Install g++ or clang++, or name one in CXX.",
                 file=sys.stderr,
             )
-    from horseshoe.engines.stacked.engine import StackedEngine
+    if can_be_fast and data.settings.model.is_transformer:
+        from horseshoe.engines.stacked.engine import StackedEngine
 
-    return StackedEngine(*shared, arrays, device, data.schedule.batch_size)
+        return StackedEngine(*shared, arrays, device, data.schedule.batch_size)
+    from horseshoe.engines.plain.engine import PlainEngine
+
+    return PlainEngine(*shared, states, device, step, data.train_rows)
 
 
-def why_chosen(settings: RunSettings, engine: Engine, device: str) -> str:
-    """Returns the reason why `make_engine` chose this engine, for the job's log."""
+def why_chosen(settings: RunSettings, engine: Engine, device: str, state: State) -> str:
+    """Returns the reason why `make_engine` chose this engine for a state, for the job's log."""
     if reason := settings.why_plain():
         return reason
-    if engine.name == "plain":
+    if isinstance(state, dict):
         return "it wrote the state from which this run continues"
+    if engine.name == "plain":
+        return ONLY_KERNELS
     if engine.name.startswith("native"):
-        return "the compiled kernels take a Transformer under Adam"
+        return "the compiled kernels take this model under Adam"
     if device != "cpu":
         return "it takes a Transformer under Adam, with all seeds at once"
     if settings.training.backend == "torch":

@@ -160,8 +160,8 @@ class Trainer:
         group = [progress for progress, _ in restored]
         first_step = saved_step = group[0].step
         engine = make_engine(data, [state for _, state in restored], device, first_step)
+        reason = why_chosen(self.settings, engine, device, restored[0][1])
         del restored  # a GPU engine has made its own copy
-        reason = why_chosen(self.settings, engine, device)
         self._log(seeds, f"the {engine.name} engine on {device}: {reason}")
         computed = {"from_step": first_step, "group": seeds}
         for progress in group:

@@ -248,6 +248,9 @@ class EvaluationSettings(Settings):
     """The beam width for decoding, when a model is trained to translate a grammar's pairs."""
 
 
+ONLY_KERNELS = "of the fast engines, only the C++ kernels run a recurrent model"
+
+
 class RunSettings(Settings):
     """All the settings of a run, apart from its dataset and its seed."""
 
@@ -309,13 +312,18 @@ class RunSettings(Settings):
             return "training.backend asks for it"
         if self.training.extra_loss:
             return "only the plain engine runs training.extra_loss"
+        wants_stacked = self.training.backend == "torch" or self.training.precision == "bf16"
+        if self.model.is_built_in and not self.model.is_transformer and wants_stacked:
+            return ONLY_KERNELS
         return self.why_never_fast()
 
     def why_never_fast(self) -> str | None:
         """Returns why no fast engine could train this run, whatever the backend, or else None."""
         training = self.training
-        if not self.model.is_transformer:
-            return f"the fast engines run only the Transformer, and not {self.model.type}"
+        if not self.model.is_built_in:
+            return f"the fast engines run only built-in models, and not {self.model.type}"
+        if not self.model.is_transformer and OBJECTIVES[training.objective].source == "encoder":
+            return "the fast engines run no recurrent model that has an encoder"
         if not training.is_plain_adam:
             options = " with these options" if training.optimizer_options else ""
             return f"the fast engines run only Adam, and not {training.optimizer}{options}"

@@ -168,12 +168,54 @@ void apply_weights(Team& team, Matrix x, Matrix weights, Matrix start, Matrix ou
   }
 }
 
+// Weights that are packed once, for many products with a few rows each. They lie in the scratch
+// memory of the thread that packed them.
+struct Panels {
+  Vec* vectors;
+  int columns, depth;
+
+  // The weights are [depth, columns] or, if FLIPPED, [columns, depth].
+  template <bool FLIPPED>
+  static Panels of(Matrix weights, int columns, int depth) {
+    const size_t count = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
+    const Panels panels{scratch().reserve(count * depth * TILE_VECTORS), columns, depth};
+    for (int c = 0; c < columns; c += PANEL_COLUMNS) {
+      pack_panel<FLIPPED>(FLIPPED ? weights.from(c) : weights.from(0, c), depth,
+                          std::min(PANEL_COLUMNS, columns - c), panels.from(c));
+    }
+    return panels;
+  }
+
+  Vec* from(int column) const { return vectors + int64_t(column) / LANES * depth; }
+
+  // Computes out[rows, columns] = start + x[rows, depth] * weights.
+  void apply(Team& team, Matrix x, Matrix start, Matrix out, int rows) const {
+    // Two tiles of four rows keep the processor busier than one of six and one of two.
+    const int height = rows == 8 ? 4 : TILE_ROWS;
+    team.split(columns, PANEL_COLUMNS, int64_t(rows) * depth, [&](int left, int right) {
+      for (int c = left; c < right; c += PANEL_COLUMNS) {
+        const Matrix panel{(real*)from(c), PANEL_COLUMNS}, ahead{panel.data, 0};
+        for (int top = 0; top < rows; top += height) {
+          multiply<false>({x.from(top), panel, start.from(top, c), out.from(top, c),
+                           std::min(height, rows - top), std::min(PANEL_COLUMNS, right - c), depth,
+                           ahead});
+        }
+      }
+    });
+  }
+};
+
+// A sum over tokens is taken in slices of about equal length. Returns that length.
+inline int slice_length(int tokens) {
+  const int slices = (tokens + PANEL_DEPTH - 1) / PANEL_DEPTH;
+  return (tokens + slices - 1) / slices;
+}
+
 // Computes out[rows, columns] = start + transpose(dy[tokens, rows]) * x[tokens, columns]. The
 // result is the largest of the three matrices, so it is written a few whole rows at a time.
 inline void weight_gradient(Matrix dy, Matrix x, Matrix start, Matrix out, int rows, int columns,
                             int tokens) {
-  const int slices = (tokens + PANEL_DEPTH - 1) / PANEL_DEPTH;
-  const int most = (tokens + slices - 1) / slices;
+  const int most = slice_length(tokens);
   for (int k = 0; k < tokens; k += most, start = out) {
     const int deep = std::min(most, tokens - k), panel_size = deep * TILE_VECTORS;
     const int bands = (size_t(deep) * columns * sizeof(real) + BAND_BYTES - 1) / BAND_BYTES;
@@ -200,3 +242,24 @@ inline void weight_gradient(Matrix dy, Matrix x, Matrix start, Matrix out, int r
     }
   }
 }
+
+// Adds term(t, c) over all tokens t to each of the columns from `left` to `right`. Several
+// vectors are summed side by side, since each addition has to wait for the one before it.
+template <class Term>
+INLINE void add_over_tokens(real* totals, int tokens, int left, int right, Term term) {
+  constexpr int VECTORS = 4;
+  for (; left + VECTORS * LANES <= right; left += VECTORS * LANES) {
+    Vec sums[VECTORS];
+    UNROLL for (int v = 0; v < VECTORS; v++) sums[v] = load(totals + left + v * LANES);
+    for (int t = 0; t < tokens; t++) {
+      UNROLL for (int v = 0; v < VECTORS; v++) sums[v] += term(t, left + v * LANES);
+    }
+    UNROLL for (int v = 0; v < VECTORS; v++) store(totals + left + v * LANES, sums[v]);
+  }
+  along(right - left, EACH(c, n) {
+    Vec sum = load(totals + left + c, n);
+    for (int t = 0; t < tokens; t++) sum += term(t, left + c);
+    store(totals + left + c, sum, n);
+  });
+}
+#define TERM(token, column) [=](int token, int column) __attribute__((always_inline))

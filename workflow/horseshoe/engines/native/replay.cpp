@@ -2,8 +2,9 @@
 // recorded: `predict` runs them forwards, and `train` runs forwards, backwards and Adam.
 //
 //   tape.h       the structs that Python passes in, and the node that holds an operation's output
-//   layers.h     each operation and its backward pass, built on product.h, dropout.h, and
-//                attention.h with its lanes.h
+//   layers.h     each operation and its backward pass, built on product.h, sparse.h, dropout.h,
+//                and attention.h with its lanes.h
+//   recurrent.h  the GRU and the LSTM
 //   adam.h       gradient clipping and the optimiser
 //   team.h       the threads that share the work
 //   memory.h     buffers for activations
@@ -12,6 +13,7 @@
 
 #include "adam.h"
 #include "layers.h"
+#include "recurrent.h"
 
 // A larger batch is processed in parts of about this many tokens, so that its activations stay in
 // the CPU cache. The parts' gradients are summed.
@@ -91,18 +93,21 @@ class Replay {
         case NORM: norm<false>(node, x, x, saved, w); break;
         case ADD_NORM: norm<true>(node, x, y, saved, w); break;
         case LAST: last(node, x, false); break;
+        case GRU: Recurrence<Gru>(node, saved).forward(x.value, w); break;
+        case LSTM: Recurrence<Lstm>(node, saved).forward(x.value, w); break;
       }
       for (Node* input : node.inputs) {
         Node& owner = *input->owner;
-        bool needed = owner.last_reader != &node || (training && owner.read_backwards);
+        const bool kept = training && owner.read_backwards && !owner.sparse.is_listed;
+        const bool needed = owner.last_reader != &node || kept;
         if (!needed && owner.values) pool.give(owner.sort, owner.values);
       }
     }
   }
 
   // Adds the loaded part's loss and gradient to `gradient`, both multiplied by `share`. The inputs
-  // of ROTATE and ATTEND, and the branch of an addition, are read by no other operation, so their
-  // gradients are overwritten and not accumulated.
+  // of ROTATE, ATTEND, GRU and LSTM, and the branch of an addition, are read by no other operation,
+  // so their gradients are overwritten and not accumulated.
   void backward(const int32_t* batch, real smoothing, real share, bool first_part, bool last_part,
                 Gradient& gradient) {
     real* dw = gradient.values;
@@ -134,6 +139,8 @@ class Replay {
         case NORM: norm_backward<false>(node, x, x, w, dw); break;
         case ADD_NORM: norm_backward<true>(node, x, y, w, dw); break;
         case LAST: last(node, x, true); break;
+        case GRU: Recurrence<Gru>(node, node.saved).backward(x.gradient, w, dw); break;
+        case LSTM: Recurrence<Lstm>(node, node.saved).backward(x.gradient, w, dw); break;
       }
       pool.give(node.sort, node.gradients);
     }

@@ -14,12 +14,14 @@ from horseshoe.engines.engine import Block
 from horseshoe.engines.native.engine import NativeEngine
 from horseshoe.models.examples import Examples
 from horseshoe.models.settings import Architecture, ModelSettings
-from horseshoe.models.weights import initial_weights, parameter_count
+from horseshoe.models.weights import GATES, initial_weights, parameter_count
 
 PRODUCT_SHARE = 0.8  # of a large model's step; it makes the unit that of the benchmark's GFLOP/s
 ADAM = 110  # for each weight
 ELEMENTWISE = 1000  # for each channel of a token in a layer: norms, dropout and copies
 ATTENTION_BY_CHANNEL, ATTENTION_BY_HEAD = 17, 130  # for each pair of a query and a key
+RECURRENT_ELEMENTWISE = 250  # for each gate of a channel
+RECURRENT_SLOWDOWN = 1.25  # half of the products have only a row for each sequence
 LENGTH_SPREAD = 1.15  # the mean square of the rows' lengths, over the square of their mean
 
 
@@ -27,6 +29,9 @@ def row_operations(architecture: Architecture, tokens: float, last_only: bool) -
     """Returns the work of one row's forward and backward pass. The forward pass is a third."""
     settings, stacks = architecture.settings, 2 if architecture.stacks == "both" else 1
     layers, weights = stacks * settings.layers, parameter_count(architecture)
+    if settings.type in GATES:
+        gates = RECURRENT_ELEMENTWISE * GATES[settings.type] * settings.width
+        return PRODUCT_SHARE * tokens * (RECURRENT_SLOWDOWN * 6 * weights + layers * gates)
     if last_only:  # the last layer computes only keys and values for the other tokens
         layers -= 1
         weights -= settings.width * (2 * settings.width + 2 * settings.hidden_width)

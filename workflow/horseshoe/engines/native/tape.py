@@ -1,4 +1,4 @@
-"""Records the Transformer as a list of operations, and passes it to the C++ kernels."""
+"""Records a model as a list of operations, and passes it to the C++ kernels."""
 
 import math
 from typing import Any
@@ -22,7 +22,8 @@ from horseshoe.models.settings import Architecture
 from horseshoe.models.weights import parameter_count
 
 # These constants, and the order of the fields in each call, must match tape.h.
-EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST = range(9)
+EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST, GRU, LSTM = range(11)
+_CELLS = {"gru": GRU, "lstm": LSTM}
 _ACTIVATIONS = {"relu": 1, "gelu": 2}
 _INTEGER_FIELDS = (
     "kind stream width x y z weight bias column activation causal heads uses_table site threshold"
@@ -50,7 +51,10 @@ class Tape:
         self._layout = fused_layout(architecture)
         self._size = parameter_count(architecture)
         self._recorded: list[dict[str, Any]] = []
-        Transformer(self, architecture, training).logits(last_only)
+        if self._settings.is_transformer:
+            Transformer(self, architecture, training).logits(last_only)
+        else:
+            self._record_recurrent(self._settings.dropout if training else 0.0, last_only)
         names = _OPERATION.names or ()
         rows = [tuple(fields.get(name, 0) for name in names) for fields in self._recorded]
         self._operations = np.array(rows, _OPERATION)
@@ -152,6 +156,26 @@ class Tape:
 
     def last(self, x: int) -> int:
         return self._record(LAST, x=x, stream=Stream.LAST)
+
+    def _record_recurrent(self, rate: float, last_only: bool) -> None:
+        """Records the decoder of `models/recurrent.py`, with this rate of dropout."""
+
+        def linear(x: int, matrix: str, bias: str) -> int:
+            span, (width, _) = self._layout[matrix]
+            return self._record(LINEAR, x=x, width=width, weight=span.start, bias=self._start(bias))
+
+        embedding = {"weight": self._start("embedding.weight"), "bias": -1, "scale": 1}
+        x = self._record(EMBED, Dropout(1, rate), stream=Stream.MAIN, **embedding)
+        for number in range(self._settings.layers):
+            cell = f"decoder.layers.{number}.cell"
+            x = self._record(
+                _CELLS[self._settings.type],
+                Dropout(number + 2, rate),
+                x=linear(x, f"{cell}.weight_ih_l0", f"{cell}.bias_ih_l0"),
+                weight=self._start(f"{cell}.weight_hh_l0"),
+                bias=self._start(f"{cell}.bias_hh_l0"),
+            )
+        linear(self.last(x) if last_only else x, "output.weight", "output.bias")
 
     def _start(self, name: str | None) -> int:
         """Returns a weight's offset in the flat vector, or -1 for None."""

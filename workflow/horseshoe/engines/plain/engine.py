@@ -23,11 +23,11 @@ from horseshoe.models.modules import (
     ModulePredictor,
     build_module,
     load_weights,
+    name_in_file,
     seed_generators,
     weights_of,
 )
 from horseshoe.models.settings import Architecture
-from horseshoe.models.transformer import stored_name
 from horseshoe.models.weights import by_name, flatten, initial_weights
 from horseshoe.user_code import load, user_errors
 
@@ -206,7 +206,8 @@ class Learner:
             return {WEIGHTS + name: w for name, w in weights.items()} | pack(self.optimizers)
         optimizer_state = self.optimizers[0].state
         named = [
-            (stored_name(name), optimizer_state[p]) for name, p in self.module.named_parameters()
+            (name_in_file(self.module, name), optimizer_state[p])
+            for name, p in self.module.named_parameters()
         ]
         moments = [{name: kept[key].cpu().numpy() for name, kept in named} for key in MOMENTS]
         return np.stack([flatten(self.model.architecture, part) for part in (weights, *moments)])
@@ -215,7 +216,8 @@ class Learner:
         """Gives `torch.optim.Adam` the moments in a [3, parameters] state, and the step count."""
         moments = by_name(self.model.architecture, state[1:])
         for name, parameter in self.module.named_parameters():
-            both = (torch.tensor(part, device=self.device) for part in moments[stored_name(name)])
+            stored = moments[name_in_file(self.module, name)]
+            both = (torch.tensor(part, device=self.device) for part in stored)
             optimizer_state = dict(zip(MOMENTS, both, strict=True))
             self.optimizers[0].state[parameter] = {
                 "step": torch.tensor(float(step)),
