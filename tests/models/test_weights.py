@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from horseshoe.models.modules import build_module, weights_of
 from horseshoe.models.settings import Architecture, ModelSettings
@@ -49,3 +50,20 @@ def test_fairseqs_initial_weights():
     }
     for name, bound in bounds.items():
         assert np.abs(named[f"decoder.0.{name}"]).max() == pytest.approx(bound, rel=2e-2)
+
+
+def test_pytorchs_initial_weights_have_the_spread_of_its_encoder_layer():
+    settings = ModelSettings(layers=1, width=128, feed_forward=2048, init="pytorch")
+    architecture = Architecture("encoder", settings, 20, 7)
+    named = by_name(architecture, initial_weights(architecture, np.random.default_rng(0)))
+    torch.manual_seed(0)
+    layer = torch.nn.TransformerEncoderLayer(128, 8)
+    theirs = {
+        "attention.value": layer.self_attn.in_proj_weight,
+        "attention.out": layer.self_attn.out_proj.weight,
+        "feed_forward.up": layer.linear1.weight,
+        "feed_forward.up.bias": layer.linear1.bias,
+        "feed_forward.down": layer.linear2.weight,
+    }
+    for name, weight in theirs.items():
+        assert named[f"encoder.0.{name}"].std() == pytest.approx(weight.std().item(), rel=0.05)

@@ -17,11 +17,13 @@ import pytest
 import torch
 from filelock import FileLock
 
-from horseshoe.engines.native import build
+from horseshoe.engines.native import build, tape
+from horseshoe.engines.native.build import NoKernelsError
 from horseshoe.errors import HorseshoeError
 from horseshoe.training import checkpoint, devices, job, runs
 from horseshoe.training.job import Trainer
 from horseshoe.training.schedule import Schedule
+from horseshoe.training.weights_file import read_weights, weights_path
 
 OUTPUTS = ["curves.parquet", "weights.safetensors"]
 
@@ -139,7 +141,7 @@ def test_random_kills_resume_to_the_same_bits(make_job, tmp_path, settings, tria
     "settings",
     [
         {"backend": "plain"},
-        {"model": {"type": "gru"}},
+        {"model": {"type": "gru"}, "backend": "plain"},
         {"model": {"type": "lstm"}, "score": "valid", "objective": "seq2seq"},
         {"model": {"type": "own.py:Bag"}, "optimizer": "own.py:two_rates"},
         {"optimizer": "NAdam", "precision": "float64"},
@@ -168,16 +170,39 @@ def test_the_plain_engine_resumes_to_the_same_bits(make_job, own_code, monkeypat
     [
         ({}, "the native engine on cpu: the compiled kernels take"),
         ({"backend": "plain"}, "the plain engine on cpu: training.backend asks"),
-        (
-            {"model": {"type": "gru"}},
-            "plain engine on cpu: the fast engines run only the Transformer",
-        ),
+        ({"model": {"type": "gru"}}, "the native engine"),
+        ({"model": {"type": "gru"}, "backend": "torch"}, "only the C++ kernels run a recurrent"),
+        ({"model": {"type": "gru"}, "objective": "seq2seq"}, "no recurrent model that has an"),
         ({"optimizer": "SGD"}, "plain engine on cpu: the fast engines run only Adam, and not SGD"),
     ],
 )
 def test_the_log_says_which_engine_ran_and_why(make_job, tmp_path, capsys, settings, said):
     make_job(tmp_path, [0], steps=1, **settings).run()
     assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_a_recurrent_run_goes_on_in_pytorch_where_the_kernels_are_missing(
+    make_job, tmp_path, monkeypatch, cell
+):
+    def no_kernels(_):
+        raise NoKernelsError("no compiler")
+
+    settings = {"model": {"type": cell}, "steps": 12, "every": 4, "precision": "float64"}
+    make_job(tmp_path / "whole", backend="plain", **settings).run()
+    moved = make_job(tmp_path / "moved", checkpoint_minutes=0, **settings)
+    interrupt(monkeypatch, moved, 7)
+    monkeypatch.setattr(tape, "load_kernels", no_kernels)
+    moved.run()
+    engines = [part["backend"].partition(",")[0] for part in record(tmp_path / "moved")["computed"]]
+    assert engines == ["native", "plain"]
+    ours, theirs = (
+        read_weights(weights_path(runs.seed_folder(tmp_path / name, 0))).weights
+        for name in ("moved", "whole")
+    )
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_allclose(ours[name], theirs[name], atol=1e-9)
 
 
 def test_checkpoints_on_a_gpu_do_not_wait_for_an_evaluation(make_job, tmp_path, monkeypatch):

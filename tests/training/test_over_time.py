@@ -163,7 +163,8 @@ def test_a_term_that_cannot_be_trained_on_is_refused(result, run_stages):
 
 def test_a_branch_changes_the_options_of_a_plain_optimiser(run_stages):
     branches = [{"name": "same"}, {"name": "other", "training": {"beta1": 0.1}}]
-    values = study(seeds=1, model={"type": "gru"}, forks={"steps": [3], "branches": branches})
+    plain = {"model": {"type": "gru"}, "training": {"objective": "seq2seq"}}
+    values = study(seeds=1, **plain, forks={"steps": [3], "branches": branches})
     plan = run_stages(values, tables=False)
     parent, same, other = (
         pd.read_parquet(Path(run.folder, runs.CURVES)).eval_loss.iloc[-1]

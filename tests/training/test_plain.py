@@ -105,9 +105,8 @@ def test_a_misspelt_optimiser_option_appears_in_the_error(make_job):
 @pytest.mark.parametrize("objective", ["language-model", "seq2seq", "classify"])
 @pytest.mark.parametrize("name", ["gru", "lstm"])
 def test_recurrent_models_ignore_padding_and_count_their_parameters(make_job, name, objective):
-    work = make_job(
-        None, model={"type": name, "layers": 2}, objective=objective, precision="float64"
-    )
+    settings = {"objective": objective, "precision": "float64", "backend": "plain"}
+    work = make_job(None, model={"type": name, "layers": 2}, **settings)
     data, engine = started(work)
     model, rows = engine.model(0), np.arange(6)
     assert data.parameters == sum(each.numel() for each in model.module.parameters())

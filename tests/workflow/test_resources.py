@@ -69,11 +69,11 @@ def mixed(new_project):
 
 
 def test_a_run_on_the_kernels_asks_for_its_threads(new_project):
-    conditions = [{"name": "native"}, {"name": "gru", "model": {"type": "gru"}}]
+    conditions = [{"name": "native"}, {"name": "sgd", "training": {"optimizer": "SGD"}}]
     study = {"conditions": conditions, "training": {"threads": 3, "device": "cpu"}}
     project = new_project().shrink(studies=["mine"], define={"mine": study})
     asked = requests(project, "--profile", "profiles/slurm")
-    assert [asked["train", name]["threads"] for name in ("native", "gru")] == ["3", "1"]
+    assert [asked["train", name]["threads"] for name in ("native", "sgd")] == ["3", "1"]
 
 
 def test_each_job_asks_for_what_its_device_needs(mixed):

@@ -51,6 +51,8 @@ define:
     grid: {model.layers: [1, 3], model.width: [32, 64, 128]}
     highlight: ["*_layers-3_width-128"] # the largest
     highlight_seeds: 6
+  depth: {seeds: 8}
+  architectures: {seeds: 8} # the first look of `horseshoe settle --max-seeds 20`
   dyck: {seeds: 8}
   rescue: {seeds: 8}
   sources: {seeds: 16}

@@ -62,7 +62,7 @@ define:
   # Neighbouring work needs fewer seeds: Ahuja et al. trained five.
   objectives: {seeds: 20}
   architectures: {seeds: 20}
-  depth: {seeds: 20}
+  depth: {seeds: 20, model: {norm: post}}
   dose: {seeds: 20}
   german-question: {seeds: 20}
   agreement: {seeds: 20}

@@ -27,10 +27,6 @@ struct Dropout {
   INLINE Ints keeps(Hashes counters) const {
     return __builtin_convertvector(mix(counters) >> 8, Ints) >= threshold;
   }
-  // Returns whether one channel of a token is kept.
-  INLINE bool keeps_one(uint32_t token, uint32_t channel) const {
-    return whole(mix(token + channel * GOLDEN) >> 8) >= threshold;
-  }
   // Applies dropout to one vector of a token's channels, of which the first is `start`.
   INLINE Vec apply(Vec x, uint32_t token, uint32_t start) const {
     if (!threshold) return x;

@@ -54,31 +54,19 @@ INLINE Vec gelu(Vec x, Vec& slope) {
   return x * sigmoid;
 }
 
-// Applies ReLU and dropout to a hidden layer: into a list if few units are active, or else in place.
-inline void relu(Node& out, int input_width) {
-  auto key = [&](int t) { return out.token_key(t); };
-  out.sparse.list(out.value, out.rows, out.width, input_width, out.dropout, key);
-  if (out.sparse.is_listed) return;
-  out.split_rows([&](int first, int stop) {
-    const Matrix y = out.value;
-    const Dropout dropout = out.dropout;
-    for (int t = first, width = out.width; t < stop; t++) {
-      const uint32_t hash = key(t);
-      for (int c = 0; c < width; c += LANES) {
-        store(y[t] + c, dropout.apply(maximum(Vec{}, load(y[t] + c)), hash, c));
-      }
-    }
-  });
-}
-
 // A linear layer, followed by ReLU and dropout, by GELU, or by nothing.
 inline void linear(Node& out, Node& x, real* w, bool training) {
   const Matrix y = out.value, bias{out.bias >= 0 ? w + out.bias : nullptr, 0};
-  const Matrix weights{w + out.weight, x.width};
-  if (x.sparse.is_listed) return x.sparse.forward(*out.team, weights, bias, y);
   const bool saves = training && out.activation == GELU;
   const Matrix slopes = saves ? out.saved.shape(out.rows, out.width) : Matrix{};
   auto activate = [&, y, slopes](int top, int bottom, int left, int right) {
+    const Dropout dropout = out.dropout;
+    for (int t = top; out.activation == RELU && t < bottom; t++) {
+      uint32_t key = out.token_key(t);
+      for (int c = left; c < right; c += LANES) {
+        store(y[t] + c, dropout.apply(maximum(Vec{}, load(y[t] + c)), key, c));
+      }
+    }
     for (int t = top; out.activation == GELU && t < bottom; t++) {
       for (int c = left; c < right; c += LANES) {
         Vec slope;
@@ -87,25 +75,14 @@ inline void linear(Node& out, Node& x, real* w, bool training) {
       }
     }
   };
-  apply_weights<true>(*out.team, x.value, weights, bias, y, out.rows, out.width, x.width, activate);
-  if (out.activation == RELU) relu(out, x.width);
+  apply_weights<true>(*out.team, x.value, {w + out.weight, x.width}, bias, y, out.rows, out.width,
+                      x.width, activate);
 }
 
 // With `fresh`, the weight matrix's gradient is overwritten, and not added to.
 inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh) {
   const Matrix y = out.value, dy = out.gradient;
   const int rows = out.rows, width = out.width, activation = out.activation;
-  const Matrix weights{w + out.weight, x.width}, d_weights{dw + out.weight, x.width};
-  const Matrix start = fresh ? Matrix{} : d_weights;
-  real* d_bias = out.bias >= 0 ? dw + out.bias : nullptr;
-  if (out.sparse.is_listed) {
-    return out.sparse.backward_up(*out.team, x.value, weights, d_bias, start, d_weights,
-                                  x.gradient_so_far(), x.gradient);
-  }
-  if (x.sparse.is_listed) {
-    if (d_bias) add_over_tokens(d_bias, rows, 0, width, TERM(t, c) { return load(dy[t] + c); });
-    return x.sparse.backward_down(*out.team, dy, start, d_weights);
-  }
   const Matrix slopes = activation == GELU ? out.saved.shape(rows, width) : y;
   const real gain = out.dropout.gain;
   out.team->split(width, LINE, int64_t(rows) * x.width, [&, dy, slopes](int left, int right) {
@@ -117,12 +94,15 @@ inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh) {
         store(dy[t] + c, activation == GELU ? d * saved : saved > 0 ? d * gain : Vec{});
       }
     }
-    if (d_bias) add_over_tokens(d_bias, rows, left, right, TERM(t, c) { return load(dy[t] + c); });
-    weight_gradient(dy.from(0, left), x.value, start.from_if_any(left, 0), d_weights.from(left),
-                    right - left, x.width, rows);
+    if (out.bias >= 0) {
+      add_over_tokens(dw + out.bias, rows, left, right, TERM(t, c) { return load(dy[t] + c); });
+    }
+    const Matrix d_weight = Matrix{dw + out.weight, x.width}.from(left);
+    weight_gradient(dy.from(0, left), x.value, fresh ? Matrix{} : d_weight, d_weight, right - left,
+                    x.width, rows);
   });
-  apply_weights<false>(*out.team, dy, weights, x.gradient_so_far(), x.gradient, rows, x.width, width,
-                       [](int, int, int, int) {});
+  apply_weights<false>(*out.team, dy, {w + out.weight, x.width}, x.gradient_so_far(), x.gradient,
+                       rows, x.width, width, [](int, int, int, int) {});
 }
 
 // Rotary positions: rotates each pair of channels by its position's angle. Direction -1 is the

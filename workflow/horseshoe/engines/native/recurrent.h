@@ -3,6 +3,7 @@
 #pragma once
 #include <numeric>
 
+#include "product.h"
 #include "tape.h"
 
 INLINE Vec sigmoid(Vec x) {
@@ -34,7 +35,8 @@ struct Gru {
                              real* after) {
     const Vec reset = sigmoid(at.get(input, RESET) + at.get(kept, RESET));
     const Vec update = sigmoid(at.get(input, UPDATE) + at.get(kept, UPDATE));
-    const Vec recurrent = at.get(kept, FRESH), fresh = tanh(at.get(input, FRESH) + reset * recurrent);
+    const Vec recurrent = at.get(kept, FRESH);
+    const Vec fresh = tanh(at.get(input, FRESH) + reset * recurrent);
     at.set(kept, RESET, reset), at.set(kept, UPDATE, update), at.set(kept, FRESH, fresh);
     at.set(kept, RECURRENT_FRESH, recurrent);
     at.set(after, 0, fresh + update * (at.get(before) - fresh));
@@ -44,7 +46,8 @@ struct Gru {
   // apart from what passes through the recurrent weights.
   static INLINE void backward(Channels at, Vec d_hidden, real* d_input, real* kept,
                               const real* before, real* d_state) {
-    const Vec reset = at.get(kept, RESET), update = at.get(kept, UPDATE), fresh = at.get(kept, FRESH);
+    const Vec reset = at.get(kept, RESET), update = at.get(kept, UPDATE);
+    const Vec fresh = at.get(kept, FRESH);
     const Vec d_fresh = d_hidden * (1 - update) * (1 - fresh * fresh);
     const Vec d_update = d_hidden * (at.get(before) - fresh) * update * (1 - update);
     const Vec d_reset = d_fresh * at.get(kept, RECURRENT_FRESH) * reset * (1 - reset);
@@ -73,8 +76,9 @@ struct Lstm {
 
   static INLINE void backward(Channels at, Vec d_hidden, real* d_input, real* kept,
                               const real* before, real* d_state) {
-    const Vec input = at.get(kept, INPUT), forget = at.get(kept, FORGET), fresh = at.get(kept, FRESH);
-    const Vec output = at.get(kept, OUTPUT), squashed = at.get(kept, SQUASHED_CELL);
+    const Vec input = at.get(kept, INPUT), forget = at.get(kept, FORGET);
+    const Vec fresh = at.get(kept, FRESH), output = at.get(kept, OUTPUT);
+    const Vec squashed = at.get(kept, SQUASHED_CELL);
     const Vec d_cell = at.get(d_state, 1) + d_hidden * output * (1 - squashed * squashed);
     const Vec d_gates[GATES] = {
         d_cell * fresh * input * (1 - input), d_cell * at.get(before, 1) * forget * (1 - forget),
@@ -93,7 +97,8 @@ class Recurrence {
  public:
   // The backward pass must be given the same `saved` as the forward pass.
   Recurrence(Node& out, Buffer& saved) : out(out), width(out.width), spans(out.at->spans) {
-    std::stable_sort(spans.begin(), spans.end(), [](auto a, auto b) { return a.length > b.length; });
+    auto is_longer = [](Stream::Span a, Stream::Span b) { return a.length > b.length; };
+    std::stable_sort(spans.begin(), spans.end(), is_longer);
     starts.assign(spans[0].length + 2, 0);
     for (Stream::Span span : spans) {
       for (int position = 0; position < span.length; position++) starts[position + 1]++;
@@ -142,8 +147,10 @@ class Recurrence {
     }
     out.team->split(gates, LINE, int64_t(out.rows) * width, [&](int left, int right) {
       const Matrix d_gates = kept, d_weights = Matrix{dw + out.weight, width}.from(left);
-      add_over_tokens(dw + out.bias, out.rows, left, right, TERM(t, c) { return load(d_gates[t] + c); });
-      weight_gradient(d_gates.from(0, left), before, d_weights, d_weights, right - left, width, out.rows);
+      add_over_tokens(dw + out.bias, out.rows, left, right,
+                      TERM(t, c) { return load(d_gates[t] + c); });
+      weight_gradient(d_gates.from(0, left), before, d_weights, d_weights, right - left, width,
+                      out.rows);
     });
   }
 

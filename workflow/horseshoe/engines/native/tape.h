@@ -1,12 +1,14 @@
 // The structs that tape.py fills in, field for field, and the nodes that hold activations.
 #pragma once
 #include "dropout.h"
-#include "sparse.h"
+#include "team.h"
 
 enum Kind { EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST, GRU, LSTM };
 enum { NO_ACTIVATION, RELU, GELU };
 enum { MAIN_STREAM, SOURCE_STREAM, LAST_STREAM };
 constexpr int32_t UNLABELLED = -1;
+// Passing over a number takes about as long as this many multiplications in a matrix product.
+constexpr int ELEMENT_COST = 20;
 
 // One entry of the tape. Each kind of operation uses only some of the fields.
 struct Operation {
@@ -86,7 +88,6 @@ struct Node : Operation {
   bool has_gradient;
   Dropout dropout;
   Buffer values, gradients, saved;
-  SparseLayer sparse;  // only for a linear layer with ReLU
   std::vector<Node*> inputs;
   Node* owner;          // the node whose buffers this one uses: itself, except for COLUMNS
   Node* last_reader;    // the last operation that reads the value in the forward pass

@@ -28,9 +28,6 @@ inline Buffer& scratch() {
   return buffer;
 }
 
-// Passing over a number takes about as long as this many multiplications in a matrix product.
-constexpr int ELEMENT_COST = 20;
-
 // The calling thread and its helpers. The helpers live for one call from Python, during which a
 // task comes every few microseconds, so they wait by spinning.
 class Team {

@@ -124,10 +124,8 @@ INLINE real sum(Vec value) { return sums(value)[0]; }
 
 INLINE Vec maximum(Vec a, Vec b) { return a > b ? a : b; }
 
-// Returns the value, and keeps the compiler from loading it again for each of its uses, or from
-// gathering several numbers into a vector.
-template <class Value>
-INLINE Value in_register(Value value) {
+// Returns the value, and keeps the compiler from loading it again for each of its uses.
+INLINE Vec in_register(Vec value) {
 #if defined(__AVX__) && !defined(PRETEND_AVX512)
   asm("" : "+v"(value));
 #endif
