@@ -61,7 +61,12 @@ define:
   ladder: {seeds: 10}
   # Neighbouring work needs fewer seeds: Ahuja et al. trained five.
   objectives: {seeds: 20}
-  architectures: {seeds: 20}
+  architectures:
+    seeds: 20
+    conditions:
+      - {name: transformer, model: {type: transformer}}
+      - {name: gru, model: {type: gru, layers: 2}, training: {learning_rate: 0.001}}
+      - {name: lstm, model: {type: lstm, layers: 2}, training: {learning_rate: 0.001}}
   depth: {seeds: 20, model: {norm: post}}
   dose: {seeds: 20}
   german-question: {seeds: 20}
@@ -85,7 +90,7 @@ define:
   acceptor:
     seeds: 1
     pairs: {train_rows: 224000, validation_rows: 88000, test_rows: 88000, near_miss_rows: 17200}
-    model: {feed_forward: 2048, dropout: 0.1, positions: sinusoidal, init: pytorch}
+    model: {feed_forward: 2048, dropout: 0.1, positions: sinusoidal}
     training: {batch_size: 256, learning_rate: 1e-3, warmup_steps: 0, seeds_per_job: 1}
     evaluation: {validation_rows: 10000, ood_rows: 2000}
     grid:
