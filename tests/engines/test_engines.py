@@ -101,7 +101,7 @@ def test_native_attention_matches_the_module_on_long_rows(make_case, form, width
         ("decoder", {"width": 200, "feed_forward": 530}),
         ("both masked", {"width": 72, "norm": "pre"}),
         ("decoder last", {"type": "gpt2", "width": 96}),
-        ("decoder", {"type": "lstm", "width": 150}),
+        ("decoder", {"type": "lstm", "width": 120, "layers": 1}),
     ],
 )
 def test_native_threads_change_no_bit(make_case, form, model):

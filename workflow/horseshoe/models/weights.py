@@ -44,7 +44,8 @@ class Span(NamedTuple):
 def layout(architecture: Architecture) -> dict[str, Span]:
     """Returns each weight's span in the flat vector, by its name in a weights file."""
     shapes = _recurrent_shapes if architecture.settings.type in GATES else _transformer_shapes
-    stacks = ["encoder", "decoder"] if architecture.stacks == "both" else [architecture.stacks]
+    both = architecture.stacks == "both"
+    stacks: list[str] = ["encoder", "decoder"] if both else [architecture.stacks]
     spans, start = {}, 0
     for name, shape in shapes(architecture, stacks).items():
         spans[name] = Span(start, shape)
