@@ -52,7 +52,7 @@ define:
     highlight: ["*_layers-3_width-128"] # the largest
     highlight_seeds: 6
   depth: {seeds: 8}
-  architectures: {seeds: 8}
+  architectures: {seeds: 6}
   dyck: {seeds: 8}
   rescue: {seeds: 8}
   sources: {seeds: 16}
