@@ -20,6 +20,7 @@ from filelock import FileLock
 from horseshoe.engines.native import build, tape
 from horseshoe.engines.native.build import NoKernelsError
 from horseshoe.errors import HorseshoeError
+from horseshoe.models.recurrent import Recurrent
 from horseshoe.training import checkpoint, devices, job, runs
 from horseshoe.training.job import Trainer
 from horseshoe.training.schedule import Schedule
@@ -203,6 +204,23 @@ def test_a_recurrent_run_goes_on_in_pytorch_where_the_kernels_are_missing(
     assert ours.keys() == theirs.keys()
     for name in ours:
         np.testing.assert_allclose(ours[name], theirs[name], atol=1e-9)
+
+
+def test_a_recurrent_module_with_an_added_weight_needs_the_plain_engine(
+    make_job, tmp_path, monkeypatch
+):
+    build = Recurrent.__init__
+
+    def edited(self, architecture):
+        build(self, architecture)
+        self.added = torch.nn.Parameter(torch.zeros(3))
+
+    monkeypatch.setattr(Recurrent, "__init__", edited)
+    settings = {"model": {"type": "gru"}, "steps": 2}
+    with pytest.raises(HorseshoeError, match="backend: plain"):
+        make_job(tmp_path / "fast", [0], **settings).run()
+    make_job(tmp_path / "plain", [0], backend="plain", **settings).run()
+    assert "added" in read_weights(weights_path(runs.seed_folder(tmp_path / "plain", 0))).weights
 
 
 def test_checkpoints_on_a_gpu_do_not_wait_for_an_evaluation(make_job, tmp_path, monkeypatch):

@@ -12,8 +12,9 @@ from horseshoe.engines.native.build import NoKernelsError
 from horseshoe.engines.native.engine import NativeEngine
 from horseshoe.engines.state import WEIGHTS as WEIGHTS_PREFIX
 from horseshoe.engines.state import State, named_weights
+from horseshoe.errors import HorseshoeError
 from horseshoe.models.transfer import Model, check_fit, transferred
-from horseshoe.models.weights import flatten
+from horseshoe.models.weights import flatten, layout
 from horseshoe.training.data import TrainingData
 from horseshoe.training.schedule import WEIGHTS
 from horseshoe.training.settings import ONLY_KERNELS, RunSettings
@@ -51,7 +52,15 @@ def _random_state(data: TrainingData, seed: int) -> State:
     state = fresh_state(architecture, data.schedule.generator(seed, WEIGHTS))
     if not is_flat:
         return state
-    weights = flatten(architecture, named_weights(architecture, state))
+    named, spans = named_weights(architecture, state), layout(architecture)
+    if {n: w.shape for n, w in named.items()} != {n: span.shape for n, span in spans.items()}:
+        if data.settings.why_plain():
+            return state
+        raise HorseshoeError(
+            "models/recurrent.py has been edited, and has other weights than the C++ kernels. "
+            "Set `training.backend: plain` to train that model."
+        )
+    weights = flatten(architecture, named)
     return np.pad(weights[None], [(0, 2), (0, 0)]).astype(data.settings.training.dtype)
 
 
