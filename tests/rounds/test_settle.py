@@ -5,6 +5,7 @@ import pytest
 
 import horseshoe
 from horseshoe.analysis.report.methods import methods
+from horseshoe.analysis.statistics.sequential import describe_design
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.designs import new_design
 from horseshoe.plan.jobs import Jobs
@@ -29,6 +30,11 @@ def test_the_looks_rise_to_the_limit_and_share_five_percent(seeds, most):
     assert design.looks == sorted(set(design.looks)) and design.looks[0] >= seeds
     assert design.seeds == list(range(most)) and design.looks[-1] == most
     assert sum(design.tails) == pytest.approx(0.05) and len(design.looks) <= 4
+
+
+def test_a_single_look_is_not_called_sequential():
+    said = describe_design(new_design(list(range(8)), 8))
+    assert said == "Each claim was tested once, on 8 seeds that were fixed in advance."
 
 
 @pytest.mark.parametrize(("statistic", "difference"), SIMULATION["KINDS"])

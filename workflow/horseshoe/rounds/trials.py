@@ -159,9 +159,10 @@ class Trials:
             .groupby(keys)
             .step.min()
             .reindex(rows.index)
-            .fillna(rows.last_step)
+            .astype(float)
+            .fillna(rows.last_step.astype(float))
         )
-        learned_at = first.where(rows.learned).astype(float)
+        learned_at = first.where(rows.learned)
         scored = pd.DataFrame({"learned": rows.learned, "learned_at": learned_at})
         scored["gave_up"] = rows.get("gave_up_at", pd.Series(index=rows.index)).notna()
         if tuning.measure is None:

@@ -68,6 +68,8 @@ def needs_every_condition(study: Study, claim: Claim) -> bool:
 
 def describe_design(design: Design) -> str:
     """Returns the sentence that the methods paragraph and the notes have about the design."""
+    if len(design.looks) == 1:
+        return f"Each claim was tested once, on {design.looks[0]} seeds that were fixed in advance."
     looks = ", ".join(
         f"{n} seeds ({tail:.2%})" for n, tail in zip(design.looks, design.tails, strict=True)
     )
