@@ -10,8 +10,6 @@ define:
     seeds: 1
     # If this stays near the count check, add `G_variant`, which may be the paper's grammar.
     conditions: [{name: G-random, pairs: {grammar: G, negatives: random}}]
-    # The paper's least size, 275K, is that of two of PyTorch's own encoder layers at width 32.
-    model: {init: pytorch}
     evaluation: {validation_rows: 2000, ood_rows: 500} # for the curves; the final scores use every row
     grid: {model.width: [128], model.heads: [16], model.layers: [5], training.epochs: [12]}
     highlight: ["*"]
