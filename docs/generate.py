@@ -23,6 +23,7 @@ from pydantic.fields import FieldInfo
 import horseshoe
 from horseshoe.analysis.report.summary import SEED_CAVEATS, brief_claims
 from horseshoe.analysis.settings import Claim
+from horseshoe.analysis.statistics.estimates import FOR_TABLES, mean
 from horseshoe.analysis.tables import study_of
 from horseshoe.data.tasks.task import Construction, Description
 from horseshoe.plan.config import BranchChanges, Config, Definition, Forks, Generation, Pretrain
@@ -60,6 +61,12 @@ FIGURES = {  # the main ones of each study, in the tally's order; any other show
     "rescue": ["branches"],
     "sources": ["accuracy"],
     "brackets": ["accuracy", "horseshoe"],
+}
+# The mean final OOD accuracy that Li et al. (2025) report, by layers and then by weight decay.
+BRACKET_MEANS = {
+    1: {0: 0.35, 0.001: 0.00, 0.01: 0.00},
+    2: {0: 0.66, 0.001: 0.77, 0.01: 0.87},
+    3: {0: 0.66, 0.001: 0.42, 0.01: 0.32},
 }
 
 
@@ -122,8 +129,21 @@ def study_page(folder: Path) -> str:
         folder / "README.md",
         f"{about['question']}\n\nScale: {_scale(runs)}. Model: {about['model']}. {_window(about)}",
         _table(list(brief), brief.to_numpy().tolist()),
+        *([_bracket_means(runs)] if folder == FULL_SIZE / "brackets" else []),
         *(f"![{image.stem}]({image.name})" for image in sorted(folder.glob("*.png"))),
     )
+
+
+def _bracket_means(runs: pd.DataFrame) -> str:
+    """Sets each published mean beside ours. Both pool the runs with 2 and with 4 heads."""
+    rows = []
+    factors = ["model.layers", "training.optimizer_options.weight_decay"]
+    for (layers, decay), group in runs[runs.eval_set == "ood"].groupby(factors):
+        ours = mean(group.final_accuracy.to_numpy(), confidence=FOR_TABLES)
+        shown = f"{ours.value:.2f} ({ours.low:.2f} to {ours.high:.2f})"
+        published = f"{BRACKET_MEANS[layers][decay]:.2f}"
+        rows.append([str(layers), f"{decay:g}", published, shown, str(len(group))])
+    return _table(["Layers", "Weight decay", "Published mean", "Ours (95% interval)", "Runs"], rows)
 
 
 def _under_heading(page: Path, *parts: str) -> str:
@@ -173,7 +193,8 @@ def _scale(runs: pd.DataFrame) -> str:
     seeds = _span(list(map(str, runs.groupby("condition").size())))
     sizes = _span([f"{count / 1000:,.0f}K" for count in runs.parameters])
     steps = _span([f"{count:,.0f}" for count in runs.last_step.dropna()])
-    scale = f"{len(runs)} runs ({seeds} seeds a condition), {sizes} parameters, {steps} steps"
+    seeds += " seed" if seeds == "1" else " seeds"
+    scale = f"{len(runs)} runs ({seeds} a condition), {sizes} parameters, {steps} steps"
     unlearned = int((~runs.learned).sum())
     return scale + (f"; {unlearned} did not learn the task" if unlearned else "")
 

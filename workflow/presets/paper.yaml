@@ -90,7 +90,7 @@ define:
   acceptor:
     seeds: 1
     pairs: {train_rows: 224000, validation_rows: 88000, test_rows: 88000, near_miss_rows: 17200}
-    # The paper does not say where layer norm goes. With post-norm, its 5-layer model stays at
+    # The paper does not say where layer norm goes. With post-norm, its 5-layer model stalls at
     # chance. Its least size, 275K, is that of two of PyTorch's own encoder layers at width 32.
     model: {feed_forward: 2048, dropout: 0.1, positions: sinusoidal, norm: pre, init: pytorch}
     training: {batch_size: 256, learning_rate: 1e-3, warmup_steps: 0, seeds_per_job: 1}

@@ -58,7 +58,7 @@ claims:
     measure: total_variation
     against: distance_from_half
     below: 0
-  - claim: Most stable runs end at 0 or 100%
+  - claim: Most stable runs commit to a rule # the first-symbol rule ends near 55%
     paper: not asked
     statistic: share
     measure: committed
