@@ -36,12 +36,14 @@ class Case:
     """A small model with random examples.
 
     `form` is the architecture's stacks, followed by any of `last` (one label for each row),
-    `masked` (half of the labels are removed) and `prefix` (a bidirectional prefix).
+    `masked` (half of the labels are removed), `prefix` (a bidirectional prefix) and `sparse`
+    (few hidden units are active, as after training).
     """
 
     def __init__(self, form="decoder", training=None, longest=37, **model):
         self.key = repr((form, training, longest, model))
         stacks, *options = form.split()
+        self.sparse = "sparse" in options
         model = {"layers": 2, "width": 24, "heads": 4, "feed_forward": 40} | model
         self.architecture = Architecture(stacks, ModelSettings(**model), VOCABULARY, 40)
         defaults = {"steps": 50, "warmup_steps": 0, "precision": "float64", "batch_size": 4}
@@ -56,6 +58,11 @@ class Case:
             spread = 0.2  # so that the gates leave their linear range
         for seed, state in zip(seeds, states, strict=True):
             state[0] += np.random.default_rng(seed).normal(0, spread, state.shape[1]).astype("f")
+            for name, weight in by_name(self.architecture, state[0]).items():
+                if self.sparse and name.endswith("feed_forward.up.weight"):
+                    weight /= np.linalg.norm(weight, axis=1, keepdims=True)
+                if self.sparse and name.endswith("feed_forward.up.bias"):
+                    weight -= 1.3  # which leaves about a tenth of standard normal inputs positive
         return states
 
     def engine(self, backend, seeds, states=None, **more):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from horseshoe.models.examples import UNLABELLED, Padded
+from horseshoe.models.weights import by_name
 
 BACKENDS = ["native", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 POSITIONS = ["sinusoidal", "learned", "rotary", "alibi", "none"]
@@ -98,8 +99,44 @@ def test_native_attention_matches_the_module_on_long_rows(make_case, form, width
 @pytest.mark.parametrize(
     ("form", "model"),
     [
+        ("decoder sparse", {"width": 48, "feed_forward": 528, "inner_dropout": 0.2}),
+        ("encoder last sparse", {"width": 112, "feed_forward": 512, "norm": "pre"}),
+        ("both masked sparse", {"width": 272, "feed_forward": 512, "layers": 1}),
+    ],
+)
+def test_native_sparse_products_match_the_module(make_case, form, model):
+    case = make_case(form, {"batch_size": 25, "learning_rate": 1e-4}, **model)
+    state, report = case.plainly_trained(1, 2)
+    engine, found = case.trained("native", [1], 2)
+    np.testing.assert_allclose(found[0], report, rtol=1e-9)
+    np.testing.assert_allclose(engine.state(0), state, atol=1e-9)
+
+
+def test_native_sparse_products_skip_inactive_units_and_change_no_bit(make_case):
+    """One row has too few tokens for the sparse products, and twelve have enough."""
+    case = make_case("decoder sparse", {"precision": "float32"}, width=48, feed_forward=528)
+    states = case.states([0])
+
+    def first_logits(rows):
+        logits = (
+            case.engine("native", [0], states).model(0).logits(case.examples.take(np.arange(rows)))
+        )
+        return logits[0, : case.examples.tokens.lengths[0]]
+
+    weights = by_name(case.architecture, states[0][0])
+    weights["decoder.layers.0.feed_forward.up.bias"][7] = -100
+    dense = first_logits(1)
+    weights["decoder.layers.0.feed_forward.down.weight"][:, 7] = np.nan
+    assert np.isnan(first_logits(1)).all()
+    assert first_logits(12).tobytes() == dense.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("form", "model"),
+    [
         ("decoder", {"width": 200, "feed_forward": 530}),
         ("both masked", {"width": 72, "norm": "pre"}),
+        ("decoder sparse", {"width": 48, "feed_forward": 800}),
         ("decoder last", {"type": "gpt2", "width": 96}),
         ("decoder", {"type": "lstm", "width": 120, "layers": 1}),
     ],

@@ -54,9 +54,12 @@ INLINE Vec gelu(Vec x, Vec& slope) {
   return x * sigmoid;
 }
 
-// A linear layer, followed by ReLU and dropout, by GELU, or by nothing.
+// A linear layer, followed by ReLU and dropout, by GELU, or by nothing. What ReLU leaves is read
+// only by the next linear layer, which has no activation.
 inline void linear(Node& out, Node& x, real* w, bool training) {
   const Matrix y = out.value, bias{out.bias >= 0 ? w + out.bias : nullptr, 0};
+  const Matrix weights{w + out.weight, x.width};
+  if (x.sparse.is_listed) return x.sparse.forward(*out.team, weights, bias, y);
   const bool saves = training && out.activation == GELU;
   const Matrix slopes = saves ? out.saved.shape(out.rows, out.width) : Matrix{};
   auto activate = [&, y, slopes](int top, int bottom, int left, int right) {
@@ -75,14 +78,25 @@ inline void linear(Node& out, Node& x, real* w, bool training) {
       }
     }
   };
-  apply_weights<true>(*out.team, x.value, {w + out.weight, x.width}, bias, y, out.rows, out.width,
-                      x.width, activate);
+  apply_weights<true>(*out.team, x.value, weights, bias, y, out.rows, out.width, x.width, activate);
+  if (out.activation == RELU) out.sparse.list(*out.team, y, out.rows, out.width, x.width);
 }
 
 // With `fresh`, the weight matrix's gradient is overwritten, and not added to.
 inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh) {
   const Matrix y = out.value, dy = out.gradient;
   const int rows = out.rows, width = out.width, activation = out.activation;
+  const Matrix weights{w + out.weight, x.width}, d_weights{dw + out.weight, x.width};
+  const Matrix start = fresh ? Matrix{} : d_weights;
+  real* d_bias = out.bias >= 0 ? dw + out.bias : nullptr;
+  if (out.sparse.is_listed) {
+    return out.sparse.backward_up(*out.team, x.value, weights, d_bias, start, d_weights,
+                                  x.gradient_so_far(), x.gradient);
+  }
+  if (x.sparse.is_listed) {
+    if (d_bias) add_over_tokens(d_bias, rows, 0, width, TERM(t, c) { return load(dy[t] + c); });
+    return x.sparse.backward_down(*out.team, dy, x.dropout.gain, start, d_weights);
+  }
   const Matrix slopes = activation == GELU ? out.saved.shape(rows, width) : y;
   const real gain = out.dropout.gain;
   out.team->split(width, LINE, int64_t(rows) * x.width, [&, dy, slopes](int left, int right) {
@@ -94,15 +108,12 @@ inline void linear_backward(Node& out, Node& x, real* w, real* dw, bool fresh) {
         store(dy[t] + c, activation == GELU ? d * saved : saved > 0 ? d * gain : Vec{});
       }
     }
-    if (out.bias >= 0) {
-      add_over_tokens(dw + out.bias, rows, left, right, TERM(t, c) { return load(dy[t] + c); });
-    }
-    const Matrix d_weight = Matrix{dw + out.weight, x.width}.from(left);
-    weight_gradient(dy.from(0, left), x.value, fresh ? Matrix{} : d_weight, d_weight, right - left,
-                    x.width, rows);
+    if (d_bias) add_over_tokens(d_bias, rows, left, right, TERM(t, c) { return load(dy[t] + c); });
+    weight_gradient(dy.from(0, left), x.value, start.from_if_any(left, 0), d_weights.from(left),
+                    right - left, x.width, rows);
   });
-  apply_weights<false>(*out.team, dy, {w + out.weight, x.width}, x.gradient_so_far(), x.gradient,
-                       rows, x.width, width, [](int, int, int, int) {});
+  apply_weights<false>(*out.team, dy, weights, x.gradient_so_far(), x.gradient, rows, x.width,
+                       width, [](int, int, int, int) {});
 }
 
 // Rotary positions: rotates each pair of channels by its position's angle. Direction -1 is the

@@ -205,12 +205,17 @@ struct Panels {
   }
 };
 
+// A sum over tokens is taken in slices of about equal length. Returns that length.
+inline int slice_length(int tokens) {
+  const int slices = (tokens + PANEL_DEPTH - 1) / PANEL_DEPTH;
+  return (tokens + slices - 1) / slices;
+}
+
 // Computes out[rows, columns] = start + transpose(dy[tokens, rows]) * x[tokens, columns]. The
 // result is the largest of the three matrices, so it is written a few whole rows at a time.
 inline void weight_gradient(Matrix dy, Matrix x, Matrix start, Matrix out, int rows, int columns,
                             int tokens) {
-  const int slices = (tokens + PANEL_DEPTH - 1) / PANEL_DEPTH;
-  const int most = (tokens + slices - 1) / slices;
+  const int most = slice_length(tokens);
   for (int k = 0; k < tokens; k += most, start = out) {
     const int deep = std::min(most, tokens - k), panel_size = deep * TILE_VECTORS;
     const int bands = (size_t(deep) * columns * sizeof(real) + BAND_BYTES - 1) / BAND_BYTES;

@@ -2,8 +2,8 @@
 // recorded: `predict` runs them forwards, and `train` runs forwards, backwards and Adam.
 //
 //   tape.h       the structs that Python passes in, and the node that holds an operation's output
-//   layers.h     each operation and its backward pass, built on product.h, dropout.h, and
-//                attention.h with its lanes.h
+//   layers.h     each operation and its backward pass, built on product.h, sparse.h, dropout.h,
+//                and attention.h with its lanes.h
 //   recurrent.h  the GRU and the LSTM
 //   adam.h       gradient clipping and the optimiser
 //   team.h       the threads that share the work
@@ -98,7 +98,8 @@ class Replay {
       }
       for (Node* input : node.inputs) {
         Node& owner = *input->owner;
-        bool needed = owner.last_reader != &node || (training && owner.read_backwards);
+        const bool kept = training && owner.read_backwards && !owner.sparse.is_listed;
+        const bool needed = owner.last_reader != &node || kept;
         if (!needed && owner.values) pool.give(owner.sort, owner.values);
       }
     }

@@ -1,7 +1,7 @@
 // The structs that tape.py fills in, field for field, and the nodes that hold activations.
 #pragma once
 #include "dropout.h"
-#include "team.h"
+#include "sparse.h"
 
 enum Kind { EMBED, LINEAR, COLUMNS, ROTATE, ATTEND, ADD, NORM, ADD_NORM, LAST, GRU, LSTM };
 enum { NO_ACTIVATION, RELU, GELU };
@@ -88,6 +88,7 @@ struct Node : Operation {
   bool has_gradient;
   Dropout dropout;
   Buffer values, gradients, saved;
+  SparseLayer sparse;  // only for a linear layer with ReLU
   std::vector<Node*> inputs;
   Node* owner;          // the node whose buffers this one uses: itself, except for COLUMNS
   Node* last_reader;    // the last operation that reads the value in the forward pass
