@@ -59,7 +59,7 @@ class Case:
         for seed, state in zip(seeds, states, strict=True):
             state[0] += np.random.default_rng(seed).normal(0, spread, state.shape[1]).astype("f")
             for name, weight in by_name(self.architecture, state[0]).items():
-                if self.sparse and name.endswith("feed_forward.up.weight"):
+                if self.sparse and name.endswith("feed_forward.up"):
                     weight /= np.linalg.norm(weight, axis=1, keepdims=True)
                 if self.sparse and name.endswith("feed_forward.up.bias"):
                     weight -= 1.3  # which leaves about a tenth of standard normal inputs positive

@@ -118,15 +118,14 @@ def test_native_sparse_products_skip_inactive_units_and_change_no_bit(make_case)
     states = case.states([0])
 
     def first_logits(rows):
-        logits = (
-            case.engine("native", [0], states).model(0).logits(case.examples.take(np.arange(rows)))
-        )
+        model = case.engine("native", [0], states).model(0)
+        logits = model.logits(case.examples.take(np.arange(rows)))
         return logits[0, : case.examples.tokens.lengths[0]]
 
     weights = by_name(case.architecture, states[0][0])
-    weights["decoder.layers.0.feed_forward.up.bias"][7] = -100
+    weights["decoder.0.feed_forward.up.bias"][7] = -100
     dense = first_logits(1)
-    weights["decoder.layers.0.feed_forward.down.weight"][:, 7] = np.nan
+    weights["decoder.0.feed_forward.down"][:, 7] = np.nan
     assert np.isnan(first_logits(1)).all()
     assert first_logits(12).tobytes() == dense.tobytes()
 
