@@ -5,7 +5,9 @@ training: {device: cpu}
 
 define:
   # The paper gives one run of each model, so its figure has no interval. We count a match if the
-  # median of our runs is within 5 points of it.
+  # median of our runs is within 5 points of it. Our test sets have as many pairs at each length,
+  # and the paper calls its long ones rare. So we also give each figure with the lengths weighted as
+  # the grammar draws them. That was added while the acceptor trained, and decides no claim.
   acceptor:
     seeds: 1
     # If this stays near the count check, add `G_variant`, which may be the paper's grammar.
