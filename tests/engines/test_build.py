@@ -1,5 +1,6 @@
 import platform
 import shutil
+from functools import cache
 
 import numpy as np
 import pytest
@@ -54,7 +55,9 @@ def test_kernels_for_other_processors_and_compilers_agree(make_case, compiler, m
         pytest.skip(f"no {compiler}")
     monkeypatch.setenv("CXX", compiler)
     monkeypatch.setattr(build, "FLAGS", [*build.FLAGS, "-O0"])  # compiles several times sooner
-    monkeypatch.setattr(tape, "load_kernels", build.load_kernels.__wrapped__)
-    case = make_case("both", {"precision": "float32"})
-    engine = case.trained("native", [0], 1)[0]
-    np.testing.assert_allclose(engine.state(0)[1], case.plainly_trained(0, 1)[0][1], atol=3e-8)
+    monkeypatch.setattr(tape, "load_kernels", cache(build.load_kernels.__wrapped__))
+    dense = make_case("both", {"precision": "float32"})
+    sparse = make_case("decoder sparse", {"precision": "float32"}, width=48, feed_forward=528)
+    for case in (dense, sparse):
+        engine = case.trained("native", [0], 1)[0]
+        np.testing.assert_allclose(engine.state(0)[1], case.plainly_trained(0, 1)[0][1], atol=3e-8)
