@@ -27,6 +27,7 @@ studies:
 
 # Seed counts come from the spread of the tuning runs. A median's test gains most at 8, 13, 16, 18
 # and 23 seeds, and a share can be shown to be under 10% only from 29 runs.
+# The plan for `horseshoe settle` is a --max-seeds of 48 for question-subtypes, ablation and memorisation.
 seeds: 13
 
 define:
