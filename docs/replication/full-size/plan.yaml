@@ -36,6 +36,9 @@ define:
   translation:
     seeds: 1
     conditions: [{name: 1-layer, model: {layers: 1}}]
+    # The paper's figures are from its 11th epoch. To save time we stop there, and not at the
+    # preset's 20th. The learning rate of a step is the same either way.
+    training: {epochs: 11}
     claims:
       - &valid
         claim: The share of valid translations is within 5 points of the paper's
