@@ -35,7 +35,10 @@ KEPT = DOCS / "replication"
 FULL_SIZE = KEPT / "full-size"
 HEADING = "## Verdicts"  # a page is written by hand down to this, and generated from it on
 STUDIES = Path(horseshoe.__file__).parent / "plan" / "studies"
-KEPT_TABLES = {"runs", "claims", "outputs", "forks", "fork_steps", "predictors", "basins"}
+KEPT_TABLES = {
+    *("runs", "claims", "outputs", "by_length"),
+    *("forks", "fork_steps", "predictors", "basins"),
+}
 VERDICTS = ["supported", "contradicted", "inconclusive"]
 FIGURES = {  # the main ones of each study, in the tally's order; any other shows its horseshoe
     "original": ["dynamics"],
@@ -62,6 +65,7 @@ FIGURES = {  # the main ones of each study, in the tally's order; any other show
     "sources": ["accuracy"],
     "brackets": ["accuracy", "horseshoe"],
 }
+FULL_SIZE_FIGURES = FIGURES | {"acceptor": ["acceptance_by_length"]}  # it has only one size
 # The mean final OOD accuracy that Li et al. (2025) report, by layers and then by weight decay.
 BRACKET_MEANS = {
     1: {0: 0.35, 0.001: 0.00, 0.01: 0.00},
@@ -173,7 +177,8 @@ def collect(results: Path, folder: Path) -> None:
         "highlighted": [each.name for each in study.conditions if each.highlighted],
     }
     (folder / "about.yaml").write_text(yaml.safe_dump(about, sort_keys=False))
-    for figure in FIGURES.get(results.name, ["horseshoe"]):
+    figures = FULL_SIZE_FIGURES if folder.parent == FULL_SIZE else FIGURES
+    for figure in figures.get(results.name, ["horseshoe"]):
         image = Image.open(results / "figures" / f"{figure}.png").convert("RGB")
         image.quantize(method=Image.Quantize.FASTOCTREE).save(folder / f"{figure}.png")  # smaller
 
@@ -194,7 +199,8 @@ def _scale(runs: pd.DataFrame) -> str:
     sizes = _span([f"{count / 1000:,.0f}K" for count in runs.parameters])
     steps = _span([f"{count:,.0f}" for count in runs.last_step.dropna()])
     seeds += " seed" if seeds == "1" else " seeds"
-    scale = f"{len(runs)} runs ({seeds} a condition), {sizes} parameters, {steps} steps"
+    count = "1 run" if len(runs) == 1 else f"{len(runs)} runs"
+    scale = f"{count} ({seeds} a condition), {sizes} parameters, {steps} steps"
     unlearned = int((~runs.learned).sum())
     return scale + (f"; {unlearned} did not learn the task" if unlearned else "")
 
