@@ -5,6 +5,7 @@ import pytest
 
 import horseshoe
 from horseshoe.analysis.report.methods import methods
+from horseshoe.analysis.report.summary import brief_claims
 from horseshoe.analysis.statistics.sequential import describe_design
 from horseshoe.errors import HorseshoeError
 from horseshoe.plan.designs import new_design
@@ -55,6 +56,8 @@ def test_only_open_claims_get_seeds_and_later_plans_keep_the_design(project):
     claims = tables["claims"]
     assert list(claims.verdict) == ["supported"] * 2 and list(claims.seeds) == [8, 12]
     assert list(claims.low) == pytest.approx([0.0125 ** (1 / 8), 0.0125 ** (1 / 12)])
+    assert list(claims.confidence) == pytest.approx([0.975, 0.975])
+    assert brief_claims(claims)["Value (interval)"][0] == "1 (97.5%: 0.578 to 1)"
     assert (
         "was sequential" in methods(tables)
         and tables["notes"].note.str.contains("sequential").any()

@@ -102,7 +102,8 @@ def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
     for row in claims.reindex(columns=claims.columns.union(["seeds_needed"])).itertuples():
         value = "none" if pd.isna(row.value) else f"{row.value:.3g}"
         if pd.notna(row.low):
-            value += f" ({_number(row.low)} to {_number(row.high)})"
+            level = f"{100 * row.confidence:.4g}%: " if "confidence" in claims else ""
+            value += f" ({level}{_number(row.low)} to {_number(row.high)})"
         remarks = [row.note] if isinstance(row.note, str) and row.note else []
         if pd.notna(row.seeds_needed):
             cost = "" if pd.isna(row.hours_needed) else f", {_duration(row.hours_needed)} more"
@@ -110,8 +111,13 @@ def brief_claims(claims: pd.DataFrame) -> pd.DataFrame:
         verdict = row.verdict + (f" ({'; '.join(remarks)})" if remarks else "")
         paper = row.paper if isinstance(row.paper, str) else ""
         rows.append([row.claim, paper, row.test, value, str(row.runs), verdict])
-    header = ["Claim", "Published", "Test", "Value (90% interval)", "Runs", "Verdict"]
+    header = ["Claim", "Published", "Test", value_heading(claims), "Runs", "Verdict"]
     return pd.DataFrame(rows, columns=header)
+
+
+def value_heading(claims: pd.DataFrame) -> str:
+    """Each look of a sequential design has its own level, which then stands beside the value."""
+    return "Value (interval)" if "confidence" in claims else "Value (90% interval)"
 
 
 def figure_text(

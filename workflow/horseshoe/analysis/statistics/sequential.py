@@ -19,10 +19,11 @@ from horseshoe.analysis.statistics.estimates import Confidence
 def judge_in_looks(
     study: Study, design: Design, runs: pd.DataFrame, forks: pd.DataFrame | None
 ) -> pd.DataFrame:
-    """Returns the table `claims`, with three more columns.
+    """Returns the table `claims`, with four more columns.
 
-    `look` counts from 1, `seeds` is how many each condition had at that look, and `conditions`
-    lists, as JSON, those that need more seeds for the claim to reach another.
+    `look` counts from 1, `seeds` is how many each condition had at that look, and `confidence`
+    is the level of its interval. `conditions` lists, as JSON, those that need more seeds for the
+    claim to reach another look.
     """
     seeds_of = runs.groupby("condition").seed.agg(set)
     highlighted = [each.name for each in study.conditions if each.highlighted]
@@ -37,7 +38,8 @@ def judge_in_looks(
         )
         for number, (claim, conditions, row) in enumerate(judged):
             needed = list(seeds_of.index) if needs_every_condition(study, claim) else conditions
-            row |= {"look": look, "seeds": count, "conditions": json.dumps(needed)}
+            row |= {"look": look, "seeds": count, "confidence": 1 - 2 * tail}
+            row |= {"conditions": json.dumps(needed)}
             if (
                 claim.statistic != "median"
                 and claim.below is not None
@@ -57,7 +59,8 @@ def judge_in_looks(
                 }
                 waiting = {"verdict": "inconclusive", "note": f"its first look needs {count} seeds"}
                 rows[number] = described | waiting | {"runs": 0, "look": 0, "seeds": 0}
-    table = pd.DataFrame(rows.values(), columns=[*COLUMNS, "look", "seeds", "conditions"])
+    columns = [*COLUMNS, "look", "seeds", "confidence", "conditions"]
+    table = pd.DataFrame(rows.values(), columns=columns)
     return table.astype(OPTIONAL_NUMBERS)
 
 

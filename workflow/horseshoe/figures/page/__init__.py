@@ -24,6 +24,7 @@ from horseshoe.analysis.report.summary import (
     brief_claims,
     brief_conditions,
     brief_forks,
+    value_heading,
 )
 from horseshoe.analysis.settings import TABLES
 from horseshoe.analysis.tables import Tables, read_tables, study_of, with_condition_and_seed
@@ -126,6 +127,7 @@ def _findings(tables: Tables) -> dict[str, Any]:
             | {"kind": row["verdict"], "bar": _interval_bar(row)}
             for text, row in zip(texts, claims.to_dict("records"), strict=True)
         ],
+        "value_heading": value_heading(claims),
         "tally": ", ".join(f"{n} {kind}" for kind, n in claims.verdict.value_counts().items()),
         "seed_caveats": SEED_CAVEATS if suggests_seeds else "",
         "conditions": brief_conditions(tables),
