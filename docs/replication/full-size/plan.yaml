@@ -10,8 +10,11 @@ define:
   # the grammar draws them. That was added while the acceptor trained, and decides no claim.
   acceptor:
     seeds: 1
-    # If this stays near the count check, add `G_variant`, which may be the paper's grammar.
-    conditions: [{name: G-random, pairs: {grammar: G, negatives: random}}]
+    # `G_variant` may be the paper's grammar. It was to be run if `G` stayed near the count check,
+    # and was added, with the same claims, once seven epochs of `G` had done so.
+    conditions:
+      - {name: G-random, pairs: {grammar: G, negatives: random}}
+      - {name: G_variant-random, pairs: {grammar: G_variant, negatives: random}}
     evaluation: {validation_rows: 2000, ood_rows: 500} # for the curves; the final scores use every row
     grid: {model.width: [128], model.heads: [16], model.layers: [5], training.epochs: [12]}
     highlight: ["*"]
