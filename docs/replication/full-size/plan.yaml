@@ -11,12 +11,22 @@ define:
   acceptor:
     seeds: 1
     # `G_variant` may be the paper's grammar. It was to be run if `G` stayed near the count check,
-    # and was added, with the same claims, once seven epochs of `G` had done so.
+    # and was added, with the same claims, once `G` had done so. To save time it has 8 epochs, the
+    # next length down in the paper's sweep.
     conditions:
-      - {name: G-random, pairs: {grammar: G, negatives: random}}
-      - {name: G_variant-random, pairs: {grammar: G_variant, negatives: random}}
+      - name: G-random_width-128_heads-16_layers-5_epochs-12
+        pairs: {grammar: G, negatives: random}
+        model: &model {width: 128, heads: 16, layers: 5}
+        training: {epochs: 12}
+      - name: G_variant-random_width-128_heads-16_layers-5_epochs-8
+        pairs: {grammar: G_variant, negatives: random}
+        model: *model
+        training: {epochs: 8}
     evaluation: {validation_rows: 2000, ood_rows: 500} # for the curves; the final scores use every row
-    grid: {model.width: [128], model.heads: [16], model.layers: [5], training.epochs: [12]}
+    grid: {}
+    labels:
+      G-random_width-128_heads-16_layers-5_epochs-12: G, 12 epochs
+      G_variant-random_width-128_heads-16_layers-5_epochs-8: G_variant, 8 epochs
     highlight: ["*"]
     highlight_seeds: 1
     claims:
