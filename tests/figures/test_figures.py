@@ -170,6 +170,18 @@ def test_panels_that_fill_no_grid_keep_whole_titles():
     assert [axis.get_title() for axis in axes] == [f"Layers: {n}\nMix: {m}%" for n, m in shown]
 
 
+def test_a_lone_condition_has_a_line_for_each_of_its_levels():
+    tables = constructed(seeds=1)
+    point = {"model.layers": 2, MIX: 10, "model.width": 128, "training.epochs": 12}
+    lone = Condition(name="layers-2_mix-10", base="wide", point=point, highlighted=True)
+    tables["study"] = study_table(Study(name="s", conditions=[lone], labels={MIX: "Mix"}))
+    for name in ("runs", "curves"):
+        tables[name] = tables[name].assign(eval_set="validation", loss=0.5, eval_loss=0.5)
+    plot = figures.learning(tables)
+    assert plot.figure.get_suptitle() == ""
+    assert plot.axes[0].get_title() == "wide\nLayers: 2\nMix: 10%\nWidth: 128\nEpochs: 12"
+
+
 def test_titles_on_the_callers_axis_do_not_overlap():
     figure = Figure((12, 4), layout="constrained")
     plot = figures.curves(constructed(seeds=1, layers=(2, 4)), figure.subplots(1, 2)[1])

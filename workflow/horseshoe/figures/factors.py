@@ -75,6 +75,8 @@ class Factors:
             self.titles[each.name] = self.labels[each.name]
             if len(conditions) > 1 and each.name not in study.labels:
                 self.titles[each.name] = f"{title}\n{self._title_line(each, main)}".lstrip()
+            elif each.name not in study.labels:  # nothing varies, so it names all of its levels
+                self.titles[each.name] = condition_label(study, each, between="\n")
             user_label = None if others else study.labels.get(each.name)
             self.level_labels[index] = user_label or self._level_label(each, main)
         self.groups = list(groups.values())

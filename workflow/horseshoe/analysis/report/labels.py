@@ -60,7 +60,7 @@ def base_label(study: Study, base: str) -> str:
     return study.labels.get(base) or base.replace("_", ", ")
 
 
-def condition_label(study: Study, condition: Condition) -> str:
+def condition_label(study: Study, condition: Condition, between: str = ", ") -> str:
     """Names a condition with its grid values, as in "Layers: 2, Data seed: 1"."""
     named = condition.base != study.name or not condition.point
     parts = [base_label(study, condition.base)] if named else []
@@ -68,7 +68,7 @@ def condition_label(study: Study, condition: Condition) -> str:
         f"{factor_label(study, key)}: {level_label(study, key, value)}"
         for key, value in condition.point.items()
     ]
-    return study.labels.get(condition.name) or ", ".join(parts)
+    return study.labels.get(condition.name) or between.join(parts)
 
 
 def set_label(study: Study, eval_set: str) -> str:
