@@ -6,3 +6,4 @@ focus: test
 stability_from: 0.16666666666666666
 highlighted:
 - G-random_width-128_heads-16_layers-5_epochs-12
+- G_variant-random_width-128_heads-16_layers-5_epochs-8
