@@ -1,5 +1,6 @@
 import platform
 import shutil
+import subprocess
 from functools import cache
 
 import numpy as np
@@ -30,6 +31,14 @@ def test_a_node_without_a_compiler_finds_the_library_and_another_cpu_does_not(mo
     monkeypatch.setattr(build, "cpu_kind", lambda: "another")
     with pytest.raises(build.NoKernelsError, match="no-such-compiler"):
         build.build_library("float32")
+
+
+@pytest.mark.skipif(platform.system() != "Linux", reason="reads ELF symbols")
+def test_builds_in_one_process_share_no_variable():
+    command = ["nm", "--dynamic", "--defined-only", build.build_library("float32")]
+    symbols = subprocess.check_output(command, text=True).splitlines()
+    # The loader keeps one copy of a "unique" symbol for all libraries.
+    assert symbols and not [line for line in symbols if line.split()[1] == "u"]
 
 
 def test_a_job_stops_waiting_for_a_lock_that_is_never_released(tmp_path):

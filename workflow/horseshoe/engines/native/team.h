@@ -22,8 +22,9 @@ struct FlushTinyNumbers {
 #endif
 };
 
-// Returns the calling thread's temporary memory.
-inline Buffer& scratch() {
+// Returns the calling thread's temporary memory. If it were inline, all the builds that a process
+// loads would share one buffer, even if their vectors differ in size.
+static Buffer& scratch() {
   static thread_local Buffer buffer;
   return buffer;
 }
