@@ -72,10 +72,9 @@ class Factors:
             groups.setdefault(tuple(group), (title, []))[1].append(each.name)
             self.level_of[each.name] = index
             self.labels[each.name] = condition_label(study, each)
-            self.titles[each.name] = self.labels[each.name]
             if len(conditions) > 1 and each.name not in study.labels:
                 self.titles[each.name] = f"{title}\n{self._title_line(each, main)}".lstrip()
-            elif each.name not in study.labels:  # nothing varies, so it names all of its levels
+            else:  # the user's own label, or all the levels of a lone condition
                 self.titles[each.name] = condition_label(study, each, between="\n")
             user_label = None if others else study.labels.get(each.name)
             self.level_labels[index] = user_label or self._level_label(each, main)
